@@ -1,0 +1,41 @@
+check_no_dots <- function(...) {
+  if (...length() == 0) {
+    return(invisible())
+  }
+  given <- setdiff(...names(), c("", NA))
+  if (length(given) > 0) {
+    stop_usage("Unknown argument{?s} {.arg {given}}. Check the spelling against the help page.")
+  }
+  stop_usage("Too many unnamed arguments. Those after {.arg ...} must be named in full.")
+}
+
+is_number <- function(x) {
+  is.numeric(x) && length(x) == 1 && is.finite(x)
+}
+
+check_count <- function(x, minimum = 1, arg = deparse1(substitute(x))) {
+  if (!is_number(x) || x != round(x) || x < minimum) {
+    stop_usage("{.arg {arg}} must be one whole number, at least {minimum}.")
+  }
+}
+
+check_flag <- function(x, arg = deparse1(substitute(x))) {
+  if (!rlang::is_bool(x)) {
+    stop_usage("{.arg {arg}} must be TRUE or FALSE.")
+  }
+}
+
+check_string <- function(x, arg = deparse1(substitute(x))) {
+  if (!rlang::is_string(x) || !nzchar(x)) {
+    stop_usage("{.arg {arg}} must be one string.")
+  }
+}
+
+# As text, since a seed may be larger than R's integers.
+resolve_seed <- function(seed) {
+  seed <- seed %||% sample.int(.Machine$integer.max, 1)
+  if (!is_number(seed) || seed != round(seed)) {
+    stop_usage("{.arg seed} must be one whole number, or NULL.")
+  }
+  sprintf("%.0f", seed)
+}

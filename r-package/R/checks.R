@@ -1,0 +1,112 @@
+# Faults in a table that only R can see. Python makes every other check.
+
+check_table <- function(data, arg = "data") {
+  if (!is.data.frame(data)) {
+    stop_usage("{.arg {arg}} must be a data frame, not {.obj_type_friendly {data}}.")
+  }
+  unnamed <- which(is.na(names(data)) | !nzchar(names(data)))
+  if (length(unnamed) > 0) {
+    stop_data("Column {unnamed[1]} of {.arg {arg}} has no name. Name it or remove it.")
+  }
+  repeated <- unique(names(data)[duplicated(names(data))])
+  if (length(repeated) > 0) {
+    stop_data("{.arg {arg}} has more than one column named {.val {repeated}}. Give each its own name.")
+  }
+}
+
+check_known <- function(wanted, seen, where) {
+  unknown <- setdiff(wanted, seen)
+  if (length(unknown) == 0) {
+    return(invisible())
+  }
+  name <- unknown[1]
+  distance <- utils::adist(name, seen, ignore.case = TRUE)
+  near <- seen[distance <= min(2, nchar(name) - 1, distance)]
+  stop_data(
+    "Column {.val {name}}, used in {.arg {where}}, was not found.",
+    if (length(near) > 0) "Did you mean {.or {.val {near}}}?",
+    "Columns seen: {if (length(seen) == 0) 'none' else ''}{.val {seen}}.",
+    if (length(seen) == 1) "A single column often means that the file was read with the wrong separator."
+  )
+}
+
+check_columns <- function(data) {
+  for (name in names(data)) {
+    check_column(data[[name]], name)
+  }
+}
+
+check_column <- function(x, name) {
+  if (inherits(x, "POSIXlt")) {
+    stop_data("Column {.val {name}} is a POSIXlt, which is a list. Convert it with {.fn as.POSIXct}.")
+  }
+  if (length(dim(x)) > 1) {
+    stop_data(
+      "Column {.val {name}} is a matrix or a table, and each cell must hold one value.",
+      "Split it into plain columns ({.fn as.vector} mends the result of {.fn scale}), or leave it out."
+    )
+  }
+  if (is.list(x)) {
+    stop_data(
+      "Column {.val {name}} is a list, and each cell must hold one value.",
+      "Make it a vector, as with {.fn unlist}, or leave it out."
+    )
+  }
+  plain <- vapply(attributes(x)[intersect(kept_attributes, names(attributes(x)))], is.atomic, NA)
+  if (isS4(x) || !all(plain) || !typeof(x) %in% c("logical", "integer", "double", "character")) {
+    stop_data(
+      "Column {.val {name}} has the class {.cls {class(x)}}, which cannot be synthesised.",
+      "Convert it with {.fn as.numeric} or {.fn factor}, or leave it out."
+    )
+  }
+  check_values(x, name)
+}
+
+check_values <- function(x, name) {
+  text <- if (is.character(x)) unique(bare_values(x)) else levels(x)
+  if (!is.null(text) && !all(validEnc(text))) {
+    stop_data(
+      "Column {.val {name}} holds text in another encoding, such as {.val {iconv(text[!validEnc(text)][1],
+       'latin1', 'ASCII', sub = 'byte')}}.",
+      "Read the file with its own encoding, as in {.code fileEncoding = \"latin1\"}."
+    )
+  }
+  if (column_type(x) %in% c("date", "datetime", "duration") && any(is.infinite(unclass(x)))) {
+    stop_data("Column {.val {name}} holds an infinite date or duration. Replace it with NA or a real value.")
+  }
+  if (inherits(x, "integer64") && any(abs(suppressWarnings(bare_values(x))) >= 2^53, na.rm = TRUE)) {
+    stop_data(
+      "Column {.val {name}} holds integers too large to pass exactly. Convert it with {.fn as.character}."
+    )
+  }
+  if (anyNA(attr(x, "labels", exact = TRUE))) {
+    warn_data(
+      "Column {.val {name}} has tagged missing values, which come back as plain NA.",
+      "To keep the reasons apart, convert it with {.fn haven::as_factor}."
+    )
+  }
+}
+
+# Only names that can mean nothing but the patient: `centre_id` or `case.id` may rightly repeat.
+patient_name <- "^(id|pid|usubjid|(pat|pt|subj)[._ ]?(id|no)|(patient|subject|participant)([._ ]?(id|no))?)$"
+
+check_one_row_each <- function(data, clusters, removed, ids) {
+  repeats <- function(name) is.atomic(data[[name]]) && anyDuplicated(stats::na.omit(data[[name]])) > 0
+  remedy <- "Keep one row a patient, such as the baseline values with the last follow-up."
+  for (name in Filter(repeats, clusters)) {
+    stop_data(
+      "Column {.val {name}} repeats within {.fn cluster} or {.fn frailty}: it shows several rows a patient.",
+      remedy,
+      "If its groups are centres or families, use {.code strata({as_code(name)})} instead."
+    )
+  }
+  for (name in Filter(repeats, setdiff(grep(patient_name, names(data), TRUE, value = TRUE), ids))) {
+    if (name %in% removed) {
+      stop_data(
+        "Column {.val {name}} repeats, so the data have several rows a patient.", remedy,
+        "If it does not identify patients, remove it from {.arg data}."
+      )
+    }
+    warn_data("Column {.val {name}} repeats, yet each row is taken as a different patient.", remedy)
+  }
+}

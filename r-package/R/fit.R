@@ -1,0 +1,88 @@
+#' Learn a survival cohort
+#'
+#' Fits a diffusion model to a table with one row a patient. [simulate()][simulate.survdiff_model] then
+#' draws new patients from it.
+#'
+#' @section The formula:
+#' The raw columns that the formula uses are synthesised, with those in `ids` and `order`, so the same terms
+#' run on the output. A message lists the columns that are left out.
+#'
+#' * Each argument of `Surv()` uses one column: `Surv(time / 365.25, status == 2)` and
+#'   `Surv(AVAL, 1 - CNSR)` work, while `Surv(end - start, status)` needs its own column first.
+#' * A factor status gives competing risks, with the first level meaning censored. Write a numeric or text
+#'   status with several causes as `factor(status, levels = ...)`.
+#' * `Surv(entry, exit, status)` gives delayed entry. Left and interval censoring, and several rows a patient,
+#'   are refused.
+#'
+#' @section Columns:
+#' Numbers, logicals, text, factors, dates, date-times, durations and labelled columns come back in their own
+#' class, with their levels, labels, contrasts and time zone. Missing values are modelled. Row names and
+#' other attributes are not kept.
+#'
+#' @param formula A formula such as `Surv(time, status) ~ .`.
+#' @param data A data frame, tibble or data.table with one row a patient.
+#' @param ... Must be empty.
+#' @param ids Names of identifier columns. They are never learnt or stored, never enter `.`, and come back
+#'   as fresh values.
+#' @param order Rules that hold in every row, as a list of pairs of column names: `list(c("a", "b"))` means
+#'   that `a` is at most `b`.
+#' @param preserve A one-sided formula with the terms whose Cox estimates calibration reproduces, by default
+#'   the right side of `formula`. It may hold columns, `factor()`, `log()`, `sqrt()`, powers, products and
+#'   `strata()`. Any other term warns and falls back to its columns' main effects.
+#' @param privacy `NULL`, or the declaration for differentially private training.
+#' @param seed A whole number, which leaves R's random numbers alone. `NULL` draws one from them, so that
+#'   [set.seed()] works.
+#' @param control Options from [survdiff_control()].
+#' @return An object of class `survdiff_model`. It holds no patient rows and no reference to Python, so
+#'   [saveRDS()] works as well as [survdiff_save()].
+#'
+#'   Faults in the data are errors of class `survdiff_data_error` and warnings of class
+#'   `survdiff_data_warning`.
+#' @examples
+#' library(survival)
+#' fit <- survdiff_fit(Surv(time, status) ~ age + sex + ph.ecog, data = lung, seed = 1)
+#' fit
+#' coxph(Surv(time, status) ~ age + sex + ph.ecog, data = simulate(fit, seed = 1))
+#' @export
+survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
+                         seed = NULL, control = survdiff_control()) {
+  check_no_dots(...)
+  check_table(data)
+  if (!inherits(control, "survdiff_control")) {
+    stop_usage("{.arg control} must come from {.fn survdiff_control}.")
+  }
+  if (!rlang::is_formula(formula, lhs = TRUE)) {
+    stop_usage("{.arg formula} must be a formula such as {.code Surv(time, status) ~ .}.")
+  }
+  seed <- resolve_seed(seed)
+  # Before terms() and the conversion allocate anything.
+  named <- all.vars(formula)
+  call_python("check_size", nrow(data), if ("." %in% named) ncol(data) else length(named))
+  class <- table_class(data)
+  data <- list2DF(as.list(data))
+  plan <- read_formula(formula, data, ids, order, preserve)
+  cohort <- data[plan$columns]
+  check_columns(cohort)
+  left_out <- setdiff(names(data), plan$columns)
+  if (length(left_out) > 0) {
+    message(cli::format_inline(
+      "Not in the formula, so not synthesised: {.val {cli::cli_vec(left_out, list('vec-trunc' = Inf))}}."
+    ))
+  }
+
+  request <- list(
+    options = unclass(control)[names(control) != "progress"],
+    seed = seed,
+    privacy = unclass(privacy),
+    roles = plan$roles,
+    preserve = I(plan$preserve),
+    annotations = list(
+      formula = deparse1(formula),
+      table_class = class,
+      prototypes = Map(column_prototype, cohort, names(cohort) %in% plan$roles$ids)
+    )
+  )
+  progress <- progress_callback(control$progress, "Training")
+  fitted <- call_python("fit", encode_table(cohort), to_json(request), progress)
+  new_model(fitted, control$device, control$progress)
+}

@@ -1,0 +1,100 @@
+# From the arguments of survdiff_fit() to the columns to synthesise, their roles and the terms to preserve.
+
+read_formula <- function(formula, data, ids = NULL, order = NULL, preserve = NULL) {
+  ids <- read_ids(ids, data)
+  order <- read_order(order, data)
+  outcome <- read_outcome(formula, data)
+  right <- read_terms(formula, data, ids, "formula")
+  check_one_row_each(data, right$clusters, right$removed, ids)
+  ids <- union(ids, right$clusters)
+
+  used <- c(outcome$entry, outcome$time, outcome$event, right$columns, ids, unlist(order))
+  columns <- intersect(names(data), used)
+  list(
+    columns = columns,
+    roles = c(outcome, list(ids = I(ids), order = order)),
+    preserve = if (is.null(preserve)) right$labels else read_preserve(preserve, formula, data[columns], ids)
+  )
+}
+
+read_ids <- function(ids, data) {
+  if (!is.null(ids) && !is.character(ids)) {
+    stop_usage("{.arg ids} must hold column names, as in {.code ids = \"id\"}.")
+  }
+  check_known(ids, names(data), "ids")
+  unique(as.character(ids))
+}
+
+read_order <- function(order, data) {
+  pairs <- if (is.character(order)) list(order) else as.list(order)
+  if (!all(vapply(pairs, rlang::is_character, NA, n = 2))) {
+    stop_usage("{.arg order} must be a list of pairs of column names, as in {.code list(c(\"a\", \"b\"))}.")
+  }
+  check_known(unlist(pairs), names(data), "order")
+  unname(lapply(pairs, unname))
+}
+
+read_preserve <- function(preserve, formula, data, ids) {
+  if (!rlang::is_formula(preserve, lhs = FALSE)) {
+    stop_usage("{.arg preserve} must be a one-sided formula such as {.code ~ age + arm * sex}.")
+  }
+  model <- rlang::new_formula(formula[[2]], preserve[[2]], environment(preserve))
+  read_terms(model, data, ids, "preserve")$labels
+}
+
+read_terms <- function(formula, data, ids, where) {
+  env <- environment(formula)
+  # terms() warns about its own internals when `. - x` names an absent x, which columns_in() then reports.
+  model <- suppressWarnings(stats::terms(formula, data = data))
+  variables <- as.list(attr(model, "variables"))[-1]
+  columns <- lapply(variables, columns_in, data, env, where)
+  is_cluster <- vapply(variables, is_cluster_call, NA)
+  clusters <- as.character(unlist(columns[is_cluster]))
+  is_identifier <- vapply(columns, function(used) any(used %in% c(ids, clusters)), NA)
+
+  labels <- attr(model, "term.labels")
+  in_term <- matrix(attr(model, "factors") > 0, length(variables), length(labels))
+  kept <- colSums(in_term[is_identifier, , drop = FALSE]) == 0
+  offsets <- attr(model, "offset")
+  is_used <- rowSums(in_term) > 0 | seq_along(variables) %in% offsets
+  # An offset changes the estimates, so Python must see it to say that it is not preserved.
+  labels <- c(labels[kept], vapply(variables[offsets], deparse1, ""))
+  list(
+    labels = vapply(labels, plain_label, "", USE.NAMES = FALSE),
+    columns = unique(unlist(columns[is_used])),
+    clusters = clusters,
+    removed = unique(unlist(columns[-1][!is_used[-1]]))
+  )
+}
+
+is_cluster_call <- function(variable) {
+  grouping <- c("cluster", "frailty", "frailty.gamma", "frailty.gaussian", "frailty.t")
+  rlang::is_call(variable, grouping, ns = c("", "survival"))
+}
+
+plain_label <- function(label) {
+  strip <- function(x) {
+    if (rlang::is_call(x, "::") && as.character(x[[2]]) %in% c("survival", "base")) {
+      return(x[[3]])
+    }
+    if (is.call(x)) as.call(lapply(x, strip)) else x
+  }
+  if (grepl("::", label, fixed = TRUE)) deparse1(strip(str2lang(label)), backtick = TRUE) else label
+}
+
+# Beside its columns an expression may use constants from the formula's environment, as in `time / year`.
+# A value for each patient from outside `data` could not be synthesised, so it counts as an unknown column.
+columns_in <- function(expression, data, env, where) {
+  if ("$" %in% all.names(expression)) {
+    stop_usage("{.arg {where}} takes bare column names: write {.code age}, not {.code data$age}.")
+  }
+  used <- all.vars(expression)
+  columns <- intersect(used, names(data))
+  is_constant <- function(name) {
+    value <- get0(name, env)
+    !is.null(value) && !is.function(value) && NROW(value) != nrow(data)
+  }
+  outside <- setdiff(used, columns)
+  check_known(if (length(columns) > 0) Filter(Negate(is_constant), outside) else outside, names(data), where)
+  columns
+}

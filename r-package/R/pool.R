@@ -1,0 +1,145 @@
+#' Pool analyses of synthetic copies
+#'
+#' An interval from synthetic rows alone is too narrow: it leaves out either the real cohort's sampling error
+#' or that of synthesis. For `m` copies of `k` rows from one fit to `n` patients, the pooled estimate is the
+#' mean over copies and its variance is `v * (k / n + 1 / m)`, where `v` is the mean variance within copies
+#' (Raab, Nowok and Dibben, 2016). Intervals and p-values use the normal distribution.
+#'
+#' The rule does not hold under differential privacy or for patients drawn with `newdata`. Pooling needs
+#' neither Python nor the model, so a recipient of the copies can do it.
+#'
+#' @param fits A list of fitted models with [coef()] and [vcov()] methods, one for each copy, such as
+#'   [with()][with.survdiff_copies] returns.
+#' @param n_real The number of real patients that the model was fitted to.
+#' @param n_synthetic Rows in each copy. `with()` supplies it; for any other list the default is `n_real`.
+#' @param conf_level The intervals' coverage.
+#' @return A data frame of class `survdiff_pool`, with a row named for each term and the columns `estimate`,
+#'   `std_error`, `conf_low`, `conf_high` and `p_value`. `tidy()` gives it in broom's layout.
+#' @examples
+#' library(survival)
+#' fit <- survdiff_fit(Surv(time, status) ~ age + sex, data = lung, seed = 1)
+#' copies <- simulate(fit, nsim = 20, seed = 1)
+#' pooled <- survdiff_pool(with(copies, coxph(Surv(time, status) ~ age + sex)), n_real = nrow(lung))
+#' pooled
+#' tidy(pooled, exponentiate = TRUE)
+#' @export
+survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95) {
+  if (!(rlang::is_bare_list(fits) || inherits(fits, "list")) || length(fits) == 0) {
+    stop_usage("{.arg fits} must be a list of fitted models. Wrap a single one in {.fn list}.")
+  }
+  if (missing(n_real)) {
+    stop_usage("{.arg n_real} is needed: the number of real patients that the model was fitted to.")
+  }
+  check_count(n_real)
+  n_synthetic <- n_synthetic %||% attr(fits, "n_synthetic") %||% n_real
+  check_count(n_synthetic)
+  check_level(conf_level)
+  if (isFALSE(attr(fits, "poolable"))) {
+    raise_warning("The pooling rule does not hold for copies drawn with `newdata` or from a private model.")
+  }
+
+  within <- estimates_by_copy(fits)
+  estimate <- rowMeans(within$estimates)
+  std_error <- sqrt(rowMeans(within$variances) * (n_synthetic / n_real + 1 / length(fits)))
+  margin <- stats::qnorm((1 + conf_level) / 2) * std_error
+  structure(
+    data.frame(
+      estimate, std_error,
+      conf_low = estimate - margin, conf_high = estimate + margin,
+      p_value = 2 * stats::pnorm(-abs(estimate / std_error))
+    ),
+    pooling = list(copies = length(fits), n_real = n_real, n_synthetic = n_synthetic, level = conf_level),
+    class = c("survdiff_pool", "data.frame")
+  )
+}
+
+check_level <- function(x, arg = deparse1(substitute(x))) {
+  if (!is_number(x) || x <= 0 || x >= 1) {
+    stop_usage("{.arg {arg}} must be one number between 0 and 1, such as 0.95.")
+  }
+}
+
+# Two matrices of terms by copies.
+estimates_by_copy <- function(fits) {
+  copies <- Map(estimates_of, fits, seq_along(fits))
+  found <- lapply(copies, rownames)
+  terms <- Reduce(union, found)
+  uneven <- setdiff(terms, Reduce(intersect, found))
+  if (length(uneven) > 0) {
+    stop_data(
+      "The term{?s} {.val {uneven}} {?is/are} not in every fit.",
+      "Fit one model to all copies, and make text columns factors with the same levels in each."
+    )
+  }
+  gather <- function(part) do.call(cbind, lapply(copies, function(copy) copy[terms, part, drop = FALSE]))
+  estimates <- gather("estimate")
+  inestimable <- terms[rowSums(is.na(estimates)) > 0]
+  if (length(inestimable) > 0) {
+    warn_data(
+      "{.val {inestimable}} could not be estimated in every copy, so the pooled value{?s} {?is/are} NA.",
+      "Merge rare levels, drop collinear terms, or simulate larger copies."
+    )
+  }
+  variances <- gather("variance")
+  variances[inestimable, ] <- NA
+  list(estimates = estimates, variances = variances)
+}
+
+estimates_of <- function(fit, position) {
+  estimate <- if (is.object(fit)) stats::coef(fit)
+  if (!is.numeric(estimate) || !rlang::is_named(estimate) || anyDuplicated(names(estimate)) > 0) {
+    stop_usage(
+      "Element {position} of {.arg fits} is {.obj_type_friendly {fit}}, with no named coefficients.",
+      "Pool fitted models, as in {.code with(copies, coxph(Surv(time, status) ~ age))}."
+    )
+  }
+  variance <- diag(as.matrix(stats::vcov(fit)))
+  # By name where there are names, since some models add a row for their scale.
+  if (all(names(estimate) %in% names(variance))) {
+    variance <- variance[names(estimate)]
+  } else if (length(variance) != length(estimate)) {
+    stop_usage("{.fn coef} and {.fn vcov} of element {position} of {.arg fits} name different terms.")
+  }
+  cbind(estimate, variance)
+}
+
+#' @export
+print.survdiff_pool <- function(x, digits = 3, ...) {
+  pooling <- attr(x, "pooling")
+  if (!is.null(pooling)) {
+    writeLines(cli::pluralize(
+      "Pooled over {pooling$copies} cop{?y/ies} of {format_count(pooling$n_synthetic)} rows, from ",
+      "{format_count(pooling$n_real)} real patients; {100 * pooling$level}% intervals"
+    ))
+  }
+  print(as.data.frame(x), digits = digits, ...)
+  invisible(x)
+}
+
+#' @importFrom generics tidy
+#' @export
+generics::tidy
+
+#' @rdname survdiff_pool
+#' @param x The result of `survdiff_pool()`.
+#' @param exponentiate Whether to give estimates and intervals as ratios, such as hazard ratios. Standard
+#'   errors stay on the log scale.
+#' @param conf.level The intervals' coverage, by default the one given to `survdiff_pool()`.
+#' @param ... Ignored, as broom's conventions ask.
+#' @export
+tidy.survdiff_pool <- function(x, exponentiate = FALSE,
+                               conf.level = NULL, ...) { # nolint: object_name_linter.
+  check_flag(exponentiate)
+  if (!is.null(conf.level)) {
+    check_level(conf.level)
+    margin <- stats::qnorm((1 + conf.level) / 2) * x$std_error
+    x$conf_low <- x$estimate - margin
+    x$conf_high <- x$estimate + margin
+  }
+  scale <- if (exponentiate) exp else identity
+  data.frame(
+    term = rownames(x), estimate = scale(x$estimate), std.error = x$std_error,
+    statistic = x$estimate / x$std_error, p.value = x$p_value,
+    conf.low = scale(x$conf_low), conf.high = scale(x$conf_high)
+  )
+}

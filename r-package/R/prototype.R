@@ -1,0 +1,40 @@
+# A prototype is what a column is without its rows, as plain data that the model's file can hold as JSON.
+
+# A closed list, because other attributes, such as names, can hold something about each patient.
+kept_attributes <- c(
+  "levels", "class", "tzone", "units", "contrasts", "comment", "label", "labels", "na_values", "na_range",
+  "format", "format.sas", "format.spss", "format.stata", "display_width"
+)
+identifier_attributes <- c("class", "label", grep("^format", kept_attributes, value = TRUE))
+
+column_prototype <- function(x, is_identifier = FALSE) {
+  if (is_identifier && !column_type(x) %in% c("double", "integer", "factor", "character")) {
+    return(NULL) # Fresh values are numbers or text, which no date can hold.
+  }
+  kept <- attributes(x)[intersect(kept_attributes, names(attributes(x)))]
+  if (is.character(kept$contrasts)) {
+    # The name of a function in a file would be code that model.matrix() runs.
+    kept$contrasts <- stats::contrasts(x)
+  }
+  if (is_identifier) {
+    kept <- kept[names(kept) %in% identifier_attributes]
+  }
+  list(type = column_type(x), storage = typeof(x), attributes = lapply(kept, to_plain))
+}
+
+# Values are text, because JSON has no Inf.
+to_plain <- function(x) {
+  values <- if (is.double(x)) ifelse(is.na(x), NA, sprintf("%.17g", x)) else x
+  list(
+    storage = typeof(x), values = as.character(values), names = names(x),
+    shape = if (is.matrix(x)) dim(x), rows = rownames(x), columns = colnames(x)
+  )
+}
+
+from_plain <- function(plain) {
+  values <- as.vector(as.character(plain$values), plain$storage)
+  if (is.null(plain$shape)) {
+    return(stats::setNames(values, plain$names))
+  }
+  array(values, plain$shape, list(plain$rows, plain$columns))
+}

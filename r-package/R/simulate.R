@@ -1,0 +1,120 @@
+#' Simulate new patients
+#'
+#' @param object A model from [survdiff_fit()].
+#' @param nsim The number of synthetic copies of the cohort.
+#' @param seed A whole number, which leaves R's random numbers alone. `NULL` draws one from them, so that
+#'   [set.seed()] works. One seed gives the same rows on one machine and device, in R and in Python.
+#' @param ... Must be empty.
+#' @param n Patients in each copy: by default as many as were fitted, or as `newdata` has rows.
+#' @param newdata A data frame or named list that fixes some columns. The others are drawn given these, one
+#'   row out for each row in. A single row is repeated `n` times. Conditioning is not a causal intervention.
+#' @param censor_at End follow-up at this time, in the units of the raw time column: days for
+#'   `Surv(days / 365.25, status)`. Later times become this one, censored.
+#' @return A data frame of the fitted data's class. For `nsim > 1`, a list of them of class `survdiff_copies`,
+#'   which [with()][with.survdiff_copies] maps over.
+#' @seealso [survdiff_pool()] for intervals that allow for synthesis.
+#' @examples
+#' fit <- survdiff_fit(Surv(time, status) ~ ., data = survival::veteran, seed = 1)
+#' simulate(fit, n = 5, seed = 1)
+#'
+#' # A rare subgroup, followed for 90 days
+#' simulate(fit, n = 5, newdata = list(celltype = "large", prior = 10), censor_at = 90, seed = 1)
+#' @export
+simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL, newdata = NULL,
+                                    censor_at = NULL) {
+  check_no_dots(...)
+  check_model(object)
+  check_count(nsim)
+  if (!is.null(n)) check_count(n, minimum = 0)
+  about <- object$about
+  given <- NULL
+  if (!is.null(newdata)) {
+    newdata <- read_newdata(newdata, n, about)
+    n <- nrow(newdata)
+    call_python("check_size", as.double(n) * nsim, length(about$types))
+    given <- encode_table(newdata)
+    given$values <- given$values[rep(seq_len(n), nsim), , drop = FALSE]
+  }
+  n <- n %||% about$description$patients
+
+  request <- list(
+    n = sprintf("%.0f", as.double(n) * nsim), seed = resolve_seed(seed), device = object$device,
+    censor_at = read_censor_at(censor_at, about)
+  )
+  progress <- progress_callback(object$progress, "Simulating")
+  table <- call_python("sample", object$payload, to_json(request), given, progress)
+  copies <- split_copies(table, nsim, n, about$annotations)
+  if (nsim == 1) {
+    return(copies[[1]])
+  }
+  new_copies(copies, poolable = is.null(newdata) && is.null(about$description$epsilon))
+}
+
+split_copies <- function(table, nsim, n, annotations) {
+  specs <- from_json(table$columns)
+  lapply(seq_len(nsim), function(copy) {
+    values <- table$values[(copy - 1) * n + seq_len(n), , drop = FALSE]
+    new_table(decode_columns(values, specs, annotations$prototypes), annotations$table_class)
+  })
+}
+
+read_newdata <- function(newdata, n, about) {
+  if (rlang::is_bare_list(newdata) && rlang::is_named(newdata)) {
+    if (length(setdiff(lengths(newdata), 1)) > 1) {
+      stop_usage("The elements of {.arg newdata} must have one length, or length 1.")
+    }
+    newdata <- list2DF(lapply(newdata, rep, length.out = max(lengths(newdata))))
+    if (nrow(newdata) == 1) n <- n %||% about$description$patients
+  }
+  check_table(newdata, "newdata")
+  newdata <- list2DF(as.list(newdata))
+  if (ncol(newdata) == 0) {
+    stop_usage("{.arg newdata} has no columns. Leave it out to draw every column.")
+  }
+  check_known(names(newdata), names(about$types), "newdata")
+  check_columns(newdata)
+  for (name in names(newdata)) {
+    check_same_kind(newdata[[name]], name, about$types[[name]])
+  }
+  if (is.null(n) || n == nrow(newdata)) {
+    return(newdata)
+  }
+  if (nrow(newdata) != 1) {
+    stop_usage("{.arg n} is {n} but {.arg newdata} has {nrow(newdata)} rows. Leave {.arg n} out.")
+  }
+  newdata[rep(1, n), , drop = FALSE]
+}
+
+column_kinds <- c(
+  double = "numbers", integer = "numbers", logical = "TRUE or FALSE", character = "text or a factor",
+  factor = "text or a factor", date = "dates", datetime = "dates", duration = "a difftime"
+)
+
+check_same_kind <- function(x, name, fitted_type) {
+  wanted <- column_kinds[[fitted_type]]
+  if (column_kinds[[column_type(x)]] != wanted && !all(is.na(x))) {
+    stop_data(
+      "Column {.val {name}} of {.arg newdata} is {.cls {class(x)}}. Give it as {wanted}, as it was fitted."
+    )
+  }
+}
+
+# A number for a numeric time column, and seconds for a duration.
+read_censor_at <- function(censor_at, about) {
+  if (is.null(censor_at)) {
+    return(NULL)
+  }
+  time <- as.character(about$description$time)
+  is_duration <- about$types[[time]] == "duration"
+  if (is_duration && inherits(censor_at, "difftime")) {
+    unit <- units(censor_at)
+    censor_at <- as.vector(unclass(censor_at))
+  } else {
+    fitted_unit <- about$annotations$prototypes[[time]]$attributes$units
+    unit <- if (!is_duration) "secs" else if (is.null(fitted_unit)) "days" else from_plain(fitted_unit)
+  }
+  if (!is_number(censor_at)) {
+    stop_usage("{.arg censor_at} must be one number, in the units of column {.val {time}}.")
+  }
+  censor_at * seconds_per[[unit]]
+}

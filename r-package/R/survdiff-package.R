@@ -1,0 +1,4 @@
+#' @keywords internal
+#' @importFrom rlang %||% .data
+#' @importFrom stats simulate
+"_PACKAGE"

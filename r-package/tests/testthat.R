@@ -1,0 +1,4 @@
+library(testthat)
+library(survdiff)
+
+test_check("survdiff")

@@ -1,0 +1,21 @@
+library(survival)
+
+# Enough training for tests of structure, though not of statistics.
+quick <- function(epochs = 10, calibrate = FALSE, ...) {
+  survdiff_control(epochs = epochs, calibrate = calibrate, ...)
+}
+
+quick_fit <- function(formula, data, ..., control = quick()) {
+  suppressMessages(survdiff_fit(formula, data, ..., seed = 1, control = control))
+}
+
+delayedAssign("lung_fit", quick_fit(Surv(time, status) ~ ., lung, control = quick(40)))
+
+# Everything about a table but its rows.
+schema <- function(data) {
+  lapply(data, function(column) list(typeof(column), attributes(column)[sort(names(attributes(column)))]))
+}
+
+expect_refusal <- function(object, pattern) {
+  testthat::expect_error(object, pattern, class = "survdiff_data_error")
+}

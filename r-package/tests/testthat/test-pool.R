@@ -1,0 +1,58 @@
+halves <- split(veteran, rep_len(1:2, nrow(veteran)))
+cox_fits <- lapply(halves, function(half) coxph(Surv(time, status) ~ trt + karno, half))
+
+test_that("pooling follows the closed form", {
+  # Means of 2 and 6, each with variance 1/3.
+  fits <- list(lm(y ~ 1, list(y = 1:3)), lm(y ~ 1, list(y = 5:7)))
+  pooled <- survdiff_pool(fits, n_real = 6, n_synthetic = 15, conf_level = 0.9)
+  expect_equal(
+    unlist(pooled["(Intercept)", ]),
+    c(estimate = 4, std_error = 1, conf_low = 2.355146, conf_high = 5.644854, p_value = 6.334248e-05),
+    tolerance = 1e-6
+  )
+  expect_equal(survdiff_pool(fits, n_real = 6)$std_error, sqrt(0.5))
+})
+
+test_that("with() supplies the rows per copy, not the events, and subsets keep it", {
+  copies <- new_copies(list(veteran, veteran, veteran), poolable = TRUE)
+  threshold <- 50
+  fits <- with(copies, coxph(Surv(time, status) ~ I(karno > threshold)))
+  single <- sqrt(vcov(fits[[1]])[[1]])
+  expect_equal(survdiff_pool(fits, n_real = 274)$std_error, single * sqrt(1 / 2 + 1 / 3))
+  expect_equal(survdiff_pool(fits[1:2], n_real = 274)$std_error, single)
+  expect_s3_class(copies[1:2], "survdiff_copies")
+  expect_output(print(copies), "3 synthetic copies")
+  expect_output(print(fits), "survdiff_pool")
+})
+
+test_that("a model whose vcov() has extra rows is pooled by name", {
+  weibull <- survreg(Surv(time, status) ~ karno, veteran)
+  pooled <- survdiff_pool(list(weibull), n_real = 137)
+  expect_equal(pooled$std_error, unname(sqrt(2) * summary(weibull)$table[1:2, "Std. Error"]))
+})
+
+test_that("terms that are missing from a copy are never averaged silently", {
+  other <- coxph(Surv(time, status) ~ trt + age, veteran)
+  expect_refusal(survdiff_pool(c(cox_fits, list(other)), 137), '"karno" and "age" are not in every fit')
+  one_arm <- coxph(Surv(time, status) ~ trt + karno, veteran, subset = trt == 1)
+  expect_warning(pooled <- survdiff_pool(c(cox_fits, list(one_arm)), 137), '"trt" could not be estimated')
+  expect_equal(is.na(pooled$std_error), c(TRUE, FALSE))
+})
+
+test_that("print() and tidy() show the pooled values", {
+  pooled <- survdiff_pool(cox_fits, n_real = 137, n_synthetic = 68)
+  expect_output(print(pooled), "2 copies of 68 rows, from 137 real patients; 95% intervals")
+  ratios <- tidy(pooled, exponentiate = TRUE)
+  expect_equal(ratios$term, c("trt", "karno"))
+  expect_equal(ratios$conf.low, exp(pooled$conf_low))
+  expect_equal(ratios$std.error, pooled$std_error)
+  expect_equal(tidy(pooled, conf.level = 0.8)$conf.high, survdiff_pool(cox_fits, 137, 68, 0.8)$conf_high)
+})
+
+test_that("bad arguments are refused", {
+  expect_error(survdiff_pool(cox_fits[[1]], 137), "list of fitted models")
+  expect_error(survdiff_pool(halves, 137), "no named coefficients")
+  expect_error(survdiff_pool(cox_fits), "n_real")
+  expect_error(survdiff_pool(cox_fits, 0), "n_real")
+  expect_error(survdiff_pool(cox_fits, 137, conf_level = 95), "between 0 and 1")
+})

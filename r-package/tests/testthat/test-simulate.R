@@ -1,0 +1,38 @@
+test_that("seeds behave as in R", {
+  withr::local_seed(1)
+  expect_identical(simulate(lung_fit, seed = 2^40), simulate(lung_fit, seed = 2^40))
+  expect_false(identical(simulate(lung_fit, seed = -1), simulate(lung_fit, seed = 1)))
+  expect_false(identical(simulate(lung_fit), simulate(lung_fit)))
+  expect_identical(withr::with_seed(3, simulate(lung_fit)), withr::with_seed(3, simulate(lung_fit)))
+})
+
+test_that("copies are the consecutive parts of one draw", {
+  copies <- simulate(lung_fit, nsim = 3, n = 20, seed = 1)
+  expect_s3_class(copies, "survdiff_copies")
+  expect_identical(do.call(rbind, copies), simulate(lung_fit, n = 60, seed = 1))
+  expect_identical(dim(simulate(lung_fit)), dim(lung))
+})
+
+test_that("newdata fixes columns exactly, in order, in every copy", {
+  fixed <- lung[30:11, c("sex", "age", "meal.cal")]
+  copies <- simulate(lung_fit, nsim = 2, newdata = fixed, seed = 1)
+  for (copy in copies) {
+    expect_identical(as.list(copy[names(fixed)]), as.list(fixed))
+  }
+  expect_false(identical(copies[[1]]$time, copies[[2]]$time))
+  expect_warning(survdiff_pool(with(copies, lm(time ~ age)), 228), "does not hold")
+
+  expect_identical(simulate(lung_fit, newdata = list(sex = 2))$sex, rep(2, 228))
+  expect_identical(simulate(lung_fit, newdata = data.frame(sex = 2L), n = 7)$sex, rep(2, 7))
+  expect_identical(simulate(lung_fit, newdata = list(sex = 2, age = c(50, 60)))$age, c(50, 60))
+})
+
+test_that("newdata that the model cannot honour is refused by name", {
+  expect_refusal(simulate(lung_fit, newdata = list(age = 150)), "150")
+  expect_refusal(simulate(lung_fit, newdata = list(Age = 50)), 'Did you mean "age"')
+  expect_refusal(simulate(lung_fit, newdata = list(sex = factor(2))), '"sex".*as numbers')
+  expect_error(simulate(lung_fit, newdata = lung[1:3, "age", drop = FALSE], n = 5), "has 3 rows")
+  expect_error(simulate(lung_fit, new_data = lung), "Unknown argument `new_data`")
+  expect_error(simulate(lung_fit, n = -1), "at least 0")
+  expect_error(simulate(lung_fit, censor_at = "365"), 'units of column "time"')
+})
