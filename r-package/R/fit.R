@@ -82,7 +82,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
       prototypes = Map(column_prototype, cohort, names(cohort) %in% plan$roles$ids)
     )
   )
-  progress <- progress_callback(control$progress, "Training")
+  progress <- progress_callback(control$progress, "Fitting")
   fitted <- call_python("fit", encode_table(cohort), to_json(request), progress)
   new_model(fitted, control$device, control$progress)
 }

@@ -57,10 +57,9 @@ read_terms <- function(formula, data, ids, where) {
   kept <- colSums(in_term[is_identifier, , drop = FALSE]) == 0
   offsets <- attr(model, "offset")
   is_used <- rowSums(in_term) > 0 | seq_along(variables) %in% offsets
-  # An offset changes the estimates, so Python must see it to say that it is not preserved.
-  labels <- c(labels[kept], vapply(variables[offsets], deparse1, ""))
   list(
-    labels = vapply(labels, plain_label, "", USE.NAMES = FALSE),
+    # An offset changes the estimates, so Python must see it to say that it is not preserved.
+    labels = c(labels[kept], vapply(variables[offsets], deparse1, "")),
     columns = unique(unlist(columns[is_used])),
     clusters = clusters,
     removed = unique(unlist(columns[-1][!is_used[-1]]))
@@ -70,16 +69,6 @@ read_terms <- function(formula, data, ids, where) {
 is_cluster_call <- function(variable) {
   grouping <- c("cluster", "frailty", "frailty.gamma", "frailty.gaussian", "frailty.t")
   rlang::is_call(variable, grouping, ns = c("", "survival"))
-}
-
-plain_label <- function(label) {
-  strip <- function(x) {
-    if (rlang::is_call(x, "::") && as.character(x[[2]]) %in% c("survival", "base")) {
-      return(x[[3]])
-    }
-    if (is.call(x)) as.call(lapply(x, strip)) else x
-  }
-  if (grepl("::", label, fixed = TRUE)) deparse1(strip(str2lang(label)), backtick = TRUE) else label
 }
 
 # Beside its columns an expression may use constants from the formula's environment, as in `time / year`.

@@ -68,7 +68,7 @@ test_that("each cause's cumulative incidence follows the real curve", {
   for (name in c("transplant", "first_event")) {
     outcome <- update(cohorts[[name]][[1]], . ~ 1)
     real <- survfit(outcome, cohorts[[name]][[2]], se.fit = FALSE)
-    # Beyond this, one real event moves the real curve by more than the limit.
+    # Among the last few patients, one real event can move the real curve by more than the limit.
     times <- real$time[real$n.risk[, 1] >= 10]
     incidence <- function(curve) summary(curve, times = times, extend = TRUE)$pstate[, -1]
     drawn <- survfit(outcome, synthetic[[name]], se.fit = FALSE)

@@ -85,7 +85,7 @@ test_that("progress is shown when asked for, and only then", {
   fit <- function(progress) {
     survdiff_fit(Surv(time, status) ~ ., veteran, seed = 1, control = quick(100, progress = progress))
   }
-  expect_match(paste(capture_messages(fit(TRUE)), collapse = ""), "Training.*100%")
+  expect_match(paste(capture_messages(fit(TRUE)), collapse = ""), "Fitting.*100%")
   expect_silent(fit(FALSE))
 })
 

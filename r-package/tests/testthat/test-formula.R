@@ -14,7 +14,10 @@ test_that("terms are expanded, and traced to raw columns", {
   expect_equal(plan$columns, c("inst", "time", "status", "age", "sex", "ph.ecog", "wt.loss"))
   expect_equal(
     plan$preserve,
-    c("log(age)", "sex", "strata(inst)", "pspline(wt.loss, knots)", "log(age):sex", "offset(ph.ecog)")
+    c(
+      "log(age)", "sex", "survival::strata(inst)", "pspline(wt.loss, knots)", "log(age):sex",
+      "offset(ph.ecog)"
+    )
   )
 })
 
