@@ -1,0 +1,131 @@
+"""Hyperparameters: the two presets, and the rule that sizes the default one to a cohort."""
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Every hyperparameter of one fit. The defaults are the default preset on a small cohort."""
+
+    network: str = "gated"
+    width: int = 64
+    depth: int = 2
+    transformer_layers: int = 5
+    dropout: float = 0.0
+    head_width: int = 16
+    head_layers: int = 1
+
+    sigma_min: float = 0.002
+    sigma_max: float = 20.0
+    middle_share: float = 0.6  # of noise levels, drawn where the dependence between columns is decided
+    mask_weight_max: float = 3.0  # caps the 1/u of eq. 6, whose rare large values drown a short run in noise
+    conditional_share: float = 0.2  # of rows, which show some columns un-noised
+
+    steps: int = 300
+    batch_size: int = 512
+    learning_rate: float = 0.007
+    weight_decay: float = 0.0001
+    average_decay: float = 0.99
+
+    survival_share: float = 0.3  # α of eq. 11
+    survival_weight_max: float = 0.03
+    calibration_steps: int = 10
+    warmup_share: float = 0.125  # Table 4: 150 of 1,200 epochs
+    tail_decay: float = 0.1  # α of eq. 9, per percent of the longest follow-up
+    tail_quantile: float = 0.8
+
+    sampling_steps: int = 16
+    threads: int = 1  # 0 leaves torch's own count
+
+    def __post_init__(self) -> None:
+        if self.network not in ("gated", "transformer"):
+            raise ValueError(f"network must be 'gated' or 'transformer', not {self.network!r}.")
+        for field in dataclasses.fields(self):
+            if field.name != "network":
+                value = _checked(field.name, getattr(self, field.name), whole=field.type is int)
+                object.__setattr__(self, field.name, value)
+        if self.sigma_min >= self.sigma_max:
+            raise ValueError("sigma_min must be below sigma_max.")
+
+
+_SHARES = {
+    "dropout", "middle_share", "conditional_share", "average_decay", "survival_share", "warmup_share",
+    "tail_quantile",
+}  # fmt: skip
+_MAY_BE_ZERO = _SHARES | {"weight_decay", "survival_weight_max", "tail_decay", "threads"}
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": {
+        "network": "transformer",
+        "width": 1024,
+        "depth": 3,
+        "dropout": 0.1,
+        "head_width": 64,
+        "head_layers": 2,
+        "middle_share": 0.0,
+        "mask_weight_max": 1000.0,
+        "batch_size": 256,
+        "learning_rate": 0.001,
+        "survival_weight_max": 1.0,
+        "sampling_steps": 300,
+        "threads": 0,
+    },
+}
+PAPER_EPOCHS = 1200
+
+
+def _checked(name: str, value: Any, *, whole: bool) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a number, not {value!r}.")
+    if whole and not isinstance(value, Integral) and not float(value).is_integer():
+        raise ValueError(f"{name} must be a whole number, not {value!r}.")
+    number = float(value)
+    if number < 0 or (number == 0 and name not in _MAY_BE_ZERO):
+        raise ValueError(f"{name} must be positive, not {value!r}.")
+    if name in _SHARES and number >= 1:
+        raise ValueError(f"{name} is a share and must be below 1, not {value!r}.")
+    return int(number) if whole else number
+
+
+def check_choices(preset: str, epochs: int | None, overrides: Mapping[str, Any]) -> None:
+    """Refuse a wrong preset or setting before any data is seen."""
+    if preset not in _PRESETS:
+        raise ValueError(f"preset must be 'default' or 'paper', not {preset!r}.")
+    names = [field.name for field in dataclasses.fields(Settings)]
+    for name in overrides.keys() - names:
+        near = difflib.get_close_matches(name, [*names, "epochs", "device", "seed", "calibrate", "progress"])
+        hint = f"Did you mean {near[0]!r}?" if near else f"The settings are: {', '.join(names)}."
+        raise TypeError(f"Unknown setting {name!r}. {hint}")
+    if epochs is not None:
+        _checked("epochs", epochs, whole=True)
+        if "steps" in overrides:
+            raise ValueError("Give epochs or steps, not both.")
+    Settings(**_PRESETS[preset] | dict(overrides))
+
+
+def settings_for(
+    preset: str, epochs: int | None, overrides: Mapping[str, Any], *, patients: int, channels: int
+) -> Settings:
+    """The settings of one fit: the preset, sized to the cohort, under the user's overrides."""
+    sized = _sized(patients, channels) if preset == "default" else {}
+    settings = Settings(**_PRESETS[preset] | sized | dict(overrides))
+    if epochs is None and preset == "paper" and "steps" not in overrides:
+        epochs = PAPER_EPOCHS
+    if epochs is None:
+        return settings
+    return dataclasses.replace(settings, steps=epochs * math.ceil(patients / settings.batch_size))
+
+
+def _sized(patients: int, channels: int) -> dict[str, Any]:
+    # Too few steps lose interactions, and too many memorise: the safe length grows with the cohort.
+    return {
+        "steps": min(max(round(0.7 * patients), 300), 3000),
+        "width": min(max(16 * round(math.sqrt(channels) * 0.85), 64), 512),
+    }

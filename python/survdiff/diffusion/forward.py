@@ -1,0 +1,78 @@
+"""The forward process (section 4.1): noisy training rows, and what the network should say of them."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from survdiff.config import Settings
+from survdiff.diffusion import schedule
+from survdiff.diffusion.data import MASK, Cohort, State
+from survdiff.diffusion.denoiser import Denoiser
+
+
+class Noised(NamedTuple):
+    """Leading dimensions are those of the row indices that were noised."""
+
+    features: Tensor
+    tokens: Tensor
+    number_target: Tensor
+    number_weight: Tensor
+    number_skip: Tensor  # the denoised number is skip + gain · F
+    number_gain: Tensor
+    category_target: Tensor  # positions in the vector of all levels
+    category_weight: Tensor
+    masked: Tensor  # by level: whether its channel is hidden
+    shown: Tensor  # by level: one-hot of the channels that are not
+
+
+def normal_scores(rank_low: Tensor, rank_high: Tensor, generator: torch.Generator) -> Tensor:
+    """Tied values spread over their rank interval, so that the network meets no point mass."""
+    uniform = torch.rand(rank_low.shape, generator=generator, device=rank_low.device)
+    return torch.special.ndtri(torch.lerp(rank_low, rank_high, uniform).clamp(1e-6, 1 - 1e-6))
+
+
+def add_noise(
+    cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settings, generator: torch.Generator
+) -> Noised:
+    """Eq. 2 for the numbers and eq. 3 for the categories, at one noise level a row."""
+    layout, categories = denoiser.layout, denoiser.categories
+
+    def uniform(width: int) -> Tensor:
+        return torch.rand(*rows.shape, width, generator=generator, device=rows.device)
+
+    noise_level = schedule.noise_level_at(uniform(1), settings)
+    angle = schedule.angle(noise_level, settings)
+
+    # Half of the conditional rows show all covariates, the commonest request; the others, a random subset.
+    kind = uniform(1)
+    is_covariate = torch.tensor(layout.covariate_numbers + layout.covariate_categories, device=rows.device)
+    subset = uniform(layout.channels) < uniform(1)
+    known = torch.where(kind < settings.conditional_share / 2, is_covariate.bool(), subset)
+    known &= kind < settings.conditional_share
+    known_numbers, known_categories = known.split([layout.numbers, len(layout.levels)], -1)
+
+    clean = normal_scores(cohort.rank_low[rows], cohort.rank_high[rows], generator)
+    noise = torch.randn(clean.shape, generator=generator, device=rows.device)
+    signal, spread = torch.where(known_numbers, 1, angle.cos()), torch.where(known_numbers, 0, angle.sin())
+    noisy = signal * clean + spread * noise
+
+    levels = cohort.categories[rows].long()
+    masked = (uniform(len(layout.levels)) < noise_level) & ~known_categories
+    target = levels + categories.first
+    shown = clean.new_zeros(*rows.shape, len(categories.owner)).scatter_(-1, target, (~masked).float())
+
+    state = State(noisy, known_numbers, levels.masked_fill(masked, MASK), noise_level, angle)
+    return Noised(
+        *denoiser.prepare(state),
+        number_target=spread * clean - signal * noise,
+        number_weight=~known_numbers / max(layout.numbers, 1),
+        number_skip=signal * noisy,
+        number_gain=spread,
+        category_target=target,
+        category_weight=masked
+        * (1 / noise_level).clamp(max=settings.mask_weight_max)
+        / max(len(layout.levels), 1),
+        masked=masked[..., categories.owner].float(),
+        shown=shown,
+    )

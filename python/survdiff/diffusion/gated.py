@@ -1,0 +1,99 @@
+"""The default network: a small residual MLP whose gates let it multiply one column by another."""
+
+import math
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from survdiff.config import Settings
+from survdiff.diffusion.data import MASK, Layout, State
+from survdiff.diffusion.denoiser import Denoiser, Inputs
+from survdiff.diffusion.layers import Linear, dropout, embedding_table
+
+MOST_ONE_HOT_LEVELS = 32  # larger channels are embedded, as in the paper's appendix A
+LEVEL_WAVES = 4
+TIME_FREQUENCIES = (2.0, 4.0)  # per normal score
+
+
+class GatedBlock(nn.Module):
+    """SwiGLU. Normalising its input would cost time and flatten the products that carry interactions."""
+
+    def __init__(self, width: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.gate = Linear(width, width, generator)
+        self.value = Linear(width, width, generator)
+        self.mix = Linear(width, width, generator)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return self.mix(functional.silu(self.gate(hidden)) * self.value(hidden))
+
+
+class GatedDenoiser(Denoiser):
+    one_hot_channel: Tensor
+    one_hot_level: Tensor
+    embedded: Tensor
+    first_token: Tensor
+    time_channel: Tensor
+    time_frequencies: Tensor
+    level_frequencies: Tensor
+
+    def __init__(self, layout: Layout, settings: Settings, generator: torch.Generator) -> None:
+        super().__init__(layout)
+        small = [(j, count) for j, count in enumerate(layout.levels) if count <= MOST_ONE_HOT_LEVELS]
+        large = [(j, count) for j, count in enumerate(layout.levels) if count > MOST_ONE_HOT_LEVELS]
+        token_edges = [0, *accumulate(count + 1 for _, count in large)]
+        indices = {
+            "one_hot_channel": [j for j, count in small for _ in range(count)],
+            "one_hot_level": [level for _, count in small for level in range(count)],
+            "embedded": [j for j, _ in large],
+            "first_token": [edge - MASK for edge in token_edges[:-1]],
+            "time_channel": [j for j, covariate in enumerate(layout.covariate_numbers) if not covariate],
+        }
+        for name, values in indices.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.long), persistent=False)
+        self.register_buffer("time_frequencies", torch.tensor(TIME_FREQUENCIES), persistent=False)
+        self.register_buffer(
+            "level_frequencies", math.pi * torch.arange(1, LEVEL_WAVES + 1), persistent=False
+        )
+
+        time_waves = 2 * len(TIME_FREQUENCIES) * len(self.time_channel)
+        features = 2 * layout.numbers + time_waves + len(self.one_hot_level) + LEVEL_WAVES + 2
+        self.dropout = settings.dropout
+        self.embedding = embedding_table(token_edges[-1], settings.width, generator, 0.01) if large else None
+        self.input = Linear(features, settings.width, generator)
+        self.blocks = nn.ModuleList(GatedBlock(settings.width, generator) for _ in range(settings.depth))
+        # A silent output layer is the exact denoiser of independent normal scores.
+        self.output = Linear(settings.width, layout.outputs, generator, gain=0)
+
+    def start_at(self, log_shares: Tensor) -> None:
+        self.output.bias.data[self.layout.numbers :] = log_shares
+
+    def prepare(self, state: State) -> Inputs:
+        signal = torch.where(state.known, 1, state.angle.cos())
+        # Shrinking a number by its signal spares the network from learning to ignore pure noise.
+        expected = state.numbers * signal
+        level = [state.angle.cos(), state.angle.sin(), (state.noise_level * self.level_frequencies).cos()]
+        features = [
+            expected,
+            state.known.float(),
+            self._time_waves(expected[..., self.time_channel], signal[..., self.time_channel]),
+            (state.categories[..., self.one_hot_channel] == self.one_hot_level).float(),
+            torch.cat(level, -1).expand(*expected.shape[:-1], -1),
+        ]
+        return Inputs(torch.cat(features, -1), state.categories[..., self.embedded] + self.first_token)
+
+    def _time_waves(self, expected: Tensor, signal: Tensor) -> Tensor:
+        """Posterior means of waves in the clean time, with which an effect can change sharply over time."""
+        phase = expected[..., None] * self.time_frequencies
+        damping = 1.5 * torch.exp((signal[..., None] ** 2 - 1) * self.time_frequencies**2 / 2)
+        return torch.cat([phase.sin() * damping, phase.cos() * damping], -1).flatten(-2)
+
+    def forward(self, features: Tensor, tokens: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        hidden = self.input(features)
+        if self.embedding is not None:
+            hidden = hidden + functional.embedding(tokens, self.embedding).sum(-2)
+        for block in self.blocks:
+            hidden = hidden + dropout(block(hidden), self.dropout, generator)
+        return self.output(hidden)

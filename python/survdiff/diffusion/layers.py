@@ -1,0 +1,39 @@
+"""Building blocks whose randomness comes from a generator, never from torch's global state."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+
+class Linear(nn.Linear):
+    """`nn.Linear` with weights drawn from `generator`. A gain of zero starts the layer silent."""
+
+    def __init__(self, inputs: int, outputs: int, generator: torch.Generator, gain: float = 1.0) -> None:
+        super().__init__(inputs, outputs)
+        bound = gain / math.sqrt(max(inputs, 1))
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -bound, bound, generator=generator)
+
+    def reset_parameters(self) -> None:
+        """Leave the global random state alone."""
+
+
+def embedding_table(rows: int, width: int, generator: torch.Generator, scale: float) -> nn.Parameter:
+    return nn.Parameter(scale * torch.randn(rows, width, generator=generator))
+
+
+def perceptron(widths: list[int], generator: torch.Generator) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [Linear(inputs, outputs, generator), nn.SiLU()]
+    return nn.Sequential(*layers[:-1])
+
+
+def dropout(values: Tensor, rate: float, generator: torch.Generator | None) -> Tensor:
+    """Training passes a generator; sampling passes none."""
+    if generator is None or rate == 0:
+        return values
+    kept = torch.rand(values.shape, generator=generator, device=values.device) >= rate
+    return values * kept / (1 - rate)

@@ -1,0 +1,74 @@
+"""The reverse process (sections 4.2 and 4.4)."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from survdiff.config import Settings
+from survdiff.diffusion import schedule
+from survdiff.diffusion.categories import Categories
+from survdiff.diffusion.data import MASK, State
+
+Predict = Callable[[State], tuple[Tensor, Tensor]]  # each number's F, and all logits
+
+
+class Fixed(NamedTuple):
+    """What each row must keep. NaN and MASK mark the channels to draw."""
+
+    numbers: Tensor
+    categories: Tensor
+
+
+@torch.inference_mode()
+def reverse_diffusion(
+    predict: Predict, categories: Categories, fixed: Fixed, settings: Settings, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
+    """Draw normal scores and levels, with one network call a step."""
+    device, steps = generator.device, settings.sampling_steps
+    noise_levels = schedule.noise_level_at(torch.linspace(1, 0, steps + 1), settings)
+    angles = schedule.angle(noise_levels, settings)
+    phi = [*angles[:-1].tolist(), 0.0]
+    unmask_step = _unmask_steps(fixed.categories, noise_levels.to(device), generator)
+    noise_levels, angles = noise_levels.to(device)[:, None], angles.to(device)[:, None]
+
+    def noise() -> Tensor:
+        return torch.randn(fixed.numbers.shape, generator=generator, device=device)
+
+    known = ~fixed.numbers.isnan()
+    # Scaled by 1/sqrt(1 + σ²), the prior σ_max · N(0, I) is standard normal.
+    numbers, levels = noise(), fixed.categories.clone()
+    previous = None
+    for step in range(steps):
+        numbers = torch.where(known, fixed.numbers, numbers)
+        drift, logits = predict(State(numbers, known, levels, noise_levels[step], angles[step]))
+        levels = torch.where(unmask_step == step, categories.draw(logits, generator), levels)
+
+        estimate = drift
+        if previous is not None:
+            # Second order: extrapolate F to the middle of the step from its last two values.
+            reach = (phi[step] - phi[step + 1]) / (2 * (phi[step - 1] - phi[step]))
+            estimate = drift.lerp(previous, -reach)
+        kept, gain = _step_coefficients(phi[step], phi[step + 1])
+        numbers = kept * numbers + gain * estimate + math.sqrt(1 - kept**2) * noise()
+        previous = drift
+    return torch.where(known, fixed.numbers, numbers), levels
+
+
+def _step_coefficients(start: float, end: float) -> tuple[float, float]:
+    """The reverse SDE between two angles, solved for a constant F. It is exact for independent scores."""
+    return math.cos(start) / math.cos(end), 2 * (math.sin(start) - math.sin(end)) / math.cos(end)
+
+
+def _unmask_steps(fixed: Tensor, noise_levels: Tensor, generator: torch.Generator) -> Tensor:
+    """The step at which each hidden channel is drawn: under eq. 5, at a uniform noise level.
+
+    Channels drawn in one step cannot see each other, so a row's levels are spread evenly, in random order.
+    """
+    hidden = fixed == MASK
+    keys = torch.rand(fixed.shape, generator=generator, device=fixed.device).masked_fill(~hidden, 2)
+    offset = torch.rand(len(fixed), 1, generator=generator, device=fixed.device)
+    level = (keys.argsort().argsort() + offset) / hidden.sum(1, keepdim=True).clamp(min=1)
+    return torch.searchsorted(-noise_levels[1:-1], -level).masked_fill(~hidden, -1)

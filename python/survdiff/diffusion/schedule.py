@@ -1,0 +1,33 @@
+"""Noise schedules (section 4.1).
+
+With φ = arctan σ, EDM's preconditioning for σ_data = 1 reads: the network sees cos φ · z_0 + sin φ · ε,
+and its output F gives the denoised value cos φ · input + sin φ · F.
+"""
+
+import torch
+from torch import Tensor
+
+from survdiff.config import Settings
+
+RHO = 7
+MIDDLE = (0.3, 0.7)
+
+
+def sigma(noise_level: Tensor, settings: Settings) -> Tensor:
+    """The power-mean schedule of eq. 2."""
+    low, high = settings.sigma_min ** (1 / RHO), settings.sigma_max ** (1 / RHO)
+    return (low + noise_level * (high - low)) ** RHO
+
+
+def angle(noise_level: Tensor, settings: Settings) -> Tensor:
+    return sigma(noise_level, settings).atan()
+
+
+def noise_level_at(quantile: Tensor, settings: Settings) -> Tensor:
+    """Quantiles of the law of u: uniform, with `middle_share` of the mass moved to the middle levels."""
+    (start, end), outer = MIDDLE, 1 - settings.middle_share
+    inner = outer + settings.middle_share / (end - start)
+    early = quantile / outer
+    middle = start + (quantile - start * outer) / inner
+    late = 1 - (1 - quantile) / outer
+    return torch.maximum(torch.minimum(early, middle), late).clamp(0, 1)

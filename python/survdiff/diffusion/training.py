@@ -1,0 +1,111 @@
+"""The training loop (section 4.4)."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from survdiff.config import Settings
+from survdiff.diffusion import objective
+from survdiff.diffusion.data import Cohort
+from survdiff.diffusion.denoiser import Denoiser
+from survdiff.diffusion.forward import Noised, add_noise
+from survdiff.diffusion.networks import SurvivalHead
+from survdiff.diffusion.optimizer import AveragedAdamW
+from survdiff.diffusion.survival_loss import RiskSets, cox_loss, risk_sets, tail_weights
+from survdiff.errors import TrainingError
+
+MOST_BLOCK_STEPS = 16
+MOST_BLOCK_VALUES = 2**21
+DIVERGED = 100.0  # an untrained network scores between 1 and 11
+
+Block = TypeVar("Block", Noised, RiskSets)
+
+
+class TrainingStep:
+    """One update of the denoiser and its head. It reads nothing back from the device."""
+
+    def __init__(
+        self, denoiser: Denoiser, head: SurvivalHead, settings: Settings, generator: torch.Generator
+    ) -> None:
+        self.denoiser, self.head, self.generator = denoiser, head, generator
+        self.optimizer = AveragedAdamW([*denoiser.parameters(), *head.parameters()], settings)
+        self.survival_weight = torch.zeros((), device=generator.device)
+
+    def __call__(self, batch: Noised, sets: RiskSets) -> Tensor:
+        output = self.denoiser(batch.features, batch.tokens, self.generator)
+        continuous, discrete, denoised = objective.diffusion_losses(output, batch, self.denoiser)
+        survival = cox_loss(self.head(denoised), sets)
+        total = continuous + discrete + self.survival_weight * survival  # eq. 10
+        gradients = torch.autograd.grad(total, self.optimizer.parameters)
+        with torch.no_grad():
+            self.optimizer.step(torch.cat([gradient.flatten() for gradient in gradients]))
+            return torch.stack([continuous, discrete, survival, total, self.survival_weight])
+
+
+def train(
+    denoiser: Denoiser,
+    head: SurvivalHead,
+    cohort: Cohort,
+    settings: Settings,
+    generator: torch.Generator,
+    report: Callable[[int, int], object],
+) -> Tensor:
+    """Train in place, and return `objective.LOSSES` for each step."""
+    denoiser.start_at(_log_shares(cohort, denoiser))
+    update = TrainingStep(denoiser, head, settings, generator)
+    history = torch.zeros(settings.steps, len(objective.LOSSES), device=generator.device)
+    weight = torch.zeros((), device=generator.device)
+
+    for steps, batches, sets in _blocks(cohort, denoiser, settings, generator):
+        for index, step in enumerate(steps):
+            if step == settings.calibration_steps:
+                continuous, discrete, survival = history[:step, :3].mean(0)
+                weight = objective.calibrated_weight(continuous + discrete, survival, settings)
+            torch.mul(weight, objective.warmup(step, settings), out=update.survival_weight)
+            update.optimizer.schedule(step)
+            history[step] = update(_select(batches, index), _select(sets, index))
+        _check_losses(history[steps.start : steps.stop], steps.stop, settings)
+        report(steps.stop, settings.steps)
+    update.optimizer.finish()
+    return history
+
+
+def _blocks(
+    cohort: Cohort, denoiser: Denoiser, settings: Settings, generator: torch.Generator
+) -> Iterator[tuple[range, Noised, RiskSets]]:
+    """Batches for several steps at once: these networks are bound by the number of operations."""
+    layout, patients = denoiser.layout, len(cohort.follow_up)
+    follow_up, longest_first = cohort.follow_up.sort(descending=True, stable=True)
+    threshold = float(follow_up[round((1 - settings.tail_quantile) * (patients - 1))])
+    weight = tail_weights(cohort.follow_up, threshold, float(follow_up[0]), settings.tail_decay)
+    length = min(max(MOST_BLOCK_VALUES // (settings.batch_size * layout.outputs), 1), MOST_BLOCK_STEPS)
+
+    for start in range(0, settings.steps, length):
+        steps = range(start, min(start + length, settings.steps))
+        shape = (len(steps), settings.batch_size)
+        ranks = torch.randint(patients, shape, generator=generator, device=generator.device)
+        rows = longest_first[ranks.sort().values]
+        entry = None if cohort.entry is None else cohort.entry[rows]
+        sets = risk_sets(cohort.follow_up[rows], cohort.cause[rows], entry, weight[rows], layout.causes)
+        yield steps, add_noise(cohort, rows, denoiser, settings, generator), sets
+
+
+def _select(block: Block, index: int) -> Block:
+    parts: list[Any] = [None if tensor is None else tensor[index] for tensor in block]
+    return type(block)(*parts)
+
+
+def _log_shares(cohort: Cohort, denoiser: Denoiser) -> Tensor:
+    levels = denoiser.layout.levels
+    counts = [torch.bincount(cohort.categories[:, j], minlength=size) for j, size in enumerate(levels)]
+    return ((torch.cat([cohort.cause[:0], *counts]) + 0.5) / len(cohort.cause)).log()
+
+
+def _check_losses(losses: Tensor, step: int, settings: Settings) -> None:
+    if not (losses.isfinite().all() and losses[:, :2].sum(1).median() < DIVERGED):
+        raise TrainingError(
+            f"Training diverged by step {step}: the loss is huge or not a number. "
+            f"Lower learning_rate (now {settings.learning_rate:g}), or go back to the default settings."
+        )
