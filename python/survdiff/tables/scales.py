@@ -1,0 +1,128 @@
+"""A numeric column's margin as a bounded number of smoothed quantiles, and its recorded precision."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+MOST_BLOCKS = 96
+SMALLEST_BLOCK = 3  # patients behind each stored quantile
+MOST_DECIMALS = 10
+MOST_WHOLE_CODES = 1024
+MOST_FRACTIONAL_CODES = 64
+MOST_UNREPEATED_SHARE = 0.1  # of rows, in a column that is read as a set of codes
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A piecewise linear quantile function. A flat stretch is a tied value; a jump is a gap between codes."""
+
+    shares: list[float]
+    values: list[float]
+
+    def quantile(self, share: np.ndarray) -> np.ndarray:
+        return np.interp(share, self.shares, self.values)
+
+    def rank_interval(self, values: np.ndarray, step: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """The shares whose quantiles round to each value."""
+        return self._share(values - step / 2, "left"), self._share(values + step / 2, "right")
+
+    def _share(self, points: np.ndarray, side: str) -> np.ndarray:
+        shares, values = np.array(self.shares), np.array(self.values)
+        after = np.searchsorted(values, points, "left" if side == "left" else "right")
+        low, high = np.maximum(after - 1, 0), np.minimum(after, len(values) - 1)
+        width = values[high] - values[low]
+        fraction = np.divide(points - values[low], width, out=np.zeros(len(points)), where=width > 0)
+        return shares[low] + fraction * (shares[high] - shares[low])
+
+
+@dataclass(frozen=True)
+class Precision:
+    """Values are multiples of `units` in the last of `decimals` places: 0.25 is 25 units of two decimals."""
+
+    decimals: int | None = None  # None where the values were never rounded
+    units: int = 1
+
+    @property
+    def step(self) -> float:
+        return 0.0 if self.decimals is None else self.units / 10**self.decimals
+
+    def round(self, values: np.ndarray) -> np.ndarray:
+        if self.decimals is None:
+            return values
+        return np.round(values / self.step) * self.units / 10**self.decimals + 0.0  # no negative zero
+
+    def floor(self, value: float) -> float:
+        nearest = float(self.round(np.array(value)))
+        return nearest if nearest <= value else float(self.round(np.array(value - self.step)))
+
+
+def learn_precision(distinct: np.ndarray) -> Precision:
+    for decimals in range(MOST_DECIMALS + 1):
+        scaled = distinct * 10**decimals
+        whole = np.round(scaled)
+        if np.abs(whole).max(initial=0) > 2**53:
+            break
+        # The slack forgives arithmetic such as 0.1 + 0.2, and no real digit.
+        if (np.abs(scaled - whole) <= 1e-14 * np.abs(scaled)).all():
+            return Precision(decimals, int(np.gcd.reduce(whole.astype(np.int64))) or 1)
+    return Precision()
+
+
+def learn_scale(values: np.ndarray) -> Scale:
+    """Values that recur are codes, and gain no neighbours; others are smoothed."""
+    distinct, counts = np.unique(values, return_counts=True)
+    most = MOST_WHOLE_CODES if (distinct % 1 == 0).all() else MOST_FRACTIONAL_CODES
+    if len(distinct) <= most and (counts == 1).sum() <= MOST_UNREPEATED_SHARE * len(values):
+        return _code_scale(distinct, counts)
+    return _smooth_scale(np.repeat(distinct, counts), counts)
+
+
+def outer_range(values: np.ndarray) -> tuple[float, float]:
+    """The observed range, rounded outwards so that it does not give away the extreme patients' values."""
+    low, high = float(values.min()), float(values.max())
+    if low == high:
+        return low, high
+    grain = 10.0 ** math.floor(math.log10((high - low) / 10))
+    return min(math.floor(low / grain) * grain, low), max(math.ceil(high / grain) * grain, high)
+
+
+def _code_scale(distinct: np.ndarray, counts: np.ndarray) -> Scale:
+    # Of the codes that only one patient has, the middle one of each three stands for its neighbours.
+    kept = counts > 1
+    kept[np.flatnonzero(~kept)[1:-1:SMALLEST_BLOCK]] = True
+    codes = distinct[kept]
+    nearest = np.searchsorted((codes[1:] + codes[:-1]) / 2, distinct)
+    edges = np.r_[0, np.bincount(nearest, counts).cumsum() / counts.sum()]
+    return Scale(np.repeat(edges, 2)[1:-1].tolist(), np.repeat(codes, 2).tolist())
+
+
+def _smooth_scale(ordered: np.ndarray, counts: np.ndarray) -> Scale:
+    """Means of blocks of neighbouring patients, with narrow blocks in the tails and ties kept whole."""
+    size, ends = len(ordered), counts.cumsum()
+    tied = counts >= max(SMALLEST_BLOCK, size / 200)
+    tied[[0, -1]] |= counts[[0, -1]] > 1
+    ties = dict(zip((ends - counts)[tied], ends[tied], strict=True))
+
+    reach = -ndtri(1 / (size + 1))
+    wanted = np.round(size * ndtr(np.linspace(-reach, reach, MOST_BLOCKS))).astype(int)
+    knots, start = [(0.0, ordered[:2].mean())], 0
+    while start < size:
+        if start in ties:
+            knots += [(start / size, ordered[start]), (ties[start] / size, ordered[start])]
+            start = ties[start]
+            continue
+        limit = min((first for first in ties if first > start), default=size)
+        stop = min(wanted[wanted >= start + SMALLEST_BLOCK].min(initial=size), limit)
+        stop = limit if limit - stop < SMALLEST_BLOCK else stop
+        if stop - start >= SMALLEST_BLOCK:
+            knots.append(((start + stop) / 2 / size, ordered[start:stop].mean()))
+        start = stop
+    knots.append((1.0, ordered[-2:].mean()))
+
+    shares, values = np.array(knots).T
+    # A lone extreme beside a tie must not pull the end of the scale past that tie.
+    if len(values) > 2:
+        values[0], values[-1] = min(values[:2]), max(values[-2:])
+    return Scale(shares.tolist(), np.maximum.accumulate(values).clip(ordered[0], ordered[-1]).tolist())

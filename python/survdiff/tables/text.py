@@ -1,0 +1,106 @@
+"""Text that is not really a set of categories: numbers, dates, identifiers and inconsistent labels."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable
+
+import pandas as pd
+
+from survdiff.errors import DataError, listing, warn
+
+FEW_LEVELS = 10
+NEARLY_UNIQUE = 0.8
+MANY_UNSHARED = 0.2
+
+_NUMBER = re.compile(
+    r"[(<>≤≥~=$€£]{0,2}\s*[-+−]?\s*[$€£]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?(\s*[%$€£)]|\s[a-zµμ/²]{1,8})?"  # noqa: RUF001
+)
+_MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{1,4}}[-/.]\s?\d{{1,2}}[-/.]\s?\d{{1,4}}|\d{{4}}[-/]\d\d|\d\d?/\d{{4}}|\d\d?:\d\d(:\d\d)?"
+    rf"|(\d\d?(st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/ ]?(\d\d?(st|nd|rd|th)?,?[-/ ])?\d{{2,4}})([T ,].*)?",
+    re.IGNORECASE,
+)
+_NO_VALUE = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "-", "--", ".", "?"}
+_KEEP = "If these really are categories, make the column a categorical (a factor in R)."
+
+
+def check_text(name: Hashable, series: pd.Series) -> None:
+    """Plain text is refused. A categorical was declared by the user, so its doubtful levels only warn."""
+    declared = isinstance(series.dtype, pd.CategoricalDtype)
+    counts = series.value_counts(sort=False)
+    counts = counts[counts > 0]
+    if not any(isinstance(label, str) for label in counts.index):
+        _check_not_unique(name, counts)
+        return
+    labels = [str(label) for label in counts.index]
+    problem = _dates(labels) or _numbers(labels, declared)
+    if problem is None or declared:
+        _check_not_unique(name, counts, problem)
+    problem = problem or _variants(labels)
+    if problem and not declared:
+        raise DataError(f"Column {name!r} {problem} {_KEEP}")
+    if problem:
+        warn(f"Column {name!r} {problem} It is learnt as {len(labels)} categories.")
+    elif _NO_VALUE & {label.strip().casefold() for label in labels} and _mostly(_NUMBER, labels):
+        warn(
+            f"Column {name!r} holds numbers as text beside a mark for missing values ({listing(labels)}). "
+            "It is learnt as categories: convert it if it is a measurement."
+        )
+
+
+def _mostly(pattern: re.Pattern[str], labels: list[str]) -> list[str]:
+    """The labels that match, if they are most of those that hold a value."""
+    filled = [label for label in labels if label.strip().casefold() not in _NO_VALUE]
+    matching = [label for label in filled if pattern.fullmatch(label.strip())]
+    return matching if len(matching) > len(filled) / 2 else []
+
+
+def _dates(labels: list[str]) -> str | None:
+    if not (dates := _mostly(_DATE, labels)):
+        return None
+    return f"holds dates or times as text, such as {dates[0]!r}. Convert them (pandas.to_datetime, as.Date)."
+
+
+def _numbers(labels: list[str], declared: bool) -> str | None:
+    numbers = _mostly(_NUMBER, labels)
+    measured = [label for label in numbers if re.search(r"\d[.,]\d", label)]
+    plain = {label for label in numbers if re.fullmatch(r"[-+]?\d*\.?\d+", label.strip())}
+    # A few whole numbers, such as grades or "<50" and ">=50", are honest labels.
+    many = len(numbers) > FEW_LEVELS and not (declared and not measured and len(plain) == len(labels))
+    if not many and not (len(measured) > 1 and len(plain) < len(labels)):
+        return None
+    odd = [label for label in labels if label not in plain]
+    return (
+        f"holds numbers as text, such as {listing((odd or labels)[:3])}. Convert them to numbers: read the "
+        "file with its decimal mark and its marks for missing values, and decide what a value like '<0.1' is."
+    )
+
+
+def _variants(labels: list[str]) -> str | None:
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings["".join(label.casefold().split())].append(label)
+    for group in spellings.values():
+        if len(group) > 1:
+            return (
+                f"has labels that differ only in case or spaces, such as {listing(group)}. Make them agree."
+            )
+    return None
+
+
+def _check_not_unique(name: Hashable, counts: pd.Series, problem: str | None = None) -> None:
+    filled, unshared = int(counts.sum()), int((counts == 1).sum())
+    if filled >= FEW_LEVELS and len(counts) > NEARLY_UNIQUE * filled:
+        raise DataError(
+            f"Column {name!r} {problem}"
+            if problem
+            else f"Column {name!r} has {len(counts)} different labels in {filled} rows, like names or record "
+            f"numbers, and they would be copied into the output. Pass ids={name!r} to get fresh values, "
+            "or leave the column out."
+        )
+    if unshared > 2 and unshared > MANY_UNSHARED * filled:
+        warn(
+            f"Column {name!r} has {unshared} labels that each belong to one patient. Labels are stored in "
+            f"the model and appear in the output: group them, or pass ids={name!r}."
+        )
