@@ -1,0 +1,19 @@
+"""SurvDiff learns a survival cohort with a diffusion model and generates new patients."""
+
+from survdiff import datasets
+from survdiff.errors import DataError, DataWarning, ModelFileError, TrainingError
+from survdiff.inference.pooling import pool
+from survdiff.model import SurvDiff, load
+from survdiff.version import VERSION as __version__
+
+__all__ = [
+    "DataError",
+    "DataWarning",
+    "ModelFileError",
+    "SurvDiff",
+    "TrainingError",
+    "__version__",
+    "datasets",
+    "load",
+    "pool",
+]

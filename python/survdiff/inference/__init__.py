@@ -1,0 +1,1 @@
+"""Calibration to the real Cox estimates, and pooling over synthetic copies."""

@@ -1,0 +1,237 @@
+"""The estimator that users meet. It wires the parts together and holds no arithmetic."""
+
+import functools
+import os
+from collections.abc import Hashable, Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from survdiff import config, persistence
+from survdiff.diffusion.objective import LOSSES
+from survdiff.errors import listing
+from survdiff.fitted import Fitted
+from survdiff.fitting import Run, fit_cohort
+from survdiff.progress import Progress, reporting
+from survdiff.runtime import choose_device, fixed_threads, random_stream
+from survdiff.tables.censoring import read_horizon
+from survdiff.tables.checks import check_size
+from survdiff.tables.given import read_given
+from survdiff.tables.roles import Roles
+
+
+class SurvDiff:
+    """A diffusion model of a survival cohort.
+
+    Parameters
+    ----------
+    preset : {"default", "paper"}
+        "default" sizes a small network to the cohort. "paper" is the published network and schedule.
+    epochs : int, optional
+        Passes over the cohort, in place of the preset's training length. Longer training can memorise.
+    device : str
+        "auto" takes a CUDA GPU where there is one, and otherwise the CPU.
+    seed : int, optional
+        One seed gives one model on one machine and device.
+    calibrate : bool
+        Tilt the generator to the real cohort's Cox estimates, means and event times. Always off for the
+        paper's preset and under differential privacy.
+    privacy : Privacy, optional
+        Train with differential privacy.
+    progress : bool or callable, optional
+        By default a bar shows in terminals and notebooks. A callable is called with `(done, total)`.
+    **settings
+        Experimental: single hyperparameters, as named in `survdiff.config.Settings`.
+
+    Examples
+    --------
+    >>> import survdiff
+    >>> cohort = survdiff.datasets.load("metabric").head(500)
+    >>> model = survdiff.SurvDiff(seed=1).fit(cohort, time="time", event="status")
+    >>> model.sample(1000, seed=2).shape
+    (1000, 11)
+    """
+
+    def __init__(
+        self,
+        preset: str = "default",
+        *,
+        epochs: int | None = None,
+        device: str = "auto",
+        seed: int | None = None,
+        calibrate: bool = True,
+        privacy: Any = None,
+        progress: Progress = None,
+        **settings: Any,
+    ) -> None:
+        config.check_choices(preset, epochs, settings)
+        choose_device(device)
+        self.preset, self.epochs, self.device, self.seed = preset, epochs, device, seed
+        self.calibrate, self.privacy, self.progress, self.settings = calibrate, privacy, progress, settings
+        self.annotations_: dict[str, Any] = {}  # JSON that a front end saves with the model
+        self._stream = random_stream(seed, "unseeded samples")
+        self._result: Fitted | None = None
+
+    def fit(
+        self,
+        data: pd.DataFrame,
+        time: Hashable,
+        event: Hashable,
+        *,
+        censored: Any = None,
+        entry: Hashable | None = None,
+        ids: Sequence[Hashable] | str = (),
+        order: Sequence[tuple[Hashable, Hashable]] = (),
+        preserve: str | Sequence[str] | None = None,
+    ) -> Self:
+        """Learn every column of `data`, which has one row a patient.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+        time, event : column names
+            The follow-up time and the status.
+        censored : value or list, optional
+            The status values that mean censored: by default 0, False, the 1 of 1/2, or a categorical's
+            first level. Required for text and for three or more numeric codes. Each other value is a cause.
+        entry : column name, optional
+            The time of delayed entry.
+        ids : column names
+            Never learnt or stored. They come back as fresh values.
+        order : list of pairs
+            `("a", "b")` keeps a ≤ b in every row.
+        preserve : str, optional
+            The right side of the Cox formula that calibration reproduces; by default all main effects.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(data, Roles(time, event, censored, entry, ids, order), preserve)
+
+    def _fit(self, data: pd.DataFrame, roles: Roles, preserve: str | Sequence[str] | None) -> Self:
+        sizing = functools.partial(config.settings_for, self.preset, self.epochs, self.settings)
+        run = Run(sizing, choose_device(self.device), random_stream(self.seed, "fit"), self.progress)
+        self._result = fit_cohort(data, roles, preserve, self.calibrate and self.preset != "paper", run)
+        self._stream = random_stream(self.seed, "unseeded samples")
+        self.annotations_ = {}
+        return self
+
+    def sample(
+        self,
+        n: int | None = None,
+        *,
+        seed: int | None = None,
+        given: Mapping[Any, Any] | pd.DataFrame | None = None,
+        censor_at: Any = None,
+    ) -> pd.DataFrame:
+        """Generate patients with the cohort's columns, order, types and codings.
+
+        Parameters
+        ----------
+        n : int, optional
+            By default the size of the cohort, or the rows of `given`.
+        seed : int, optional
+            One seed gives one table on one machine and device. Without it each call gives a new table.
+        given : dict or pandas.DataFrame, optional
+            Columns to fix exactly; the others are drawn. A data frame gives one row for each of its rows.
+        censor_at : number, optional
+            End all follow-up at this time, in the time column's units.
+        """
+        fitted = self._fitted
+        source = fitted.source
+        if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 0):
+            raise ValueError(f"n must be a whole number of patients, not {n!r}.")
+        check_size(int(n or 0), len(source.schema.columns))
+        fixed = read_given(source.schema, given, n, source.patients)
+        horizon = None if censor_at is None else read_horizon(source.schema, censor_at)
+        stream = random_stream(seed, "sample") if seed is not None or self.seed is None else self._stream
+        acceptance = None if fitted.tilt is None else fitted.tilt.acceptance
+        with fixed_threads(source.settings.threads), reporting(self.progress, "Sampling", "row") as report:
+            values = source.draw(fixed, stream, report, acceptance, horizon)
+        return source.schema.frame.restore(values)
+
+    @property
+    def history_(self) -> pd.DataFrame | None:
+        """The losses and λ at each training step. None under differential privacy."""
+        losses = self._fitted.history
+        if losses is None:
+            return None
+        history = pd.DataFrame(losses.double().numpy(), columns=list(LOSSES))
+        history.insert(0, "step", range(1, len(history) + 1))
+        return history
+
+    @property
+    def epsilon_(self) -> float | None:
+        """The ε spent, or None without differential privacy."""
+        return self.describe()["epsilon"]
+
+    def describe(self) -> dict[str, Any]:
+        """Plain facts about the fit: its size, how the outcome was read, and which terms are preserved."""
+        return {"preset": self.preset} | self._fitted.describe()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, atomically. It opens from Python and from R."""
+        persistence.write_atomically(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """The content of the file that `save` writes."""
+        description, tensors = self._fitted.to_plain()
+        return persistence.pack(
+            description | {"preset": self.preset, "annotations": self.annotations_}, tensors
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A fitted model pickles as its file does, so it moves between machines with and without a GPU."""
+        if self._result is None:
+            return vars(self)
+        return {"payload": self.to_bytes(), "device": "cpu" if self.device == "cpu" else "auto"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(from_bytes(**state)) if "payload" in state else state)
+
+    def __repr__(self) -> str:
+        if self._result is None:
+            return f"<SurvDiff, {self.preset} preset, not fitted>"
+        facts = self.describe()
+        return (
+            f"<SurvDiff, {self.preset} preset: {facts['patients']} patients, "
+            f"{len(facts['columns'])} columns; "
+            f"{facts['event']!r} is censored at {listing(facts['censored'])}>"
+        )
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._result is None:
+            raise NotFittedError("This model is not fitted yet. Call fit first.")
+        return self._result
+
+
+class NotFittedError(ValueError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr(model, "history_")` answers rather than raises."""
+
+
+def from_bytes(payload: bytes, device: str = "auto") -> SurvDiff:
+    """The inverse of `SurvDiff.to_bytes`."""
+    description, tensors = persistence.unpack(bytes(payload))
+    model = SurvDiff(description["preset"], device=device, calibrate=description["tilt"] is not None)
+    model._result = Fitted.from_plain(description, tensors, choose_device(device))
+    model.annotations_ = description["annotations"]
+    return model
+
+
+def load(path: str | os.PathLike[str], device: str = "auto") -> SurvDiff:
+    """Open a model saved from Python or from R. No code in the file is run.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, survdiff
+    >>> cohort = survdiff.datasets.load("metabric").head(300)
+    >>> path = pathlib.Path(tempfile.mkdtemp()) / "cohort.survdiff"
+    >>> survdiff.SurvDiff(seed=1).fit(cohort, "time", "status").save(path)
+    >>> len(survdiff.load(path).sample())
+    300
+    """
+    return from_bytes(Path(path).expanduser().read_bytes(), device)
