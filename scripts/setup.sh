@@ -24,7 +24,7 @@ set_up_python() {
       fail "Python 3.11 or later is needed. Install it, or name it: PYTHON=python3.12 ./run.sh demo"
     "${PYTHON:-python3}" -m venv .venv
     .venv/bin/pip install --quiet torch==2.13.0
-    .venv/bin/pip install --quiet --editable '.[dev]'
+    .venv/bin/pip install --quiet --editable '.[dev,evaluation,privacy]'
     mark_current pyproject.toml .venv
   fi
   export PATH=$ROOT/.venv/bin:$PATH RETICULATE_PYTHON=$ROOT/.venv/bin/python

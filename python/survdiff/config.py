@@ -14,7 +14,7 @@ class Settings:
     """Every hyperparameter of one fit. The defaults are the default preset on a small cohort."""
 
     network: str = "gated"
-    width: int = 64
+    width: int = 48
     depth: int = 2
     transformer_layers: int = 5
     dropout: float = 0.0
@@ -40,7 +40,7 @@ class Settings:
     tail_decay: float = 0.1  # α of eq. 9, per percent of the longest follow-up
     tail_quantile: float = 0.8
 
-    sampling_steps: int = 16
+    sampling_steps: int = 12
     threads: int = 1  # 0 leaves torch's own count
 
     def __post_init__(self) -> None:
@@ -124,8 +124,10 @@ def settings_for(
 
 
 def _sized(patients: int, channels: int) -> dict[str, Any]:
-    # Too few steps lose interactions, and too many memorise: the safe length grows with the cohort.
+    # Too little training loses interactions and too much memorises, so a small cohort gets fewer steps and
+    # a stronger pull of the weights towards independent columns.
     return {
         "steps": min(max(round(0.7 * patients), 300), 3000),
-        "width": min(max(16 * round(math.sqrt(channels) * 0.85), 64), 512),
+        "weight_decay": min((500 / patients) ** 1.5, 2.0),
+        "width": min(max(16 * round(0.85 * math.sqrt(channels)), 48 if patients < 3000 else 64), 512),
     }

@@ -42,7 +42,9 @@ def listing(values: Iterable[object], most: int = 12) -> str:
 def missing_extra(extra: str, error: ImportError) -> ImportError:
     """The error for an optional dependency that is not installed."""
     # Name the third-party packages: `survdiff[extra]` would make pip ask an index for our own name.
-    packages = {"evaluation": "lifelines scikit-survival matplotlib jinja2", "privacy": "opacus"}[extra]
+    packages = {"evaluation": "lifelines scikit-survival matplotlib jinja2 geomloss", "privacy": "opacus"}[
+        extra
+    ]
     return ImportError(
         f"This needs SurvDiff's '{extra}' extra, and {error.name} is missing. Run: pip install {packages}"
     )

@@ -91,7 +91,7 @@ class PatientSource:
         low, high, fixed_states = given.channels(rows)
         fixed = Fixed(
             normal_scores(*rank_tensors(low, high, self.patients, self.device), generator),
-            torch.from_numpy(fixed_states).to(self.device),
+            torch.from_numpy(fixed_states).to(self.device, torch.long),
         )
         denoiser = self.denoiser
         scores, levels = reverse_diffusion(

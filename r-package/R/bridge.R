@@ -2,7 +2,7 @@
 # because reticulate's own conversion of data frames corrupts NA, dates and factors.
 
 python_packages <- c(
-  "formulaic>=1.1", "numpy>=1.26", "pandas>=2.2", "safetensors>=0.4", "scipy>=1.11",
+  "formulaic>=1.1", "numpy>=1.26", "pandas>=2.3", "safetensors>=0.4", "scipy>=1.11",
   "threadpoolctl>=3.1", "torch>=2.6", "tqdm>=4.66"
 )
 

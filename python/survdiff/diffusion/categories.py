@@ -9,28 +9,35 @@ LOGIT_LIMIT = 30.0  # keeps exp() finite in float32
 
 
 class Categories(nn.Module):
-    """Softmax and draws within each channel's stretch of levels, with no loop and no padding."""
+    """Softmax and draws within each channel's stretch of levels, with no loop over channels."""
 
     first: Tensor
-    last: Tensor
+    sizes: Tensor
     owner: Tensor
+    membership: Tensor
 
     def __init__(self, levels: tuple[int, ...]) -> None:
         super().__init__()
         edges = torch.tensor([0, *accumulate(levels)])
+        owner = torch.repeat_interleave(edges.diff())
         self.register_buffer("first", edges[:-1], persistent=False)
-        self.register_buffer("last", edges[1:] - 1, persistent=False)
-        self.register_buffer("owner", torch.repeat_interleave(edges.diff()), persistent=False)
+        self.register_buffer("sizes", edges.diff(), persistent=False)
+        self.register_buffer("owner", owner, persistent=False)
+        self.register_buffer(
+            "membership", (owner[:, None] == torch.arange(len(levels))).float(), persistent=False
+        )
 
     def probabilities(self, logits: Tensor) -> Tensor:
-        # Levels come first, so that each index operation moves whole contiguous rows.
-        odds = logits.clamp(-LOGIT_LIMIT, LOGIT_LIMIT).exp().T.contiguous()
-        totals = odds.new_zeros(len(self.first), len(logits)).index_put((self.owner,), odds, accumulate=True)
-        return (odds / totals[self.owner]).T
+        # Products with a 0/1 matrix are faster than scattered sums and, on a GPU, repeatable.
+        odds = logits.clamp(-LOGIT_LIMIT, LOGIT_LIMIT).exp()
+        return odds / (odds @ self.membership @ self.membership.T)
 
-    def draw(self, logits: Tensor, generator: torch.Generator) -> Tensor:
-        """One level for each channel. Channel j owns the stretch (j, j + 1) of the running sum."""
-        running = self.probabilities(logits).contiguous().cumsum(1, dtype=torch.float64)
-        channel = torch.arange(len(self.first), device=logits.device, dtype=torch.float64)
-        uniform = torch.rand(len(logits), len(channel), generator=generator, device=logits.device)
-        return torch.searchsorted(running, channel + uniform).clamp(self.first, self.last) - self.first
+    def draw(
+        self, logits: Tensor, rows: Tensor, channels: Tensor, widest: int, generator: torch.Generator
+    ) -> Tensor:
+        """One level for each pair of row and channel. No channel has more than `widest` levels."""
+        level, sizes = torch.arange(widest, device=logits.device)[:, None], self.sizes[channels]
+        own = logits[rows, self.first[channels] + torch.minimum(level, sizes - 1)]
+        running = (own.clamp(-LOGIT_LIMIT, LOGIT_LIMIT).exp() * (level < sizes)).cumsum(0)
+        point = running[-1] * torch.rand(len(rows), generator=generator, device=logits.device)
+        return torch.minimum((running <= point).sum(0), sizes - 1)

@@ -22,6 +22,11 @@ class AveragedAdamW:
         for parameter, part in zip(parameters, self.flat.split([p.numel() for p in parameters]), strict=True):
             parameter.data = part.view_as(parameter)
         self.average = self.flat.clone()
+        # Biases hold the margins of the categories, so they do not decay.
+        self.decay = torch.cat(
+            [torch.full((p.numel(),), float(p.dim() > 1), device=device) for p in parameters]
+        )
+        self.decay *= -settings.weight_decay
         self.mean, self.square = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
         self.count = torch.zeros((), device=device)
 
@@ -31,10 +36,11 @@ class AveragedAdamW:
         self.average_share.fill_(max(1 - self.settings.average_decay, 10 / (step + 10)))
 
     def step(self, gradient: Tensor) -> None:
+        self.flat.addcmul_(self.flat, self.decay * self.learning_rate)
         adamw(
             [self.flat], [gradient], [self.mean], [self.square], [], [self.count],
             fused=True, capturable=self.flat.is_cuda, amsgrad=False, maximize=False,
-            beta1=0.9, beta2=0.99, eps=1e-8, lr=self.learning_rate, weight_decay=self.settings.weight_decay,
+            beta1=0.9, beta2=0.99, eps=1e-8, lr=self.learning_rate, weight_decay=0.0,
         )  # fmt: skip
         self.average.lerp_(self.flat, self.average_share)
 

@@ -31,7 +31,7 @@ def reverse_diffusion(
     noise_levels = schedule.noise_level_at(torch.linspace(1, 0, steps + 1), settings)
     angles = schedule.angle(noise_levels, settings)
     phi = [*angles[:-1].tolist(), 0.0]
-    unmask_step = _unmask_steps(fixed.categories, noise_levels.to(device), generator)
+    unmaskings = _unmaskings(fixed.categories, categories, noise_levels.to(device), generator)
     noise_levels, angles = noise_levels.to(device)[:, None], angles.to(device)[:, None]
 
     def noise() -> Tensor:
@@ -44,7 +44,8 @@ def reverse_diffusion(
     for step in range(steps):
         numbers = torch.where(known, fixed.numbers, numbers)
         drift, logits = predict(State(numbers, known, levels, noise_levels[step], angles[step]))
-        levels = torch.where(unmask_step == step, categories.draw(logits, generator), levels)
+        for rows, channels, widest in unmaskings[step]:
+            levels[rows, channels] = categories.draw(logits, rows, channels, widest, generator)
 
         estimate = drift
         if previous is not None:
@@ -52,7 +53,7 @@ def reverse_diffusion(
             reach = (phi[step] - phi[step + 1]) / (2 * (phi[step - 1] - phi[step]))
             estimate = drift.lerp(previous, -reach)
         kept, gain = _step_coefficients(phi[step], phi[step + 1])
-        numbers = kept * numbers + gain * estimate + math.sqrt(1 - kept**2) * noise()
+        numbers = noise().mul_(math.sqrt(1 - kept**2)).add_(numbers, alpha=kept).add_(estimate, alpha=gain)
         previous = drift
     return torch.where(known, fixed.numbers, numbers), levels
 
@@ -60,6 +61,23 @@ def reverse_diffusion(
 def _step_coefficients(start: float, end: float) -> tuple[float, float]:
     """The reverse SDE between two angles, solved for a constant F. It is exact for independent scores."""
     return math.cos(start) / math.cos(end), 2 * (math.sin(start) - math.sin(end)) / math.cos(end)
+
+
+def _unmaskings(
+    fixed: Tensor, categories: Categories, noise_levels: Tensor, generator: torch.Generator
+) -> list[list[tuple[Tensor, Tensor, int]]]:
+    """For each step, the rows and channels to draw, in groups of channels with similar numbers of levels."""
+    unmask_step = _unmask_steps(fixed, noise_levels, generator)
+    plan: list[list[tuple[Tensor, Tensor, int]]] = [[] for _ in noise_levels[1:]]
+    size_class = categories.sizes.log2() // 4
+    for group in size_class.unique():
+        rows, channels = ((fixed == MASK) & (size_class == group)).nonzero().T
+        steps, order = unmask_step[rows, channels].sort(stable=True)
+        widest = int(categories.sizes[size_class == group].max())
+        for step, pairs in enumerate(order.split(steps.bincount(minlength=len(plan)).tolist())):
+            if len(pairs):
+                plan[step].append((rows[pairs], channels[pairs], widest))
+    return plan
 
 
 def _unmask_steps(fixed: Tensor, noise_levels: Tensor, generator: torch.Generator) -> Tensor:
@@ -71,4 +89,4 @@ def _unmask_steps(fixed: Tensor, noise_levels: Tensor, generator: torch.Generato
     keys = torch.rand(fixed.shape, generator=generator, device=fixed.device).masked_fill(~hidden, 2)
     offset = torch.rand(len(fixed), 1, generator=generator, device=fixed.device)
     level = (keys.argsort().argsort() + offset) / hidden.sum(1, keepdim=True).clamp(min=1)
-    return torch.searchsorted(-noise_levels[1:-1], -level).masked_fill(~hidden, -1)
+    return torch.searchsorted(-noise_levels[1:-1], -level)

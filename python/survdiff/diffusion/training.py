@@ -80,7 +80,9 @@ def _blocks(
     follow_up, longest_first = cohort.follow_up.sort(descending=True, stable=True)
     threshold = float(follow_up[round((1 - settings.tail_quantile) * (patients - 1))])
     weight = tail_weights(cohort.follow_up, threshold, float(follow_up[0]), settings.tail_decay)
-    length = min(max(MOST_BLOCK_VALUES // (settings.batch_size * layout.outputs), 1), MOST_BLOCK_STEPS)
+    length = min(
+        max(MOST_BLOCK_VALUES // (settings.batch_size * max(layout.outputs, 1)), 1), MOST_BLOCK_STEPS
+    )
 
     for start in range(0, settings.steps, length):
         steps = range(start, min(start + length, settings.steps))

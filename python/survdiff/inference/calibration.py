@@ -1,29 +1,26 @@
 """Find the tilt under which a generated pool has the real cohort's Cox estimates and moments."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import logit
 
 from survdiff.errors import warn
 from survdiff.inference import cox
+from survdiff.inference.balancing import Balance, Balancer
 from survdiff.inference.estimates import Estimate, estimate, risk_sets
-from survdiff.inference.moments import choose_moments
+from survdiff.inference.moments import Moment, choose_moments
 from survdiff.inference.residuals import summarise
 from survdiff.inference.terms import Term
-from survdiff.inference.tilt import LOWEST_CHANCE, Tilt, chance, features
+from survdiff.inference.tilt import Tilt, features
 from survdiff.tables.outcome import Outcome
 from survdiff.tables.schema import Schema
 
 # Sampling costs one over the share of rows kept, so the highest share that reaches the targets is used.
-KEPT_SHARES = (0.8, 0.7, 0.55, 0.4, 0.2)
-CLOSE_ENOUGH = 0.08  # real standard errors
+KEPT_SHARES = (0.8, 0.65, 0.45, 0.25)
+CLOSE_ENOUGH = 0.12  # real standard errors
 PRESERVED = 0.25
 RIDGE = 0.005
-ROUNDS = 4
-POOL_PER_PATIENT = 40
+MOST_RETRIES = 3
+TOO_FAR = "the generator cannot reach the real estimate"
+POOL_PER_PATIENT = 48
 SMALLEST_POOL, LARGEST_POOL, MOST_POOL_VALUES = 10_000, 100_000, 20_000_000
 
 
@@ -56,46 +53,62 @@ class PoolModel:
 def calibrate(
     schema: Schema, terms: list[Term], replaced: list[str], real: np.ndarray, pool: np.ndarray
 ) -> Tilt:
-    outcome, patients = schema.outcome, len(real)
-    models, reasons = _pool_models(terms, real, pool, outcome)
-    scores, moments = [model.residuals for model in models], choose_moments(schema, real, pool)
-    cause = outcome.cause_of(real)
-    coefficients = sum(len(score.coefficients) for score in scores)
-    targets = np.r_[np.zeros(coefficients), [moment(real, cause).mean() for moment in moments]]
+    outcome, moments = schema.outcome, choose_moments(schema, real, pool)
+    unreachable: dict[str, str] = {}
+    while True:
+        kept = [term for term in terms if term.label not in unreachable]
+        models, reasons = _pool_models(kept, real, pool, outcome)
+        balance, errors = _balance(models, moments, real, pool, outcome)
+        missed = [label for label in sorted(errors, key=errors.__getitem__) if errors[label] > PRESERVED]
+        if not missed or len(unreachable) == MOST_RETRIES:
+            break
+        # One term that the generator cannot reach, such as a proxy of the outcome, drags the others along.
+        unreachable[missed[-1]] = TOO_FAR
 
+    reasons = unreachable | dict.fromkeys(missed, TOO_FAR) | reasons
+    _warn_of(reasons)
+    scores, slopes = [model.residuals for model in models], balance.slopes.tolist()
+    preserved = [term.label for term in terms if term.label not in reasons]
+    return Tilt(outcome, scores, moments, balance.intercept, slopes, preserved, [*replaced, *reasons])
+
+
+def _balance(
+    models: list[PoolModel], moments: list[Moment], real: np.ndarray, pool: np.ndarray, outcome: Outcome
+) -> tuple[Balance, dict[str, float]]:
+    """The cheapest weights that reach the targets, and each term's largest error under them."""
+    scores, cause = [model.residuals for model in models], outcome.cause_of(real)
+    labels = [label for model in models for label in model.real.labels]
+    targets = np.r_[np.zeros(len(labels)), [moment(real, cause).mean() for moment in moments]]
     # Beyond this many patients the pool's noise, not the cohort's, limits what is worth matching.
-    precision = np.sqrt(min(patients, len(pool) / 10))
-    problem = _standardised(features(pool, outcome, scores, moments), targets, RIDGE / precision)
+    precision = np.sqrt(min(len(real), len(pool) / 10))
+    balancer = Balancer(features(pool, outcome, scores, moments), targets, RIDGE / precision)
 
     def exact_scores(weights: np.ndarray) -> np.ndarray:
         return np.concatenate([np.empty(0), *(model.mean_score(weights) for model in models)])
 
-    attempts = []
+    best = np.inf
     for share in KEPT_SHARES:
-        solution, weights, gaps = problem.solve(share, exact_scores)
-        errors = [model.errors(weights, patients) * precision / np.sqrt(patients) for model in models]
-        worst = np.concatenate([gaps[coefficients:] * precision, *errors]).max(initial=0)
-        attempts.append((worst, solution, errors))
+        candidate = balancer.solve(share, exact_scores)
+        misses = [model.errors(candidate.weights, len(real)) / np.sqrt(len(real)) for model in models]
+        gaps = precision * np.concatenate([*misses, candidate.gaps[len(labels) :]])
+        worst = np.nan_to_num(gaps, nan=1e9).max(initial=0)
+        # A target that cannot be reached at all is no reason to throw more rows away.
+        if worst > 0.8 * best:
+            break
+        balance, errors, best = candidate, gaps[: len(labels)], worst
         if worst < CLOSE_ENOUGH:
             break
-    # A target that the generator cannot reach at all is no reason to throw more rows away.
-    best = min(attempt[0] for attempt in attempts)
-    _, solution, errors = next(attempt for attempt in attempts if attempt[0] <= max(1.5 * best, CLOSE_ENOUGH))
+    return balance, {label: float(errors[np.array(labels) == label].max()) for label in labels}
 
-    for model, error in zip(models, errors, strict=True):
-        for label in np.array(model.real.labels)[error > PRESERVED].tolist():
-            reasons.setdefault(label, "the generator is too far from the real estimate")
-    if reasons:
-        described = [f"{label!r} ({reason})" for label, reason in reasons.items()]
-        rest = f", and {len(described) - 8} more" if len(described) > 8 else ""
+
+def _warn_of(reasons: dict[str, str]) -> None:
+    described = [f"{label!r} ({reason})" for label, reason in reasons.items()]
+    rest = f", and {len(described) - 8} more" if len(described) > 8 else ""
+    if described:
         warn(
             f"Calibration does not fully preserve {', '.join(described[:8])}{rest}. These columns are still "
             "learnt and generated. Group rare levels, or name a smaller model in preserve."
         )
-    slopes = solution[1:] / problem.spread
-    preserved = [term.label for term in terms if term.label not in reasons]
-    intercept = float(solution[0] - slopes @ targets)
-    return Tilt(outcome, scores, moments, intercept, slopes.tolist(), preserved, [*replaced, *reasons])
 
 
 def _pool_models(
@@ -113,55 +126,3 @@ def _pool_models(
         suffix = f", for cause {cause} of {len(outcome.causes)}" if len(outcome.causes) > 1 else ""
         reasons = {label: reason + suffix for label, reason in fallen.items()} | reasons
     return models, reasons
-
-
-@dataclass(frozen=True)
-class _Problem:
-    """Weights that bring the mean of each feature to zero minimise a convex function."""
-
-    gaps: np.ndarray  # (1 + features, rows): ones, then each feature less its target, over its spread
-    spread: np.ndarray
-    whitening: np.ndarray
-    ridge: float
-
-    def solve(
-        self, share: float, exact_scores: Callable[[np.ndarray], np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The intercept and slopes, the pool's weights, and the gap that is left in each feature."""
-        wanted, whitened = np.zeros((2, len(self.gaps)))
-        wanted[0] = share
-        for _ in range(ROUNDS):
-            options = {"gtol": self.ridge, "ftol": 0, "maxiter": 50}
-            whitened = minimize(self._potential, whitened, (wanted,), "L-BFGS-B", jac=True, options=options).x
-            solution = self._solution(whitened, share)
-            weights = chance((solution.astype(np.float32) @ self.gaps).astype(float))
-            left = self.gaps[1:] @ weights.astype(np.float32) / weights.sum()
-            # The stored residuals are coarse, so aim them off by what they miss of the exact score.
-            exact = exact_scores(weights)
-            aim = share * (left[: len(exact)] - exact / self.spread[: len(exact)])
-            moved = np.abs(aim - wanted[1 : len(exact) + 1]).max(initial=0)
-            wanted[1 : len(exact) + 1] = aim
-            if moved < 2 * self.ridge:
-                break
-        return solution, weights, np.abs(left)
-
-    def _solution(self, whitened: np.ndarray, share: float) -> np.ndarray:
-        return self.whitening @ whitened + np.r_[logit(share), np.zeros(len(whitened) - 1)]
-
-    def _potential(self, whitened: np.ndarray, wanted: np.ndarray) -> tuple[float, np.ndarray]:
-        solution = self._solution(whitened, wanted[0])
-        log_odds = (solution.astype(np.float32) @ self.gaps).astype(float)
-        softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
-        value = (LOWEST_CHANCE * log_odds + (1 - LOWEST_CHANCE) * softplus).mean() - wanted @ solution
-        gradient = self.gaps @ chance(log_odds).astype(np.float32) / len(log_odds) - wanted
-        gradient[1:] += self.ridge * solution[1:]
-        return value + self.ridge * (solution[1:] ** 2).sum() / 2, self.whitening @ gradient
-
-
-def _standardised(pool_features: np.ndarray, targets: np.ndarray, ridge: float) -> _Problem:
-    gaps = np.vstack([np.ones(pool_features.shape[1], np.float32), pool_features], dtype=np.float32)
-    gaps[1:] -= targets[:, None]
-    spread = np.array([np.sqrt(np.mean(row.astype(float) ** 2)) or 1.0 for row in gaps[1:]])
-    gaps[1:] /= spread[:, None]
-    variances, axes = np.linalg.eigh((gaps @ gaps.T).astype(float) / gaps.shape[1])
-    return _Problem(gaps, spread, axes / np.sqrt(0.2 * variances.clip(min=0) + ridge) @ axes.T, ridge)

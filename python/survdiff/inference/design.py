@@ -8,6 +8,8 @@ import numpy as np
 
 from survdiff.inference.terms import Factor, Term
 
+FEWEST_EVENTS = 5  # behind a coefficient; with fewer, matching it would pin single patients' outcomes
+
 Product = list[Factor]
 
 
@@ -75,8 +77,8 @@ def strata_of(terms: list[Term]) -> list[int]:
 def level_choices(term: Term, terms: list[Term], values: np.ndarray, event: np.ndarray) -> list[list[Factor]]:
     """What each factor contributes to the term's columns.
 
-    As in R, a categorical loses its reference level where the rest of the term is in the model too. The
-    reference is the level with most events, so that a level too rare to estimate joins a large one.
+    As in R, a categorical loses its reference level where the rest of the term is in the model too. If
+    some level is too rare to estimate it joins the reference, which is then the level with most events.
     """
     present = {frozenset(factors) for factors in [(), *(other.factors for other in terms)]}
     choices = []
@@ -86,7 +88,8 @@ def level_choices(term: Term, terms: list[Term], values: np.ndarray, event: np.n
             continue
         levels, index = np.unique(values[:, factor.column], return_inverse=True)
         if frozenset(term.factors) - {factor} in present and len(levels):
-            levels = np.delete(levels, np.bincount(index, event).argmax())
+            events = np.bincount(index, event)
+            levels = np.delete(levels, 0 if events.min() >= FEWEST_EVENTS else events.argmax())
         choices.append([Factor("level", factor.column, level) for level in levels.tolist()])
     return choices
 

@@ -6,11 +6,10 @@ import numpy as np
 
 from survdiff.inference import design as designs
 from survdiff.inference.cox import RiskSets, fit_cox
-from survdiff.inference.design import Design, Product
+from survdiff.inference.design import FEWEST_EVENTS, Design, Product
 from survdiff.inference.terms import Term
 from survdiff.tables.outcome import Outcome
 
-FEWEST_EVENTS = 5  # behind a coefficient; with fewer, matching it would pin single patients' outcomes
 EVENTS_PER_COEFFICIENT = 2
 MOST_COEFFICIENTS = 300
 MOST_STRATA = 200

@@ -8,8 +8,8 @@ from survdiff.tables.outcome import Outcome
 from survdiff.tables.schema import Schema
 
 FEWEST_PATIENTS = 5
-PATIENTS_PER_INTERVAL = 10
-MOST_TIME_INTERVALS = 10
+PATIENTS_PER_INTERVAL = 20
+MOST_TIME_INTERVALS = 12
 MOST_MOMENTS = 500
 
 
@@ -71,7 +71,10 @@ def _time_grid(outcome: Outcome, real_cause: np.ndarray, pool: np.ndarray) -> li
     for cause in np.unique(pool_cause).tolist():
         patients = int(np.count_nonzero(real_cause == cause))
         intervals = min(max(patients // PATIENTS_PER_INTERVAL, 1), MOST_TIME_INTERVALS)
-        cuts = np.quantile(pool[pool_cause == cause, outcome.time], np.arange(1, intervals) / intervals)
+        # The late intervals are narrower, since there each patient moves the survival curve most.
+        cuts = np.quantile(
+            pool[pool_cause == cause, outcome.time], 1 - (np.arange(1, intervals) / intervals) ** 1.6
+        )
         moments += [Moment("at_most", outcome.time, cut, cause) for cut in np.unique(cuts).tolist()]
     return moments
 

@@ -9,7 +9,7 @@ from survdiff.inference.design import Design
 from survdiff.inference.estimates import Estimate
 from survdiff.tables.outcome import Outcome
 
-INTERVALS = 16
+INTERVALS = 12
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,10 @@ def summarise(estimate: Estimate, x: np.ndarray, sets: RiskSets, strata: np.ndar
     baselines = []
     for stratum in np.unique(sets.strata):
         own = np.flatnonzero(sets.strata == stratum)
-        events = sets.tied[own].cumsum()
-        last = np.unique(np.searchsorted(events, np.linspace(0, events[-1], INTERVALS + 1)[1:]))
+        # Even steps in events serve the early times, and even steps in hazard the late ones.
+        steps = np.linspace(0, 1, INTERVALS + 1)[1:]
+        running = (sets.tied[own].cumsum(), jump[own].cumsum())
+        last = np.unique([np.searchsorted(total, steps * total[-1]) for total in running])
         first = np.r_[0, last[:-1] + 1]
         hazard = np.add.reduceat(jump[own], first)
         means = np.add.reduceat(weighted_means[own], first) / hazard[:, None]

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from survdiff.tables.codecs import Codec
 from survdiff.tables.roles import as_list, require_column
 
 _NAME = re.compile(
-    r"""`(?P<quoted>[^`]+)` | "[^"]*" | '[^']*'
+    r"""`(?P<quoted>(?:\\.|[^`\\])+)` | "[^"]*" | '[^']*'
     | (?<![\w.]) (?P<bare>(?:[^\W\d]|\.)[\w.]*) (?P<call>\s*(?:\(|=(?!=)|::))?""",
     re.VERBOSE,
 )
@@ -69,7 +70,7 @@ def read_terms(
                 ]
                 if not factors or not set(columns) <= set(covariates):
                     raise _OutsideTheListError
-                found = [Term(label, tuple(factors))]
+                found = [Term(label, _merged(factors))]
             except (_OutsideTheListError, SyntaxError):
                 replaced.append(label)
                 found = [main_effect(column, codecs) for column in columns if column in covariates]
@@ -92,7 +93,11 @@ def _split(text: str, codecs: list[Codec], covariates: list[int]) -> list[list[s
     unknown = []
 
     def alias(match: re.Match[str]) -> str:
-        name = match["quoted"] or (None if match["call"] else match["bare"])
+        name = None if match["call"] else match["bare"]
+        if match["quoted"]:
+            name = (
+                match["quoted"] if match["quoted"] in position else re.sub(r"\\(.)", r"\1", match["quoted"])
+            )
         if name == ".":
             return f"({' + '.join(f'column_{column}' for column in covariates) or 1})"
         if name is not None and name not in position:
@@ -143,6 +148,14 @@ def _factors(node: ast.expr, codecs: list[Codec]) -> list[Factor]:
         case ast.BinOp(left, ast.Mult(), right):
             return _factors(left, codecs) + _factors(right, codecs)
     return [_shifted(node, codecs)]
+
+
+def _merged(factors: list[Factor]) -> tuple[Factor, ...]:
+    """x * x is x^2. Any other repeated factor is outside the list."""
+    powers = Counter(factors)
+    if any(count > 1 and factor.kind != "power" for factor, count in powers.items()):
+        raise _OutsideTheListError
+    return tuple(replace(factor, value=factor.value * count) for factor, count in powers.items())
 
 
 def _shifted(node: ast.expr, codecs: list[Codec]) -> Factor:

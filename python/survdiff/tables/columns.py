@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.stats import rankdata
 
-from survdiff.tables.scales import Precision, Scale, learn_precision, learn_scale, outer_range
+from survdiff.tables.scales import SMALLEST_BLOCK, Precision, Scale, learn_precision, learn_scale, outer_range
 
 MOST_NUMERIC_LEVELS = 10
 MOST_SPIKES = 3
@@ -164,7 +164,17 @@ def _placed(column: Column, values: np.ndarray, bounds: Bounds) -> Column:
         return sum(_rank_dependence(place, bound) for bound in sides.values())
 
     column = replace(column, placement=min(["share", *sides], key=dependence))
-    place = column.place(values, bounds)
+    return rescaled(column, values, bounds)
+
+
+def rescaled(column: Column, values: np.ndarray, bounds: Bounds, block: int = SMALLEST_BLOCK) -> Column:
+    """The column with its ranks learnt from these rows alone, if they are enough."""
+    ordinary = column.states_of(values, bounds) == column.state(ORDINARY)
+    if ordinary.sum() < SMALLEST_BLOCK:
+        return column
+    if column.placement is None:
+        return replace(column, scale=learn_scale(values[ordinary], block))
+    place = column.place(values, bounds)[ordinary]
     return replace(
         column, placement_scale=learn_scale(place.clip(0, 1) if column.placement == "share" else place)
     )

@@ -14,7 +14,6 @@ from survdiff.tables.exclusions import Exclusion
 from survdiff.tables.roles import require_column
 from survdiff.tables.schema import Channels, Schema
 
-FREE = -1
 RANK_TOLERANCE = 0.02
 ATTEMPTS_PER_WIDENING = 100
 
@@ -23,8 +22,8 @@ ATTEMPTS_PER_WIDENING = 100
 class Given:
     """Fixed values by column, for every output row.
 
-    A column under an ordering rule is learnt relative to the columns that bound it. Given without them it
-    has no channel to fix, so it is `matched`: rows are redrawn until one comes close, and is then set.
+    The time is learnt relative to the status, and an ordered column relative to those that bound it. Given
+    without them, a column has no channel to fix. It is `matched`: rows are redrawn until one comes close.
     """
 
     schema: Schema
@@ -34,19 +33,7 @@ class Given:
 
     def channels(self, rows: np.ndarray) -> Channels:
         """NaN and FREE mark what is left to draw."""
-        schema = self.schema
-        ranked = {j: channel for channel, j in enumerate(schema.ranked)}
-        low, high = np.full((2, len(rows), len(ranked)), np.nan, np.float32)
-        states = np.full((len(rows), len(schema.stated)), FREE)
-        values = self.matrix(rows)
-        for j in self.exact:
-            column, bounds = schema.columns[j], schema.ordering.bounds(values, j)
-            own = column.states_of(values[:, j], bounds)
-            if (channel := schema.state_channel[j]) is not None:
-                states[:, channel] = np.where(own < column.states, own, FREE)
-            if j in ranked:
-                low[:, ranked[j]], high[:, ranked[j]] = column.ranks_of(values[:, j], own, bounds)
-        return Channels(low, high, states)
+        return self.schema.encode(self.matrix(rows), self.exact)
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         values = np.full((len(rows), len(self.schema.columns)), np.nan, order="F")
@@ -69,8 +56,9 @@ class Given:
             distance = np.abs(
                 np.mean(scale.rank_interval(drawn), 0) - np.mean(scale.rank_interval(wanted), 0)
             )
-            either_missing = np.isnan(drawn) | np.isnan(wanted)
-            close &= np.where(either_missing, np.isnan(drawn) == np.isnan(wanted), distance <= tolerance)
+            special = [np.isnan(x) | np.isin(x, self.schema.columns[j].levels) for x in (drawn, wanted)]
+            same = (drawn == wanted) | (np.isnan(drawn) & np.isnan(wanted))
+            close &= np.where(np.any(special, 0), same, distance <= tolerance) | (tolerance > 1)
             linked = {k for pair in self.schema.ordering.pairs if j in pair for k in pair}
             for k in linked - self.exact.keys() - self.matched.keys():
                 tied = (values[:, k] == drawn) & close
@@ -97,8 +85,7 @@ def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> 
 
     exact: dict[int, np.ndarray] = {}
     for j in schema.ordering.sequence:
-        below, above = schema.ordering.anchors(j)
-        if j in fixed and (schema.columns[j].scale is None or {*below, *above} <= exact.keys()):
+        if j in fixed and schema.needs(j) <= exact.keys():
             exact[j] = fixed[j]
     result = Given(schema, rows, exact, {j: values for j, values in fixed.items() if j not in exact})
     if schema.ordering.pairs:

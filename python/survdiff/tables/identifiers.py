@@ -47,7 +47,7 @@ def learn_identifier(name: Hashable, series: pd.Series) -> Identifier:
         largest = float(real.abs().max()) if len(real) else 0.0
         start = 10 ** len(str(int(min(largest, 1e18))))
         if start > LARGEST_START:
-            start = -start if (real < 0).any() and start < 1e15 else -1
+            start = -start if (real < 0).any() and start < 1e15 else -LARGEST_START
         return Identifier(to_plain(name), describe_dtype(real.dtype), categorical, start)
     prefix = "synthetic-"
     while real.astype(str).str.startswith(prefix).any():

@@ -70,7 +70,7 @@ def build_ordering(codecs: list[Codec], outcome: Outcome, roles: Roles) -> Order
     for smaller, larger in pairs:
         if smaller == larger:
             raise DataError(f"The rules in order lead from {names[smaller]!r} back to itself. Remove one.")
-    first = [column for column in (outcome.entry, outcome.time) if column is not None]
+    first = [column for column in (outcome.event, outcome.entry, outcome.time) if column is not None]
     sequence = first + [column for column in range(len(codecs)) if column not in first]
     return Ordering([list(pair) for pair in sorted(pairs)], strict, sequence)
 

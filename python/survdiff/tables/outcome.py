@@ -102,8 +102,8 @@ def event_codes(status: Codec, seen: list[float], censored: list[float], merge: 
 
 def _stated_codes(status: Codec, seen: list[float], censored: list[Any]) -> list[float]:
     codes = status.encode_values(censored).tolist()
-    # With one status value, nobody was censored. With more, a value that never occurs is a slip.
-    absent = len(seen) > 1 and not status.categorical and not set(codes) & set(seen)
+    # A value that never occurs is a slip, unless it is plain that nobody was censored.
+    absent = len(seen) > 1 and codes != [0] and not status.categorical and not set(codes) & set(seen)
     if not codes or np.isnan(codes).any() or absent:
         raise DataError(
             f"Column {status.name!r} never has the value {listing(censored)} given in censored. "

@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 
 MOST_BLOCKS = 96
 SMALLEST_BLOCK = 3  # patients behind each stored quantile
+SMALLEST_TIME_BLOCK = 2  # late in follow-up, three events are a visible step of the survival curve
 MOST_DECIMALS = 10
 MOST_WHOLE_CODES = 1024
 MOST_FRACTIONAL_CODES = 64
@@ -70,13 +71,13 @@ def learn_precision(distinct: np.ndarray) -> Precision:
     return Precision()
 
 
-def learn_scale(values: np.ndarray) -> Scale:
+def learn_scale(values: np.ndarray, block: int = SMALLEST_BLOCK) -> Scale:
     """Values that recur are codes, and gain no neighbours; others are smoothed."""
     distinct, counts = np.unique(values, return_counts=True)
     most = MOST_WHOLE_CODES if (distinct % 1 == 0).all() else MOST_FRACTIONAL_CODES
     if len(distinct) <= most and (counts == 1).sum() <= MOST_UNREPEATED_SHARE * len(values):
         return _code_scale(distinct, counts)
-    return _smooth_scale(np.repeat(distinct, counts), counts)
+    return _smooth_scale(np.repeat(distinct, counts), counts, block)
 
 
 def outer_range(values: np.ndarray) -> tuple[float, float]:
@@ -98,7 +99,7 @@ def _code_scale(distinct: np.ndarray, counts: np.ndarray) -> Scale:
     return Scale(np.repeat(edges, 2)[1:-1].tolist(), np.repeat(codes, 2).tolist())
 
 
-def _smooth_scale(ordered: np.ndarray, counts: np.ndarray) -> Scale:
+def _smooth_scale(ordered: np.ndarray, counts: np.ndarray, block: int) -> Scale:
     """Means of blocks of neighbouring patients, with narrow blocks in the tails and ties kept whole."""
     size, ends = len(ordered), counts.cumsum()
     tied = counts >= max(SMALLEST_BLOCK, size / 200)
@@ -114,9 +115,9 @@ def _smooth_scale(ordered: np.ndarray, counts: np.ndarray) -> Scale:
             start = ties[start]
             continue
         limit = min((first for first in ties if first > start), default=size)
-        stop = min(wanted[wanted >= start + SMALLEST_BLOCK].min(initial=size), limit)
-        stop = limit if limit - stop < SMALLEST_BLOCK else stop
-        if stop - start >= SMALLEST_BLOCK:
+        stop = min(wanted[wanted >= start + block].min(initial=size), limit)
+        stop = limit if limit - stop < block else stop
+        if stop - start >= block:
             knots.append(((start + stop) / 2 / size, ordered[start:stop].mean()))
         start = stop
     knots.append((1.0, ordered[-2:].mean()))

@@ -1,16 +1,20 @@
 """All that a model knows of a table: how its values become channels, and channels become values."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from survdiff.tables.columns import MISSING, Column, learn_column
+from survdiff.tables.columns import MISSING, Bounds, Column, learn_column, rescaled
 from survdiff.tables.exclusions import Exclusion, Fact, learn_exclusions
 from survdiff.tables.ordering import Ordering
 from survdiff.tables.outcome import Outcome
+from survdiff.tables.scales import SMALLEST_TIME_BLOCK
 from survdiff.tables.table import Frame
+
+FREE = -1
 
 
 class Channels(NamedTuple):
@@ -28,6 +32,8 @@ class Schema:
     # By column. Columns whose states always agree, like a block that is missing together, share a channel.
     state_channel: list[int | None]
     exclusions: list[Exclusion]
+    # Times are ranked among the patients with the same outcome, which keeps the survival curve's detail.
+    time_by_cause: list[Column]
 
     @property
     def ranked(self) -> list[int]:
@@ -43,35 +49,58 @@ class Schema:
                 sharing.setdefault(channel, []).append(j)
         return [sharing[channel] for channel in range(len(sharing))]
 
-    def encode(self, values: np.ndarray) -> Channels:
-        ranked, rows = {j: channel for channel, j in enumerate(self.ranked)}, len(values)
-        low, high = np.empty((2, rows, len(ranked)), np.float32)
-        states = np.empty((rows, len(self.stated)), np.int32)
-        for j, (column, channel) in enumerate(zip(self.columns, self.state_channel, strict=True)):
-            bounds = self.ordering.bounds(values, j)
-            own_states = column.states_of(values[:, j], bounds)
-            if channel is not None:
-                states[:, channel] = own_states
-            if j in ranked:
-                low[:, ranked[j]], high[:, ranked[j]] = column.ranks_of(values[:, j], own_states, bounds)
+    def needs(self, column: int) -> set[int]:
+        """The columns without which this one's value cannot be turned into channels."""
+        if self.columns[column].scale is None:
+            return set()
+        below, above = self.ordering.anchors(column)
+        return {
+            *below,
+            *above,
+            *([self.outcome.event] if column == self.outcome.time and self.time_by_cause else []),
+        }
+
+    def encode(self, values: np.ndarray, columns: Iterable[int] | None = None) -> Channels:
+        """With `columns`, the channels of all others are left NaN or FREE."""
+        ranked = {j: channel for channel, j in enumerate(self.ranked)}
+        low, high = np.full((2, len(values), len(ranked)), np.nan, np.float32)
+        states = np.full((len(values), len(self.stated)), FREE, np.int32)
+        for j in range(len(self.columns)) if columns is None else columns:
+            for column, rows, bounds in self._parts(values, j):
+                own = column.states_of(values[rows, j], bounds)
+                if (channel := self.state_channel[j]) is not None:
+                    states[rows, channel] = np.where(own < column.states, own, FREE)
+                if j in ranked:
+                    low[rows, ranked[j]], high[rows, ranked[j]] = column.ranks_of(
+                        values[rows, j], own, bounds
+                    )
         return Channels(low, high, states)
 
     def decode(
         self, ranks: np.ndarray, states: np.ndarray, exact: dict[int, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Values, with the columns in `exact` as they are there, and whether each row is possible."""
-        ranked, rows = dict(zip(self.ranked, ranks.T, strict=True)), len(ranks)
-        values, possible = np.empty((rows, len(self.columns)), order="F"), np.ones(rows, bool)
+        ranked, none = dict(zip(self.ranked, ranks.T, strict=True)), np.zeros(len(ranks), int)
+        values, possible = np.empty((len(ranks), len(self.columns)), order="F"), np.ones(len(ranks), bool)
         for j in self.ordering.sequence:
             if j in exact:
                 values[:, j] = exact[j]
                 continue
             channel = self.state_channel[j]
-            own_states = np.zeros(rows, int) if channel is None else states[:, channel]
-            bounds = self.ordering.bounds(values, j)
-            values[:, j], fits = self.columns[j].decode(own_states, ranked.get(j, np.empty(0)), bounds)
-            possible &= fits
+            own = none if channel is None else states[:, channel]
+            for column, rows, bounds in self._parts(values, j):
+                values[rows, j], fits = column.decode(own[rows], ranked.get(j, none)[rows], bounds)
+                possible[rows] &= fits
         return values, possible
+
+    def _parts(self, values: np.ndarray, j: int) -> list[tuple[Column, slice | np.ndarray, Bounds]]:
+        """Each version of a column, with the rows that it serves and their bounds."""
+        floor, ceiling = self.ordering.bounds(values, j)
+        if j != self.outcome.time or not self.time_by_cause:
+            return [(self.columns[j], slice(None), (floor, ceiling))]
+        cause = self.outcome.cause_of(values)
+        parts = [(column, cause == number) for number, column in enumerate(self.time_by_cause)]
+        return [(column, rows, (floor[rows], ceiling[rows])) for column, rows in parts]
 
 
 def learn_schema(frame: Frame, outcome: Outcome, ordering: Ordering, values: np.ndarray) -> Schema:
@@ -102,9 +131,24 @@ def learn_schema(frame: Frame, outcome: Outcome, ordering: Ordering, values: np.
             presence.add(Fact(channel_of[key], column.state(MISSING), False))
 
     matrix = np.array(states, np.int32).reshape(len(states), len(values)).T
-    schema = Schema(frame, outcome, ordering, columns, state_channel, [])
+    schema = Schema(frame, outcome, ordering, columns, state_channel, [], [])
     exclusions = learn_exclusions(matrix, sorted(presence)) + _no_events_at(study_end, schema)
-    return replace(schema, exclusions=list(dict.fromkeys(exclusions)))
+    return replace(
+        schema, exclusions=list(dict.fromkeys(exclusions)), time_by_cause=_time_by_cause(schema, values)
+    )
+
+
+def _time_by_cause(schema: Schema, values: np.ndarray) -> list[Column]:
+    time, cause = schema.outcome.time, schema.outcome.cause_of(values)
+    if schema.columns[time].scale is None or np.ptp(cause) == 0:
+        return []
+    floor, ceiling = schema.ordering.bounds(values, time)
+    parts = []
+    for number in range(len(schema.outcome.causes) + 1):
+        rows = cause == number
+        bounds = floor[rows], ceiling[rows]
+        parts.append(rescaled(schema.columns[time], values[rows, time], bounds, SMALLEST_TIME_BLOCK))
+    return parts
 
 
 def _no_events_at(study_end: float | None, schema: Schema) -> list[Exclusion]:

@@ -1,6 +1,7 @@
 """Text that is not really a set of categories: numbers, dates, identifiers and inconsistent labels."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable
 
@@ -80,12 +81,11 @@ def _numbers(labels: list[str], declared: bool) -> str | None:
 def _variants(labels: list[str]) -> str | None:
     spellings = defaultdict(list)
     for label in labels:
-        spellings["".join(label.casefold().split())].append(label)
+        folded = unicodedata.normalize("NFKC", label).casefold()
+        spellings["".join(folded.split()).rstrip(".")].append(label)
     for group in spellings.values():
         if len(group) > 1:
-            return (
-                f"has labels that differ only in case or spaces, such as {listing(group)}. Make them agree."
-            )
+            return f"has labels that differ only in case, spaces or the like: {listing(group)}. Unify them."
     return None
 
 
