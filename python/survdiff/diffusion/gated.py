@@ -14,7 +14,7 @@ from survdiff.diffusion.layers import Linear, dropout, embedding_table
 
 MOST_ONE_HOT_LEVELS = 32  # larger channels are embedded, as in the paper's appendix A
 LEVEL_WAVES = 4
-TIME_FREQUENCIES = (2.0, 4.0)  # per normal score
+TIME_FREQUENCIES = (1.5, 3.0, 6.0)  # per normal score
 
 
 class GatedBlock(nn.Module):

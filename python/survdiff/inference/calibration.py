@@ -53,12 +53,12 @@ class PoolModel:
 def calibrate(
     schema: Schema, terms: list[Term], replaced: list[str], real: np.ndarray, pool: np.ndarray
 ) -> Tilt:
-    outcome, moments = schema.outcome, choose_moments(schema, real, pool)
+    outcome, (moments, means) = schema.outcome, choose_moments(schema, real, pool)
     unreachable: dict[str, str] = {}
     while True:
         kept = [term for term in terms if term.label not in unreachable]
         models, reasons = _pool_models(kept, real, pool, outcome)
-        balance, errors = _balance(models, moments, real, pool, outcome)
+        balance, errors = _balance(models, moments, means, len(real), pool, outcome)
         missed = [label for label in sorted(errors, key=errors.__getitem__) if errors[label] > PRESERVED]
         if not missed or len(unreachable) == MOST_RETRIES:
             break
@@ -73,14 +73,19 @@ def calibrate(
 
 
 def _balance(
-    models: list[PoolModel], moments: list[Moment], real: np.ndarray, pool: np.ndarray, outcome: Outcome
+    models: list[PoolModel],
+    moments: list[Moment],
+    means: list[float],
+    patients: int,
+    pool: np.ndarray,
+    outcome: Outcome,
 ) -> tuple[Balance, dict[str, float]]:
     """The cheapest weights that reach the targets, and each term's largest error under them."""
-    scores, cause = [model.residuals for model in models], outcome.cause_of(real)
+    scores = [model.residuals for model in models]
     labels = [label for model in models for label in model.real.labels]
-    targets = np.r_[np.zeros(len(labels)), [moment(real, cause).mean() for moment in moments]]
+    targets = np.r_[np.zeros(len(labels)), means]
     # Beyond this many patients the pool's noise, not the cohort's, limits what is worth matching.
-    precision = np.sqrt(min(len(real), len(pool) / 10))
+    precision = np.sqrt(min(patients, len(pool) / 10))
     balancer = Balancer(features(pool, outcome, scores, moments), targets, RIDGE / precision)
 
     def exact_scores(weights: np.ndarray) -> np.ndarray:
@@ -89,7 +94,7 @@ def _balance(
     best = np.inf
     for share in KEPT_SHARES:
         candidate = balancer.solve(share, exact_scores)
-        misses = [model.errors(candidate.weights, len(real)) / np.sqrt(len(real)) for model in models]
+        misses = [model.errors(candidate.weights, patients) / np.sqrt(patients) for model in models]
         gaps = precision * np.concatenate([*misses, candidate.gaps[len(labels) :]])
         worst = np.nan_to_num(gaps, nan=1e9).max(initial=0)
         # A target that cannot be reached at all is no reason to throw more rows away.

@@ -1,16 +1,18 @@
 """The plain averages that calibration matches: covariate margins, and events and censorings over time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from survdiff.tables.columns import Column
 from survdiff.tables.outcome import Outcome
 from survdiff.tables.schema import Schema
 
 FEWEST_PATIENTS = 5
 PATIENTS_PER_INTERVAL = 20
 MOST_TIME_INTERVALS = 12
-MOST_MOMENTS = 500
+FEWEST_EVENTS_TO_HALVE = 100
+MOST_MOMENTS = 400
 
 
 @dataclass(frozen=True)
@@ -20,50 +22,65 @@ class Moment:
     kind: str  # mean, equals, at_most or missing
     column: int
     value: float = 0.0
-    cause: int | None = None  # counts only the patients with this outcome
+    # With a cause, only the patients who have that outcome by the time `until` count.
+    cause: int | None = None
+    until: float | None = None
 
-    def __call__(self, values: np.ndarray, cause: np.ndarray) -> np.ndarray:
+    def __call__(self, values: np.ndarray, time: np.ndarray, cause: np.ndarray) -> np.ndarray:
         column = values[:, self.column]
         if self.kind == "mean":
-            return np.where(np.isnan(column), 0, column - self.value)
-        if self.kind == "missing":
-            return np.isnan(column)
-        holds = column == self.value if self.kind == "equals" else column <= self.value
-        return holds if self.cause is None else holds & (cause == self.cause)
+            result = np.where(np.isnan(column), 0, column - self.value)
+        elif self.kind == "missing":
+            result = np.isnan(column)
+        else:
+            result = column == self.value if self.kind == "equals" else column <= self.value
+        return result if self.until is None else result * ((cause == self.cause) & (time <= self.until))
 
 
-def choose_moments(schema: Schema, real: np.ndarray, pool: np.ndarray) -> list[Moment]:
-    """Cut points come from the generated pool. A wide table keeps the moments that come first here."""
+def choose_moments(schema: Schema, real: np.ndarray, pool: np.ndarray) -> tuple[list[Moment], list[float]]:
+    """Moments and their real values. Cut points come from the generated pool, not from patients."""
     outcome = schema.outcome
     means, shares, quartiles = [], [], []
     for j, (codec, column) in enumerate(zip(schema.frame.codecs, schema.columns, strict=True)):
-        shares += [Moment("missing", j)] if column.missing_share > 0 else []
-        shares += [Moment("equals", j, level) for level in _common(real[:, j], column.levels, column.states)]
+        shares += _shares(j, column, real[:, j])
         drawn = pool[~np.isnan(pool[:, j]), j]
-        if (
-            codec.kind == "label"
-            or j in (outcome.time, outcome.event)
-            or len(drawn) == 0
-            or column.states == 2 == len(column.levels)
-        ):
+        two_valued = column.scale is None and len(column.levels) <= 2
+        if codec.kind == "label" or j in (outcome.time, outcome.event) or two_valued or len(drawn) == 0:
             continue
-        means += [Moment("mean", j, float(drawn.mean()))] if np.ptp(drawn) > 0 else []
-        if column.scale is not None:
-            quartiles += [
-                Moment("at_most", j, cut) for cut in np.unique(np.quantile(drawn, [0.25, 0.5, 0.75])).tolist()
-            ]
+        means.append(Moment("mean", j, float(drawn.mean())))
+        cuts = [] if column.scale is None else np.unique(np.quantile(drawn, [0.25, 0.5, 0.75])).tolist()
+        quartiles += [Moment("at_most", j, cut) for cut in cuts]
 
-    cause = outcome.cause_of(real)
-    moments = [*_time_grid(outcome, cause, pool), *means, *shares, *quartiles]
-    return [moment for moment in moments[: 2 * MOST_MOMENTS] if _supported(moment, real, cause)][
-        :MOST_MOMENTS
+    time, cause = real[:, outcome.time], outcome.cause_of(real)
+    covariates = [moment for moment in means + shares if moment.column not in outcome.columns]
+    # A wide table keeps those that come first.
+    wanted = [
+        *_time_grid(outcome, cause, pool),
+        *means,
+        *shares,
+        *_early(covariates, outcome, cause, pool),
+        *quartiles,
     ]
+    moments, targets = [], []
+    for moment in wanted:
+        found = moment(real, time, cause)
+        # An average that rests on very few patients would single them out.
+        few = FEWEST_PATIENTS > min(np.count_nonzero(found), len(real) - np.count_nonzero(found == 1))
+        if not few:
+            moments.append(moment)
+            targets.append(float(found.mean()))
+        if len(moments) == MOST_MOMENTS:
+            break
+    return moments, targets
 
 
-def _common(column: np.ndarray, levels: list[float], states: int) -> list[float]:
-    seen, counts = np.unique(column, return_counts=True) if levels else (np.empty(0), np.empty(0))
-    common = seen[(counts >= FEWEST_PATIENTS) & np.isin(seen, levels)].tolist()
-    return common[1:] if len(common) == states else common
+def _shares(j: int, column: Column, real: np.ndarray) -> list[Moment]:
+    seen, counts = np.unique(real[np.isin(real, column.levels)], return_counts=True)
+    common = seen[counts >= FEWEST_PATIENTS].tolist()
+    levels = common[1:] if len(common) == column.states else common
+    return [Moment("missing", j)] * (column.missing_share > 0) + [
+        Moment("equals", j, level) for level in levels
+    ]
 
 
 def _time_grid(outcome: Outcome, real_cause: np.ndarray, pool: np.ndarray) -> list[Moment]:
@@ -72,15 +89,19 @@ def _time_grid(outcome: Outcome, real_cause: np.ndarray, pool: np.ndarray) -> li
         patients = int(np.count_nonzero(real_cause == cause))
         intervals = min(max(patients // PATIENTS_PER_INTERVAL, 1), MOST_TIME_INTERVALS)
         # The late intervals are narrower, since there each patient moves the survival curve most.
-        cuts = np.quantile(
-            pool[pool_cause == cause, outcome.time], 1 - (np.arange(1, intervals) / intervals) ** 1.6
-        )
-        moments += [Moment("at_most", outcome.time, cut, cause) for cut in np.unique(cuts).tolist()]
+        still_followed = (np.arange(1, intervals) / intervals) ** 1.6
+        cuts = np.unique(np.quantile(pool[pool_cause == cause, outcome.time], 1 - still_followed)).tolist()
+        moments += [Moment("at_most", outcome.time, cut, cause, cut) for cut in cuts]
     return moments
 
 
-def _supported(moment: Moment, real: np.ndarray, cause: np.ndarray) -> bool:
-    """Matching a share that rests on very few patients would single them out."""
-    if moment.kind == "mean":
-        return int(np.count_nonzero(~np.isnan(real[:, moment.column]))) >= FEWEST_PATIENTS
-    return FEWEST_PATIENTS <= int(np.count_nonzero(moment(real, cause))) <= len(real) - FEWEST_PATIENTS
+def _early(
+    covariates: list[Moment], outcome: Outcome, real_cause: np.ndarray, pool: np.ndarray
+) -> list[Moment]:
+    """Covariates among the earlier half of the events. With the Cox score, they keep how an effect fades."""
+    moments, pool_cause = [], outcome.cause_of(pool)
+    for cause in np.unique(pool_cause[pool_cause > 0]).tolist():
+        if np.count_nonzero(real_cause == cause) >= FEWEST_EVENTS_TO_HALVE:
+            median = float(np.median(pool[pool_cause == cause, outcome.time]))
+            moments += [replace(moment, cause=cause, until=median) for moment in covariates]
+    return moments

@@ -28,7 +28,7 @@ def features(
         result[start : start + len(score.coefficients)] = score(values, outcome).T
         start += len(score.coefficients)
     for row, moment in enumerate(moments, start):
-        result[row] = moment(values, cause)
+        result[row] = moment(values, values[:, outcome.time], cause)
     return result
 
 
