@@ -1,0 +1,1 @@
+"""Measurements for the docs. They run outside CI: see `python -m benchmarks --help`."""

@@ -1,0 +1,48 @@
+"""Run benchmark studies and print their tables. A stopped run resumes from benchmarks/results/."""
+
+import argparse
+import importlib
+
+from benchmarks.runner import RESULTS, workers
+
+# By name: the module whose `study(seeds)` returns Markdown, and what it measures.
+STUDIES = {
+    "peers": ("comparison", "quality and CPU time beside the peers, and the plot of the two"),
+    "paper": ("reproduction", "the paper's preset and five downstream models beside the published figures"),
+    "small": ("small_samples", "cohorts of 500 and 700 patients"),
+    "ablations": ("ablations", "the survival loss and its tail weights"),
+    "truth": ("truth", "interactions, U shapes, crossing hazards and dependent censoring"),
+    "coverage": ("coverage", "bias, coverage and type-1 error of Cox intervals"),
+    "scaling": ("scaling", "time and memory up to 1 million rows and 200 columns"),
+    "r": ("from_r", "simulate() in R against a draw in Python; run it under ./run.sh exec"),
+    "gpu": ("gpu", "fits and draws on a CUDA GPU, where there is one"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=__doc__,
+        epilog="studies:\n" + "\n".join(f"  {name:<11}{about}" for name, (_, about) in STUDIES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help="by default all of them")
+    parser.add_argument("--seeds", type=int, help="seeds or trials for every row, in place of each row's own")
+    parser.add_argument("--jobs", type=int, default=1, help="local worker processes")
+    parser.add_argument("--dask", metavar="ADDRESS", help="a Dask scheduler to run the jobs on")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.studies if name not in STUDIES]:
+        parser.error(f"there is no study {unknown[0]!r}; choose among {', '.join(STUDIES)}")
+    if arguments.seeds is not None and arguments.seeds < 1:
+        parser.error("--seeds must be at least 1")
+
+    RESULTS.mkdir(exist_ok=True)
+    with workers(arguments.jobs, arguments.dask):
+        for name in arguments.studies or STUDIES:
+            tables = importlib.import_module(f"benchmarks.{STUDIES[name][0]}").study(arguments.seeds)
+            (RESULTS / f"{name}.md").write_text(tables + "\n")
+            print(f"## {name}\n\n{tables}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

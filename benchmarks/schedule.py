@@ -1,0 +1,28 @@
+"""How many seeds each generator gets on each cohort. A row with none shows the paper's figure."""
+
+from benchmarks.cohorts import COHORTS
+
+# Sized so that every study fits into about two hours of one core. `--seeds` replaces all of these.
+SEEDS: dict[str, dict[str, int]] = {
+    "default": dict.fromkeys(COHORTS, 5),
+    "uncalibrated": dict.fromkeys(COHORTS, 5),
+    "paper": {"gbsg2": 1, "aids": 1},
+    "cart": dict.fromkeys(COHORTS, 5),
+    "arf": dict.fromkeys(COHORTS, 3),
+    "nflow": dict.fromkeys(COHORTS, 1),
+    "tvae": dict.fromkeys(COHORTS, 1),
+    "ctgan": dict.fromkeys(COHORTS, 1),
+    "survival_gan": dict.fromkeys(COHORTS, 1),
+    "tabdiff": {},
+    "ashhad": {},
+    "private": {"aids": 3, "metabric": 3},
+    "dpgan": {},
+    "bootstrap": dict.fromkeys(COHORTS, 5),
+    "shuffled": dict.fromkeys(COHORTS, 5),
+}
+NO_IMPLEMENTATION = ("ashhad",)
+
+
+def cases(generator: str, cohort: str, seeds: int | None) -> list[tuple[str, str, int]]:
+    count = 0 if generator in NO_IMPLEMENTATION else seeds or SEEDS[generator].get(cohort, 0)
+    return [(generator, cohort, seed) for seed in range(count)]

@@ -1,0 +1,106 @@
+"""The figures of `survdiff.evaluate`, from its own parts but without the resampling behind its warnings."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Memory
+
+from benchmarks.cohorts import split
+from benchmarks.generators import generate
+from benchmarks.peers import client
+from benchmarks.runner import RESULTS, Job, run_jobs
+from survdiff.evaluation import answers, prediction, survival
+from survdiff.evaluation.fidelity import Yardstick
+from survdiff.evaluation.neighbours import Space, nearest
+from survdiff.inference.terms import read_terms
+from survdiff.tables.comparison import Comparison, compare
+from survdiff.tables.roles import Roles
+
+MEMBERSHIP_COPIES = 5
+MODELS = ("cox", "weibull", "forest", "xgboost", "deephit")
+
+
+def figures(real: pd.DataFrame, holdout: pd.DataFrame, rows: pd.DataFrame) -> dict[str, float]:
+    """Hazard ratios, curves and correlations take all rows, membership 5n, and the rest the first n."""
+    one, several, many = (
+        _compare(real, holdout, rows, copies) for copies in (1, MEMBERSHIP_COPIES, len(rows))
+    )
+    return _same_size_figures(one) | {"member_auc": _member_auc(several)} | _large_sample_figures(many)
+
+
+def _compare(real: pd.DataFrame, holdout: pd.DataFrame, rows: pd.DataFrame, copies: int) -> Comparison:
+    return compare(real, rows.head(copies * len(real)), holdout, Roles("time", "status"))
+
+
+def _same_size_figures(comparison: Comparison) -> dict[str, float]:
+    yardstick, tables = Yardstick(comparison), (comparison.real, comparison.synthetic)
+    curves = survival.curve_gaps(comparison, *tables)
+    cox = prediction.held_out_scores(
+        comparison, {"cox": prediction.LEARNERS["cox"]}, np.random.default_rng(0)
+    )
+    synthetic, real = cox.loc["cox", "synthetic"], cox.loc["cox", "real"]
+    return {
+        "js_paper": yardstick.js_paper(*tables, list(range(comparison.real.shape[1]))),
+        "shape": float(yardstick.shape_by_column(*tables).mean()),
+        "wasserstein": yardstick.wasserstein(*tables),
+        "event_time_divergence": survival.event_time_divergence(comparison, yardstick, *tables),
+        "km_mse": curves["km_mse"],
+        "rmst_gap": curves["rmst_gap"],
+        "c_index": synthetic.c_index,
+        "brier": synthetic.brier,
+        "c_gap": real.c_index - synthetic.c_index,
+    }
+
+
+def _member_auc(comparison: Comparison) -> float:
+    space = Space(comparison)
+    members, others = (
+        nearest(space.place(table), space.place(comparison.synthetic))[0][:, 0]
+        for table in (comparison.real, comparison.holdout)
+    )
+    return float((np.sign(others[:, None] - members).mean() + 1) / 2)
+
+
+def _large_sample_figures(comparison: Comparison) -> dict[str, float]:
+    yardstick, tables = Yardstick(comparison), (comparison.real, comparison.synthetic)
+    terms, _ = read_terms(None, comparison.codecs, comparison.outcome.columns)
+    real, synthetic = map(yardstick.correlations, tables)
+    return {
+        "km_gap": survival.curve_gaps(comparison, *tables)["km_gap"],
+        "hr_error": float(answers.hazard_ratios(comparison, terms)[0].error.mean()),
+        "corr_error": float(np.nanmean(np.abs(real - synthetic))),
+    }
+
+
+def score(generated: dict[str, Any], generator: str, cohort: str, seed: int) -> dict[str, float]:
+    seconds = {name: value for name, value in generated.items() if name != "rows"}
+    return seconds | figures(*split(cohort, seed), pd.DataFrame(generated["rows"]))
+
+
+def downstream(generated: dict[str, Any], generator: str, cohort: str, seed: int) -> dict[str, float]:
+    """Each of the paper's five models, trained on n synthetic rows and on the real ones."""
+    comparison = _compare(*split(cohort, seed), pd.DataFrame(generated["rows"]), 1)
+    # Every generator is set against the same fits to the real rows.
+    predict = Memory(RESULTS / "predictions", verbose=0).cache(_predict)
+    learners = {name: lambda *arguments, name=name: predict(name, *arguments) for name in MODELS}
+    table = prediction.held_out_scores(comparison, learners, np.random.default_rng(seed))
+    return {" ".join(key): value for key, value in table.stack().items()}
+
+
+def _predict(
+    name: str, train: prediction.Patients, x: np.ndarray, times: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    if name in prediction.LEARNERS:
+        return prediction.LEARNERS[name](train, x, times, seed)
+    arrays = train._asdict() | {"test": x, "times": times}
+    curves = np.array(client.call(name, seed=seed, **{key: array.tolist() for key, array in arrays.items()}))
+    return -curves.mean(1), curves
+
+
+def measured(job: Job, cases: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
+    """`score` or `downstream`, with a row for each generator, cohort and seed."""
+    cases = list(cases)
+    index = pd.MultiIndex.from_tuples(cases, names=["generator", "cohort", "seed"])
+    return pd.DataFrame(run_jobs(job, cases, after=generate), index)

@@ -1,0 +1,50 @@
+import os
+
+import pytest
+from benchmarks.coverage import coverage_trial
+from benchmarks.runner import run_jobs, workers
+from distributed import LocalCluster
+
+
+def test_a_dask_cluster_gives_the_serial_results(tmp_path):
+    cases = [("preserved", 0), ("unpreserved", 1)]
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        workers(scheduler=cluster.scheduler_address),
+    ):
+        spread = run_jobs(coverage_trial, cases, tmp_path / "cluster")
+        (process,) = run_jobs(os.getpid, [()], tmp_path / "cluster")
+    assert process != os.getpid()
+    assert spread == run_jobs(coverage_trial, cases, tmp_path / "serial")
+
+
+def test_workers_with_several_threads_are_refused():
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, processes=False, dashboard_address=None) as cluster,
+        pytest.raises(ValueError, match="one thread"),
+        workers(scheduler=cluster.scheduler_address),
+    ):
+        pass
+
+
+def test_a_stopped_run_resumes_where_it_was(tmp_path):
+    started = []
+
+    def square(number):
+        started.append(number)
+        if len(started) == 3:
+            raise KeyboardInterrupt
+        return number**2
+
+    cases = [(1,), (2,), (3,)]
+    with pytest.raises(KeyboardInterrupt):
+        run_jobs(square, cases, tmp_path)
+    assert run_jobs(square, cases, tmp_path) == [1, 4, 9]
+    assert started == [1, 2, 3, 3]
+
+
+def test_a_job_receives_the_result_of_the_one_before(tmp_path):
+    def describe(size, number):
+        return f"{number} has size {size}"
+
+    assert run_jobs(describe, [(-2,), (3,)], tmp_path, after=abs) == ["-2 has size 2", "3 has size 3"]
