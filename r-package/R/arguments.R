@@ -31,6 +31,16 @@ check_string <- function(x, arg = deparse1(substitute(x))) {
   }
 }
 
+check_destination <- function(file) {
+  check_string(file)
+  if (!dir.exists(dirname(file))) {
+    stop_usage("The folder {.file {dirname(file)}} does not exist. Create it first.")
+  }
+  if (dir.exists(file)) {
+    stop_usage("{.file {file}} is a folder. Give the path of a file.")
+  }
+}
+
 # As text, since a seed may be larger than R's integers.
 resolve_seed <- function(seed) {
   seed <- seed %||% sample.int(.Machine$integer.max, 1)

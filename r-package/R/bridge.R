@@ -1,16 +1,9 @@
-# The only file that touches reticulate. Nothing but double matrices, JSON and raw vectors crosses,
+# Calls into the Python core. Nothing but double matrices, JSON and raw vectors crosses,
 # because reticulate's own conversion of data frames corrupts NA, dates and factors.
-
-python_packages <- c(
-  "formulaic>=1.1", "numpy>=1.26", "pandas>=2.3", "safetensors>=0.4", "scipy>=1.11",
-  "threadpoolctl>=3.1", "torch>=2.6", "tqdm>=4.66"
-)
 
 python <- new.env(parent = emptyenv())
 
-.onLoad <- function(libname, pkgname) {
-  reticulate::py_require(python_packages, python_version = ">=3.11")
-}
+sitrep_hint <- "Run survdiff_sitrep() to see which Python is in use, and how to mend it."
 
 bridge <- function() {
   python$bridge <- python$bridge %||% tryCatch(
@@ -19,24 +12,21 @@ bridge <- function() {
       convert = FALSE
     ),
     error = function(error) {
-      stop_usage(
-        "survdiff could not start its Python core: {conditionMessage(error)}",
-        "It needs Python 3.11 or later with {.pkg {python_packages}}.",
-        "Set {.envvar RETICULATE_PYTHON} to such a Python, or unset it to have one installed, then restart R."
-      )
+      stop_usage("survdiff could not start its Python core: {conditionMessage(error)}", sitrep_hint)
     }
   )
   python$bridge
 }
 
-# Runs a function of rbridge.py, and signals its warnings and its error as R's own.
+# Runs an action of survdiff.rbridge, and signals its warnings and its error as R's own.
 call_python <- function(name, ...) {
   reply <- reticulate::py_to_r(bridge()$call(name, ...))
   for (notice in reply$warnings) {
     raise_warning(notice$text, if (notice$about_data) "survdiff_data_warning")
   }
   if (!is.null(reply$error)) {
-    raise_error(reply$error$text, if (reply$error$about_data) "survdiff_data_error")
+    text <- paste(c(reply$error$text, if (reply$error$missing_package) sitrep_hint), collapse = "\n")
+    raise_error(text, if (reply$error$about_data) "survdiff_data_error")
   }
   reply$value
 }

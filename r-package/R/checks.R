@@ -1,6 +1,7 @@
 # Faults in a table that only R can see. Python makes every other check.
 
-check_table <- function(data, arg = "data") {
+# Gives a bare data frame, since subclasses change what `[` means.
+plain_table <- function(data, arg = "data") {
   if (!is.data.frame(data)) {
     stop_usage("{.arg {arg}} must be a data frame, not {.obj_type_friendly {data}}.")
   }
@@ -12,6 +13,13 @@ check_table <- function(data, arg = "data") {
   if (length(repeated) > 0) {
     stop_data("{.arg {arg}} has more than one column named {.val {repeated}}. Give each its own name.")
   }
+  list2DF(as.list(data))
+}
+
+# Before terms() and the conversion allocate anything.
+check_size <- function(formula, data) {
+  named <- all.vars(formula)
+  call_python("check_size", nrow(data), if ("." %in% named) ncol(data) else length(named))
 }
 
 check_known <- function(wanted, seen, where) {

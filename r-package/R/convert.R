@@ -1,5 +1,5 @@
 # A table crosses as one double matrix and a list that says how to read each of its columns.
-# rbridge.py holds the other half. Text and factors are codes from 1; all times are seconds.
+# rbridge/tables.py holds the other half. Text and factors are codes from 1; all times are seconds.
 
 seconds_per <- c(secs = 1, mins = 60, hours = 3600, days = 86400, weeks = 604800)
 

@@ -47,28 +47,18 @@
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
                          seed = NULL, control = survdiff_control()) {
   check_no_dots(...)
-  check_table(data)
+  check_formula(formula)
   if (!inherits(control, "survdiff_control")) {
     stop_usage("{.arg control} must come from {.fn survdiff_control}.")
   }
-  if (!rlang::is_formula(formula, lhs = TRUE)) {
-    stop_usage("{.arg formula} must be a formula such as {.code Surv(time, status) ~ .}.")
-  }
   seed <- resolve_seed(seed)
-  # Before terms() and the conversion allocate anything.
-  named <- all.vars(formula)
-  call_python("check_size", nrow(data), if ("." %in% named) ncol(data) else length(named))
   class <- table_class(data)
-  data <- list2DF(as.list(data))
+  data <- plain_table(data)
+  check_size(formula, data)
   plan <- read_formula(formula, data, ids, order, preserve)
   cohort <- data[plan$columns]
   check_columns(cohort)
-  left_out <- setdiff(names(data), plan$columns)
-  if (length(left_out) > 0) {
-    message(cli::format_inline(
-      "Not in the formula, so not synthesised: {.val {cli::cli_vec(left_out, list('vec-trunc' = Inf))}}."
-    ))
-  }
+  tell_left_out(setdiff(names(data), plan$columns), "synthesised")
 
   request <- list(
     options = unclass(control)[names(control) != "progress"],

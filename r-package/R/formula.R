@@ -1,6 +1,13 @@
 # From the arguments of survdiff_fit() to the columns to synthesise, their roles and the terms to preserve.
 
-read_formula <- function(formula, data, ids = NULL, order = NULL, preserve = NULL) {
+check_formula <- function(formula) {
+  if (!rlang::is_formula(formula, lhs = TRUE)) {
+    stop_usage("{.arg formula} must be a formula such as {.code Surv(time, status) ~ .}.")
+  }
+}
+
+read_formula <- function(formula, data, ids = NULL, order = NULL, preserve = NULL,
+                         preserve_arg = "preserve") {
   ids <- read_ids(ids, data)
   order <- read_order(order, data)
   outcome <- read_outcome(formula, data)
@@ -13,8 +20,16 @@ read_formula <- function(formula, data, ids = NULL, order = NULL, preserve = NUL
   list(
     columns = columns,
     roles = c(outcome, list(ids = I(ids), order = order)),
-    preserve = if (is.null(preserve)) right$labels else read_preserve(preserve, formula, data[columns], ids)
+    preserve = read_preserve(preserve, preserve_arg, formula, data[columns], ids) %||% right$labels
   )
+}
+
+tell_left_out <- function(columns, action) {
+  if (length(columns) > 0) {
+    message(cli::format_inline(
+      "Not in the formula, so not {action}: {.val {cli::cli_vec(columns, list('vec-trunc' = Inf))}}."
+    ))
+  }
 }
 
 read_ids <- function(ids, data) {
@@ -34,12 +49,15 @@ read_order <- function(order, data) {
   unname(lapply(pairs, unname))
 }
 
-read_preserve <- function(preserve, formula, data, ids) {
+read_preserve <- function(preserve, arg, formula, data, ids) {
+  if (is.null(preserve)) {
+    return(NULL)
+  }
   if (!rlang::is_formula(preserve, lhs = FALSE)) {
-    stop_usage("{.arg preserve} must be a one-sided formula such as {.code ~ age + arm * sex}.")
+    stop_usage("{.arg {arg}} must be a one-sided formula such as {.code ~ age + arm * sex}.")
   }
   model <- rlang::new_formula(formula[[2]], preserve[[2]], environment(preserve))
-  read_terms(model, data, ids, "preserve")$labels
+  read_terms(model, data, ids, arg)$labels
 }
 
 read_terms <- function(formula, data, ids, where) {

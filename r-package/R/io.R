@@ -22,10 +22,7 @@
 #' @export
 survdiff_save <- function(object, file) {
   check_model(object)
-  check_string(file)
-  if (!dir.exists(dirname(file))) {
-    stop_usage("The folder {.file {dirname(file)}} does not exist. Create it first.")
-  }
+  check_destination(file)
   call_python("save", object$payload, path.expand(file))
   invisible(file)
 }

@@ -66,8 +66,7 @@ read_newdata <- function(newdata, n, about) {
     newdata <- list2DF(lapply(newdata, rep, length.out = max(lengths(newdata))))
     if (nrow(newdata) == 1) n <- n %||% about$description$patients
   }
-  check_table(newdata, "newdata")
-  newdata <- list2DF(as.list(newdata))
+  newdata <- plain_table(newdata, "newdata")
   if (ncol(newdata) == 0) {
     stop_usage("{.arg newdata} has no columns. Leave it out to draw every column.")
   }

@@ -8,6 +8,7 @@ import pytest
 
 from survdiff import rbridge
 from survdiff.model import SurvDiff
+from survdiff.rbridge.tables import frame_to_r
 from survdiff.tables.roles import Roles
 
 
@@ -107,7 +108,7 @@ PANDAS_COLUMNS = [
 
 @pytest.mark.parametrize(("expected", "column"), PANDAS_COLUMNS, ids=[code for code, _ in PANDAS_COLUMNS])
 def test_r_receives_what_python_held(r, monkeypatch, expected, column):
-    monkeypatch.setitem(rbridge._ACTIONS, "sample", lambda: rbridge.frame_to_r(column.to_frame("x")))
+    monkeypatch.setitem(rbridge._ACTIONS, "sample", lambda: frame_to_r(column.to_frame("x")))
     r("table <- survdiff:::call_python('sample')")
     r("x <- survdiff:::decode_columns(table$values, survdiff:::from_json(table$columns))$x")
     assert r(f"identical(x, {expected})")[0], r("deparse1(x)")[0]

@@ -18,21 +18,6 @@ test_that("a model is plain data: no environment, call or pointer", {
   expect_in(types, c("raw", "character", "double", "integer", "logical"))
 })
 
-test_that("forked workers simulate after the parent has run torch on several threads", {
-  skip_on_os("windows")
-  paper <- quick(1, preset = "paper", sampling_steps = 2)
-  fit <- quick_fit(Surv(time, status) ~ age, veteran, control = paper)
-  file <- withr::local_tempfile()
-  saveRDS(fit, file)
-  rows <- callr::r(function(file) {
-    library(survdiff)
-    draw <- function(seed) stats::simulate(readRDS(file), n = 50, seed = seed)
-    draw(1)
-    parallel::mclapply(1:2, draw, mc.cores = 2)
-  }, list(file), env = c(callr::rcmd_safe_env(), OMP_NUM_THREADS = "2"), timeout = 300)
-  expect_identical(lapply(rows, dim), rep(list(c(50L, 3L)), 2))
-})
-
 test_that("bad files and newer models are refused", {
   file <- withr::local_tempfile()
   expect_error(survdiff_load(file), "There is no file")

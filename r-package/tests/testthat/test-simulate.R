@@ -29,10 +29,17 @@ test_that("newdata fixes columns exactly, in order, in every copy", {
 
 test_that("newdata that the model cannot honour is refused by name", {
   expect_refusal(simulate(lung_fit, newdata = list(age = 150)), "150")
+  expect_refusal(simulate(lung_fit, newdata = list(age = NA)), "'age' is missing in newdata")
   expect_refusal(simulate(lung_fit, newdata = list(Age = 50)), 'Did you mean "age"')
   expect_refusal(simulate(lung_fit, newdata = list(sex = factor(2))), '"sex".*as numbers')
   expect_error(simulate(lung_fit, newdata = lung[1:3, "age", drop = FALSE], n = 5), "has 3 rows")
   expect_error(simulate(lung_fit, new_data = lung), "Unknown argument `new_data`")
   expect_error(simulate(lung_fit, n = -1), "at least 0")
   expect_error(simulate(lung_fit, censor_at = "365"), 'units of column "time"')
+})
+
+test_that("messages use R's words, and leave the user's own alone", {
+  fit <- quick_fit(Surv(time, status) ~ ., data.frame(veteran[3:4], `in given` = TRUE, check.names = FALSE))
+  expect_refusal(simulate(fit, newdata = list(`in given` = NA)), "'in given' is missing in newdata")
+  expect_refusal(simulate(fit, newdata = list(`in given` = FALSE)), "value FALSE.*one of: TRUE")
 })

@@ -1,0 +1,42 @@
+"""The R package's way into the core. Not a public interface: the two ship together."""
+
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from survdiff.errors import DataWarning
+from survdiff.rbridge import evaluations, models
+from survdiff.rbridge.notices import notice
+from survdiff.runtime import choose_device
+from survdiff.tables.checks import check_size
+
+_IMPORTING_PROCESS = os.getpid()
+
+_ACTIONS: dict[str, Callable[..., Any]] = {
+    "check_size": lambda rows, columns: check_size(int(rows), int(columns)),
+    "fit": models.fit,
+    "sample": models.sample,
+    "save": models.save,
+    "load": models.open_file,
+    "evaluate": evaluations.evaluate,
+    "device": lambda: str(choose_device("auto")),
+}
+
+
+def call(name: str, *arguments: Any) -> dict[str, Any]:
+    """Run one action, and return its value, warnings and error as data for R to signal as its own."""
+    if os.getpid() != _IMPORTING_PROCESS:
+        # A forked R worker inherits torch's thread pool without its threads, and would wait for ever.
+        torch.set_num_threads(1)
+    reply: dict[str, Any] = {"value": None, "error": None}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataWarning)
+        try:
+            reply["value"] = _ACTIONS[name](*arguments)
+        except Exception as error:
+            reply["error"] = notice(error)
+    reply["warnings"] = [notice(warning.message) for warning in caught]
+    return reply

@@ -1,0 +1,112 @@
+#' Judge a synthetic cohort
+#'
+#' Asks three questions of any generator's output: is it like the real cohort, does it give the same answers,
+#' and does it expose anyone? [survdiff_report()] writes the answers as one page.
+#'
+#' Each figure stands beside what a fresh sample of real patients would score. A warning is given only where a
+#' figure is beyond both chance and a practical threshold. The absence of warnings does not show that nobody
+#' can be identified.
+#'
+#' @param formula As in [survdiff_fit()]. The columns that it uses are compared, and a message lists any other
+#'   columns of `synthetic`. Use `~ .` to judge a whole table.
+#' @param real The real patients that the generator learnt from.
+#' @param synthetic One synthetic data frame.
+#' @param holdout Real patients that the generator never saw, for prediction and most disclosure figures.
+#' @param ... Must be empty.
+#' @param ids Names of identifier columns. They never enter `.`, and real text found in them is a warning.
+#' @param terms A one-sided formula with the terms whose hazard ratios are compared, by default the right side
+#'   of `formula`.
+#' @param models Any of `"cox"`, `"weibull"` and `"forest"`. Each is trained on synthetic and on real rows,
+#'   and tested on `holdout`.
+#' @param seed For the resampling behind what a fresh sample would score. `NULL` draws one from R's random
+#'   numbers.
+#' @return A list of class `survdiff_evaluation`, which holds no patient rows and survives [saveRDS()]:
+#'
+#' * `metrics`: a named list of the figures that could be measured.
+#' * `figures`: a data frame of the same, beside a fresh sample's.
+#' * `warnings`, `notes`: sentences on what is wrong, and on what was not measured.
+#' * `hazard_ratios`: real and synthetic log hazard ratios with their standard errors, by term.
+#' * `prediction`: held-out scores, by model and training rows.
+#' @seealso [plot.survdiff_evaluation()], and `vignette("releasing", package = "survdiff")`.
+#' @examples
+#' library(survival)
+#' model <- Surv(time, status) ~ age + sex
+#' held_out <- seq_len(nrow(lung)) %% 4 == 0
+#' fit <- survdiff_fit(model, data = lung[!held_out, ], seed = 1)
+#' evaluation <- survdiff_evaluate(model, lung[!held_out, ], simulate(fit, seed = 1), lung[held_out, ])
+#' evaluation
+#' plot(evaluation, "hazard_ratios")
+#' survdiff_report(evaluation, tempfile(fileext = ".html"))
+#' @export
+survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids = NULL, terms = NULL,
+                              models = "cox", seed = 0) {
+  check_no_dots(...)
+  check_formula(formula)
+  if (inherits(synthetic, "survdiff_copies")) {
+    stop_usage("{.arg synthetic} holds several copies. Take one, as in {.code synthetic[[1]]}.")
+  }
+  if (!is.character(models) || anyNA(models)) {
+    stop_usage("{.arg models} must hold names, as in {.code c(\"cox\", \"forest\")}.")
+  }
+  real <- plain_table(real, "real")
+  synthetic <- plain_table(synthetic, "synthetic")
+  check_size(formula, real)
+  plan <- read_formula(formula, real, ids, preserve = terms, preserve_arg = "terms")
+  tell_left_out(setdiff(names(synthetic), plan$columns), "compared")
+
+  request <- list(roles = plan$roles, terms = I(plan$preserve), models = I(models), seed = resolve_seed(seed))
+  reply <- call_python(
+    "evaluate",
+    encode_compared(real, "real", plan),
+    encode_compared(synthetic, "synthetic", plan),
+    if (!is.null(holdout)) encode_compared(plain_table(holdout, "holdout"), "holdout", plan),
+    to_json(request)
+  )
+  new_evaluation(reply, plan$roles$time, is_duration = inherits(real[[plan$roles$time]], "difftime"))
+}
+
+encode_compared <- function(data, arg, plan) {
+  absent <- setdiff(plan$columns, c(names(data), plan$roles$ids))
+  if (length(absent) > 0) {
+    stop_data(
+      "{.arg {arg}} lacks the column{?s} {.val {absent}}.",
+      "Use the formula that the generator was fitted with, or leave a column out with {.code - name}."
+    )
+  }
+  compared <- data[intersect(plan$columns, names(data))]
+  check_columns(compared)
+  encode_table(compared)
+}
+
+new_evaluation <- function(reply, time, is_duration) {
+  tables <- lapply(reply$tables, function(table) {
+    new_table(decode_columns(table$values, from_json(table$columns)))
+  })
+  structure(
+    c(
+      list(metrics = as.list(stats::setNames(tables$figures$value, tables$figures$figure))),
+      lapply(from_json(reply$sentences), as.character),
+      tables,
+      list(time_label = if (is_duration) paste(time, "(days)") else time, html = reply$html)
+    ),
+    class = "survdiff_evaluation"
+  )
+}
+
+#' @export
+print.survdiff_evaluation <- function(x, digits = 3, ...) {
+  bullets <- function(sentences) strwrap(paste("*", sentences), exdent = 2)
+  findings <- if (length(x$warnings) > 0) {
+    c("Warnings:", bullets(x$warnings))
+  } else {
+    "No figure is beyond both chance and its practical threshold."
+  }
+  writeLines(c("SurvDiff evaluation", "", findings, ""))
+  shown <- function(values) ifelse(is.na(values), "", formatC(values, digits, format = "fg"))
+  print(data.frame(
+    synthetic = shown(x$figures$value), `fresh real sample` = shown(x$figures$fresh_sample),
+    row.names = x$figures$figure, check.names = FALSE
+  ))
+  writeLines(c("", "Notes:", bullets(x$notes)))
+  invisible(x)
+}

@@ -1,0 +1,62 @@
+# Okabe and Ito's blue and vermilion. Lines and points differ too, for pages printed in grey.
+source_colours <- c(real = "#0072B2", synthetic = "#D55E00")
+
+#' Plot real beside synthetic
+#'
+#' @param x The result of [survdiff_evaluate()].
+#' @param which `"survival"` gives Kaplan-Meier curves with 95% bands, counting any cause as the event.
+#'   `"hazard_ratios"` gives a forest plot with 95% intervals, in which a number's ratio is for one real
+#'   standard deviation.
+#' @param ... Must be empty.
+#' @return A ggplot.
+#' @inherit survdiff_evaluate examples
+#' @export
+plot.survdiff_evaluation <- function(x, which = c("survival", "hazard_ratios"), ...) {
+  check_no_dots(...)
+  drawn <- switch(rlang::arg_match(which),
+    survival = survival_plot(x$curves, x$time_label),
+    hazard_ratios = forest_plot(x$hazard_ratios)
+  )
+  drawn +
+    ggplot2::scale_colour_manual(values = source_colours) +
+    ggplot2::theme_minimal() +
+    ggplot2::theme(legend.position = "top", legend.title = ggplot2::element_blank())
+}
+
+survival_plot <- function(curves, time_label) {
+  ggplot2::ggplot(curves, ggplot2::aes(.data$time, .data$survival)) +
+    ggplot2::geom_ribbon(
+      ggplot2::aes(ymin = .data$conf_low, ymax = .data$conf_high, fill = .data$source),
+      alpha = 0.15
+    ) +
+    ggplot2::geom_step(ggplot2::aes(colour = .data$source, linetype = .data$source)) +
+    ggplot2::scale_fill_manual(values = source_colours) +
+    ggplot2::coord_cartesian(ylim = c(0, 1)) +
+    ggplot2::labs(x = time_label, y = "Event-free survival")
+}
+
+forest_plot <- function(ratios) {
+  if (nrow(ratios) == 0) {
+    stop_usage("This evaluation compared no hazard ratios. Its {.code $notes} say why.")
+  }
+  label <- paste0(ratios$term, ifelse(ratios$unit == 1, "", " (per SD)"))
+  centre <- c(ratios$real, ratios$synthetic) * ratios$unit
+  reach <- stats::qnorm(0.975) * c(ratios$real_std_error, ratios$synthetic_std_error) * ratios$unit
+  intervals <- data.frame(
+    term = factor(label, rev(unique(label))), cause = ratios$cause,
+    source = rep(names(source_colours), each = nrow(ratios)),
+    ratio = exp(centre), low = exp(centre - reach), high = exp(centre + reach)
+  )
+  ggplot2::ggplot(intervals, ggplot2::aes(.data$ratio, .data$term)) +
+    ggplot2::geom_pointrange(
+      ggplot2::aes(
+        xmin = .data$low, xmax = .data$high, colour = .data$source, shape = .data$source,
+        group = .data$source == "real" # Puts real above synthetic.
+      ),
+      position = ggplot2::position_dodge(0.5), size = 0.3, na.rm = TRUE
+    ) +
+    ggplot2::geom_vline(xintercept = 1, colour = "grey50") +
+    ggplot2::scale_x_log10() +
+    ggplot2::labs(x = "Hazard ratio, with 95% interval", y = NULL) +
+    if (length(unique(ratios$cause)) > 1) ggplot2::facet_wrap("cause")
+}

@@ -1,0 +1,53 @@
+# Which Python the package needs, and which it has.
+
+oldest_python <- "3.11"
+
+# All are declared at once, although few sessions use all: a later request would be resolved afresh, and could
+# replace a package that is loaded already.
+python_packages <- list(
+  fitting = c(
+    "formulaic>=1.1", "numpy>=1.26", "pandas>=2.3", "safetensors>=0.4", "scipy>=1.11",
+    "threadpoolctl>=3.1", "torch>=2.6", "tqdm>=4.66"
+  ),
+  evaluation = c(
+    "geomloss>=0.2.6", "jinja2>=3.1", "lifelines>=0.30", "matplotlib>=3.8", "scikit-survival>=0.24"
+  ),
+  privacy = "opacus>=1.5"
+)
+
+.onLoad <- function(libname, pkgname) {
+  reticulate::py_require(unname(unlist(python_packages)), python_version = paste0(">=", oldest_python))
+  load_conda_openssl()
+}
+
+# Conda's R needs its own OpenSSL for sockets and downloads. If a Python from elsewhere loaded the system's
+# older one first, R could no longer start a cluster. Where Python hosts R, that may have happened already.
+load_conda_openssl <- function() {
+  if (dir.exists(file.path(R.home(), "..", "..", "conda-meta"))) {
+    try(suppressWarnings(libcurlVersion()), silent = TRUE)
+  }
+}
+
+describe_python <- function() {
+  config <- reticulate::py_config()
+  metadata <- reticulate::import("importlib.metadata")
+  names <- sub(">=.*", "", unlist(python_packages))
+  version_of <- function(name) tryCatch(metadata$version(name), error = function(error) NA_character_)
+  list(
+    python = config$python,
+    version = as.character(config$version),
+    chosen_by = config$forced %||% "reticulate's search",
+    packages = stats::setNames(vapply(names, version_of, ""), names)
+  )
+}
+
+python_remedy <- function(path) {
+  c(
+    "To have a working Python downloaded, put RETICULATE_PYTHON=managed in ~/.Renviron and restart R.",
+    "With no network, set RETICULATE_PYTHON there to a Python that has the packages, installed with:",
+    paste(
+      " ", shQuote(path %||% "python"), "-m pip install",
+      paste0('"', unlist(python_packages), '"', collapse = " ")
+    )
+  )
+}

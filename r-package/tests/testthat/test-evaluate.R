@@ -1,0 +1,88 @@
+secret <- sprintf("SECRET%03d", seq_len(nrow(veteran)))
+cohort <- data.frame(veteran[c("time", "status", "karno", "celltype")], name = secret, row.names = secret)
+cohort$status <- c("alive", "dead")[cohort$status + 1]
+thirds <- split(cohort, rep_len(c("real", "other", "holdout"), nrow(cohort)))
+model <- Surv(time, status == "dead") ~ log(karno) + celltype
+
+# Other real patients stand in for a generator. Theirs is a table from a file: text for the factor, no ids.
+other <- transform(thirds$other, celltype = as.character(celltype), name = NULL)
+evaluation <- suppressWarnings(
+  survdiff_evaluate(model, thirds$real, other, thirds$holdout, ids = "name", terms = ~ log(karno)),
+  classes = "survdiff_data_warning"
+)
+
+test_that("the hazard ratios and the forest plot are those of coxph()", {
+  fits <- lapply(list(thirds$real, other), function(rows) coxph(update(model, . ~ log(karno)), rows))
+  ratios <- evaluation$hazard_ratios
+  expect_equal(ratios$term, "log(karno)")
+  expect_equal(c(ratios$real, ratios$synthetic), vapply(fits, coef, 0), tolerance = 1e-5)
+  gap <- abs(coef(fits[[2]]) - coef(fits[[1]])) / sqrt(diag(vcov(fits[[1]])))
+  expect_equal(evaluation$metrics$hr_error, unname(gap), tolerance = 1e-4)
+
+  drawn <- ggplot2::layer_data(plot(evaluation, "hazard_ratios"))
+  upper <- vapply(fits, function(fit) confint(fit)[2], 0) * ratios$unit
+  expect_equal(10^drawn$xmax[match(source_colours, drawn$colour)], exp(upper), tolerance = 1e-4)
+})
+
+test_that("the survival plot shows survfit()'s curves", {
+  drawn <- ggplot2::layer_data(plot(evaluation), 2)
+  tables <- list(real = thirds$real, synthetic = other)
+  for (source in names(tables)) {
+    curve <- drawn[drawn$colour == source_colours[[source]], ]
+    expected <- summary(survfit(update(model, . ~ 1), tables[[source]]), times = curve$x, extend = TRUE)
+    expect_equal(curve$y, expected$surv)
+  }
+})
+
+test_that("other real patients raise no warning, and a holdout gives prediction and disclosure figures", {
+  expect_identical(evaluation$warnings, character())
+  expect_in(c("c_index", "brier", "member_auc", "dcr_share"), names(evaluation$metrics))
+  expect_output(print(evaluation), "No figure is beyond.*fresh real sample.*km_gap.*by construction")
+})
+
+test_that("a copy of the real rows raises disclosure warnings, and says what was not compared", {
+  expect_message(
+    copied <- survdiff_evaluate(Surv(time, status == "dead") ~ karno, cohort, cohort, ids = "name"),
+    'not compared: "celltype"'
+  )
+  expect_equal(copied$metrics$identical_share, 1)
+  expect_match(copied$warnings, "^Disclosure")
+  expect_output(print(copied), "Warnings:.*real identifiers.*no holdout")
+  expect_length(grepRaw("SECRET", serialize(copied, NULL), fixed = TRUE), 0)
+})
+
+test_that("an evaluation is plain data without rows, and its report needs no Python", {
+  expect_in(rapply(unclass(evaluation), typeof), c("raw", "character", "double", "integer", "logical"))
+  expect_false(nrow(thirds$real) %in% rapply(unclass(evaluation), length))
+  expect_length(grepRaw("SECRET", serialize(evaluation, NULL), fixed = TRUE), 0)
+
+  page <- withr::local_tempfile(fileext = ".html")
+  started <- callr::r(function(evaluation, page) {
+    survdiff::survdiff_report(evaluation, page)
+    reticulate::py_available()
+  }, list(evaluation, page))
+  expect_false(started)
+  expect_match(paste(readLines(page, warn = FALSE), collapse = ""), "log\\(karno\\).*</html>")
+})
+
+test_that("the report opens in the viewer in interactive use only", {
+  shown <- NULL
+  withr::local_options(viewer = function(path) shown <<- path)
+  page <- withr::local_tempfile(fileext = ".html")
+  expect_identical(survdiff_report(evaluation, page), page)
+  expect_null(shown)
+  rlang::with_interactive(survdiff_report(evaluation, page))
+  expect_identical(normalizePath(dirname(shown)), normalizePath(tempdir()))
+  expect_identical(readLines(shown, warn = FALSE), readLines(page, warn = FALSE))
+})
+
+test_that("tables that cannot be compared are refused by name", {
+  expect_refusal(survdiff_evaluate(model, cohort, other[-3]), '`synthetic` lacks the column "karno"')
+  expect_refusal(survdiff_evaluate(model, cohort, other, other[-1]), '`holdout` lacks the column "time"')
+  expect_refusal(survdiff_evaluate(model, cohort, transform(other, status = 1)), "synthetic table.*status")
+  expect_error(survdiff_evaluate(model, cohort, new_copies(list(other), TRUE)), "Take one")
+  expect_error(survdiff_evaluate(model, cohort, other, terms = "karno"), "`terms` must be a one-sided")
+  expect_error(survdiff_evaluate(model, cohort, other, models = "lasso"), "no model 'lasso'")
+  expect_error(survdiff_report(cohort), "must come from")
+  expect_error(survdiff_report(evaluation, tempdir()), "is a folder")
+})

@@ -1,0 +1,31 @@
+test_that("a complete Python is reported as ready, with its torch and device", {
+  found <- survdiff_sitrep()
+  expect_identical(found$problems, character())
+  expect_identical(found$packages[["torch"]], as.character(reticulate::import("torch")$`__version__`))
+  expect_output(print(found), "Python: +3\\..*Device: +(cpu|cuda).*Ready")
+})
+
+test_that("an old Python, and absent or old packages, are named with the remedy", {
+  found <- describe_python()
+  found$version <- "3.9"
+  found$packages[c("torch", "lifelines")] <- c("2.0.1+cpu", NA)
+  local_mocked_bindings(describe_python = function() found)
+  expect_output(
+    print(survdiff_sitrep()),
+    "3.11 or later.*evaluation: lifelines>=[0-9.]+\\.\n.*fitting: torch>=.*=managed.*pip install"
+  )
+})
+
+test_that("library() starts no Python, and one that cannot start is explained", {
+  said <- callr::r(function() {
+    library(survdiff)
+    list(
+      started = reticulate::py_available(),
+      fit = tryCatch(survdiff_fit(Surv(time, status) ~ age, survival::lung), error = conditionMessage),
+      sitrep = utils::capture.output(survdiff_sitrep())
+    )
+  }, env = c(callr::rcmd_safe_env(), RETICULATE_PYTHON = file.path(tempdir(), "no-python")))
+  expect_false(said$started)
+  expect_match(said$fit, "could not start.*survdiff_sitrep")
+  expect_match(paste(said$sitrep, collapse = " "), "none could be started.*no-python.*Renviron")
+})
