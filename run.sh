@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Sets up what is missing, inside this folder, and runs the demo or the checks. Safe to rerun.
+# Sets up what is missing, and runs the demo or the checks. Safe to rerun.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
@@ -7,8 +7,10 @@ usage() {
   cat <<'USAGE'
 Usage: ./run.sh COMMAND
 
-  demo           fit GBSG2 from Python and from R; print real and synthetic hazard ratios
-  test           lint, check types, and run the Python, rpy2 and R tests
+  demo           fit GBSG2 from Python and from R, print hazard ratios, and write a report
+  test           lint, check types, and run every test, example and vignette
+  test python    the Python half alone; likewise: test r
+  site           build the R package's web site, with the vignettes, in build/site
   setup          install only
   exec CMD ...   run CMD with the project's Python and R, such as: ./run.sh exec R
 USAGE
@@ -16,57 +18,33 @@ USAGE
 
 # shellcheck source=scripts/setup.sh
 source scripts/setup.sh
+# shellcheck source=scripts/checks.sh
+source scripts/checks.sh
 
 run_demo() {
   step "From Python"
   python demo/demo.py
-  step "From R"
-  [[ -n $R_BIN ]] || fail "The R half of the demo did not run, because R is missing."
-  Rscript demo/demo.R
-}
-
-check_r_package() {
-  local folder=$TOOLS/check
-  rm -rf "$folder" && mkdir -p "$folder"
-  (
-    cd "$folder"
-    R CMD build "$ROOT/r-package"
-    # The check must work offline, so it looks at no repository and no time server.
-    mkdir -p repository/src/contrib && touch repository/src/contrib/PACKAGES
-    echo "options(repos = c(CRAN = 'file://$folder/repository'))" >profile.R
-    R_PROFILE_USER=$folder/profile.R _R_CHECK_SYSTEM_CLOCK_=false _R_CHECK_TESTS_NLINES_=0 \
-      R CMD check --no-manual survdiff_*.tar.gz
-    # R CMD check itself fails on errors only.
-    if grep -q '^Status:.*WARNING' survdiff.Rcheck/00check.log; then
-      fail "R CMD check gave a warning."
-    fi
-  )
-}
-
-run_tests() {
-  step "ruff"
-  ruff check .
-  ruff format --check .
-  step "mypy"
-  mypy
-  step "pytest"
-  pytest --ignore tests/r
-  if [[ -z $R_BIN ]]; then
-    fail "The Python checks passed. The R checks did not run, because R is missing."
+  if [[ -n $R_BIN ]]; then
+    step "From R"
+    Rscript demo/demo.R
   fi
-  step "lintr"
-  Rscript scripts/lint.R
-  step "pytest: round trips between R and Python"
-  # Its own process and no other conftest, because R must load before numpy does.
-  pytest --confcutdir tests/r tests/r
-  step "R CMD check"
-  check_r_package
-  step "All checks passed"
+  step "Is it fit to share?"
+  python demo/report.py build/report.html
+  require_r "The R half of the demo"
+}
+
+build_site() {
+  require_r "pkgdown"
+  Rscript -e 'pkgdown::build_site("r-package", install = FALSE, preview = FALSE)'
+  step "The site is at $ROOT/build/site/index.html"
 }
 
 case ${1:-} in
   demo) set_up; run_demo ;;
-  test) set_up; run_tests ;;
+  test)
+    [[ ${2:-} =~ ^(python|r|)$ ]] || { usage >&2; exit 2; }
+    set_up; run_checks "${2:-both}" ;;
+  site) set_up; build_site ;;
   setup) set_up ;;
   exec) set_up >&2; exec "${@:2}" ;;
   help | -h | --help) usage ;;

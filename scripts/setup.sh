@@ -70,6 +70,23 @@ HELP
     fail "$(cat "$TOOLS/install.log")"
 }
 
+require_r() { [[ -n $R_BIN ]] || fail "$1 did not run, because R is missing."; }
+
+# For the test that opens the report in a browser.
+set_up_chromium() {
+  if command -v chromium chromium-browser google-chrome >/dev/null; then
+    return
+  fi
+  if [[ $EUID == 0 ]] && command -v apt-get >/dev/null; then
+    step "Installing Chromium"
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null
+  else
+    echo "The report's browser test needs chromium, chromium-browser or google-chrome on the PATH." \
+      "On Debian, run: sudo apt-get install chromium" >&2
+  fi
+}
+
 set_up() {
   # rpy2 then needs no compiler, and no R while it installs.
   export RPY2_CFFI_MODE=ABI

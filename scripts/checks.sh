@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# Sourced by run.sh: what `./run.sh test` runs.
+
+check_python() {
+  set_up_chromium
+  step "ruff"
+  ruff check .
+  ruff format --check .
+  step "mypy"
+  mypy
+  step "lint-imports"
+  lint-imports
+  step "pytest"
+  pytest --ignore tests/r
+}
+
+check_r() {
+  require_r "The R checks"
+  step "lintr"
+  Rscript scripts/lint.R
+  step "pytest: round trips between R and Python"
+  # Its own process and no other conftest, because R must load before numpy does.
+  pytest --confcutdir tests/r tests/r
+  check_r_package
+}
+
+check_r_package() (
+  folder=$TOOLS/check
+  rm -rf "$folder"
+  mkdir -p "$folder"
+  cd "$folder" || exit
+  step "R CMD build, which runs the vignettes"
+  R CMD build "$ROOT/r-package"
+  contents=$(tar -tvf survdiff_*.tar.gz)
+  if grep '^[lh]' <<<"$contents"; then
+    fail "The tarball holds links, so it would not install on Windows."
+  fi
+
+  step "R CMD check, which runs the examples and the tests"
+  # The check must work offline, so it looks at no repository and no time server.
+  mkdir -p repository/src/contrib && touch repository/src/contrib/PACKAGES
+  echo "options(repos = c(CRAN = 'file://$folder/repository'))" >profile.R
+  R_PROFILE_USER=$folder/profile.R _R_CHECK_SYSTEM_CLOCK_=false _R_CHECK_TESTS_NLINES_=0 \
+    R CMD check --no-manual --no-vignettes survdiff_*.tar.gz
+  # R CMD check itself fails on errors only.
+  if grep -q '^Status:.*WARNING' survdiff.Rcheck/00check.log; then
+    fail "R CMD check gave a warning."
+  fi
+)
+
+# Python's output shows as it comes, and R's after it. Both halves are background jobs, because bash ignores
+# `set -e` within a function whose status is tested.
+check_both() {
+  local log=$TOOLS/r-checks.log python_job r_job failed=
+  mkdir -p "$TOOLS"
+  set -m # Each half gets a process group, so that Ctrl-C can end all of it.
+  check_python </dev/null &
+  python_job=$!
+  check_r </dev/null >"$log" 2>&1 &
+  r_job=$!
+  set +m
+  trap 'kill -- "-$python_job" "-$r_job" 2>/dev/null; exit 130' INT TERM
+
+  wait "$python_job" || failed="Python"
+  step "The R half, which started at the same time and is logged in $log"
+  wait "$r_job" || failed="${failed:+$failed and }R"
+  cat "$log"
+  [[ -z $failed ]] || fail "" "The $failed checks failed."
+}
+
+run_checks() {
+  export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+  "check_$1"
+  step "All checks passed"
+}
