@@ -1,0 +1,41 @@
+# Users' scripts depend on these. An argument may be added after `...` or at the end; any other change breaks.
+public <- alist(
+  survdiff_fit(
+    formula, data, ...,
+    ids = NULL, order = NULL, preserve = NULL, privacy = NULL, seed = NULL, control = survdiff_control()
+  ),
+  survdiff_control(
+    preset = "default", epochs = NULL, device = "auto", calibrate = TRUE, progress = NULL, ...
+  ),
+  survdiff_privacy(epsilon, delta, n, bounds, levels, digits = NULL),
+  survdiff_pool(fits, n_real, n_synthetic = NULL, conf_level = 0.95),
+  survdiff_evaluate(
+    formula, real, synthetic, holdout = NULL, ...,
+    ids = NULL, terms = NULL, models = "cox", seed = 0
+  ),
+  survdiff_report(x, file = tempfile("survdiff-", fileext = ".html"), open = rlang::is_interactive()),
+  survdiff_save(object, file),
+  survdiff_load(file, device = "auto"),
+  survdiff_sitrep(),
+  simulate.survdiff_model(object, nsim = 1, seed = NULL, ..., n = NULL, newdata = NULL, censor_at = NULL),
+  with.survdiff_copies(data, expr, ...),
+  plot.survdiff_evaluation(x, which = c("survival", "hazard_ratios"), ...),
+  tidy.survdiff_pool(x, exponentiate = FALSE, conf.level = NULL, ...)
+)
+names(public) <- vapply(public, rlang::call_name, "")
+
+usage <- function(name) {
+  arguments <- as.list(formals(get(name, asNamespace("survdiff"))))
+  has_no_default <- vapply(arguments, rlang::is_missing, NA)
+  arguments[has_no_default] <- rlang::syms(names(arguments)[has_no_default])
+  names(arguments)[has_no_default] <- ""
+  rlang::call2(name, !!!arguments)
+}
+
+test_that("the public functions keep their arguments and defaults", {
+  expect_identical(lapply(lapply(names(public), usage), deparse1), unname(lapply(public, deparse1)))
+})
+
+test_that("nothing else is exported, so nothing masks survival's survdiff()", {
+  expect_setequal(getNamespaceExports("survdiff"), c(grep("^survdiff_", names(public), value = TRUE), "tidy"))
+})
