@@ -49,7 +49,7 @@ def estimate(
         centres, spreads = np.array(moments).T.tolist()
         design = Design([product for _, product in columns], centres, spreads, strata, required)
         x, _ = design.matrix(values)
-        faulty, reason = _aliased(x, design.stratum_keys(values)[1]), "collinear with other terms"
+        faulty, reason = aliased(x, design.stratum_keys(values)[1]), "collinear with other terms"
         if not faulty:
             fit = fit_cox(x, risk_sets(design, values, outcome, cause))
             size = np.abs(fit.coefficients)
@@ -125,14 +125,14 @@ def _estimable(
     return kept, reason
 
 
-def _aliased(x: np.ndarray, stratum: np.ndarray) -> list[int]:
+def aliased(x: np.ndarray, stratum: np.ndarray) -> list[int]:
     """Columns that the strata and earlier columns determine. `coxph` gives these NA."""
     totals = np.column_stack([np.bincount(stratum, column) for column in x.T])
     remainder = (x.T @ x - (totals.T / np.bincount(stratum)) @ totals) / len(x)
-    aliased = []
+    found = []
     for j in range(len(remainder)):
         if remainder[j, j] < ALIASED:
-            aliased.append(j)
+            found.append(j)
         else:
             remainder -= np.outer(remainder[j], remainder[j] / remainder[j, j])
-    return aliased
+    return found

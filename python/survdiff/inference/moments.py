@@ -65,7 +65,7 @@ def choose_moments(schema: Schema, real: np.ndarray, pool: np.ndarray) -> tuple[
     for moment in wanted:
         found = moment(real, time, cause)
         # An average that rests on very few patients would single them out.
-        few = FEWEST_PATIENTS > min(np.count_nonzero(found), len(real) - np.count_nonzero(found == 1))
+        few = min(np.count_nonzero(found), len(real) - np.count_nonzero(found == 1)) < FEWEST_PATIENTS
         if not few:
             moments.append(moment)
             targets.append(float(found.mean()))
@@ -78,7 +78,7 @@ def _shares(j: int, column: Column, real: np.ndarray) -> list[Moment]:
     seen, counts = np.unique(real[np.isin(real, column.levels)], return_counts=True)
     common = seen[counts >= FEWEST_PATIENTS].tolist()
     levels = common[1:] if len(common) == column.states else common
-    return [Moment("missing", j)] * (column.missing_share > 0) + [
+    return [Moment("missing", j)] * bool(column.missing_share) + [
         Moment("equals", j, level) for level in levels
     ]
 

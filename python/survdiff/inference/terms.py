@@ -50,7 +50,7 @@ def main_effect(column: int, codecs: list[Codec]) -> Term:
 
 
 def read_terms(
-    preserve: str | Sequence[str] | None, codecs: list[Codec], outcome: list[int]
+    preserve: str | Sequence[str] | None, codecs: list[Codec], outcome: list[int], argument: str = "preserve"
 ) -> tuple[list[Term], list[str]]:
     """The terms to preserve, and the labels of those that were replaced by main effects."""
     covariates = [column for column in range(len(codecs)) if column not in outcome]
@@ -60,7 +60,7 @@ def read_terms(
     terms: dict[frozenset[Factor], Term] = {}
     replaced = []
     for text in map(str, as_list(preserve)):
-        for expressions in _split(text, codecs, covariates):
+        for expressions in _split(text, codecs, covariates, argument):
             label = _ALIAS.sub(lambda alias: str(codecs[int(alias[1])].name), ":".join(expressions))
             label = label.replace(" ** ", "^").replace("**", "^")
             columns = [int(number) for number in _ALIAS.findall(" ".join(expressions))]
@@ -77,15 +77,16 @@ def read_terms(
             for term in found:
                 terms.setdefault(frozenset(term.factors), term)
     if replaced:
+        verb = "preserve" if argument == "preserve" else "compare"
         warn(
-            f"Calibration cannot preserve {listing(replaced)}, and keeps the main effects of the covariates "
-            "in it instead. It knows columns, factor, log, sqrt, powers, products and strata; "
-            "to preserve anything else, add it to the table as a column."
+            f"SurvDiff cannot {verb} {listing(replaced)}, and uses the main effects of its covariates "
+            "instead. It knows columns, factor, log, sqrt, powers, products and strata; add anything else "
+            "to the table as a column."
         )
     return list(terms.values()), replaced
 
 
-def _split(text: str, codecs: list[Codec], covariates: list[int]) -> list[list[str]]:
+def _split(text: str, codecs: list[Codec], covariates: list[int], argument: str) -> list[list[str]]:
     """Each term's expressions, with column j written `column_j` so that any name parses."""
     position = {str(codec.name): column for column, codec in enumerate(codecs)}
     if text in position:
@@ -107,7 +108,7 @@ def _split(text: str, codecs: list[Codec], covariates: list[int]) -> list[list[s
     aliased = _NAME.sub(alias, _NAMESPACE.sub("", text)).replace("^", "**").strip().removeprefix("~")
     if "~" in aliased:
         raise DataError(
-            f"preserve takes only the right side of a formula, not {text!r}. Drop what is before ~."
+            f"{argument} takes only the right side of a formula, not {text!r}. Drop what is before ~."
         )
     try:
         parsed = [[factor.expr for factor in term.factors] for term in Formula(aliased)]
@@ -115,11 +116,13 @@ def _split(text: str, codecs: list[Codec], covariates: list[int]) -> list[list[s
         # R's own syntax inside a call, such as %in%, makes a term outside the list and not a mistake.
         if re.fullmatch(r"[\w.:]+\(.*\)[\w:]*", aliased) and aliased.count("(") == aliased.count(")"):
             return [[aliased]]
-        raise DataError(f"preserve is not a formula: {text!r}. Write it as in 'age + arm * sex'.") from error
+        raise DataError(
+            f"{argument} is not a formula: {text!r}. Write it as in 'age + arm * sex'."
+        ) from error
     for name in unknown:
         # A name inside a call that has a column beside it is an argument, such as TRUE.
         if any(name in part and not _ALIAS.search(part) for term in parsed for part in term):
-            require_column(name, list(position), "preserve")
+            require_column(name, list(position), argument)
     return [term for term in parsed if term != ["1"]]
 
 

@@ -19,6 +19,7 @@ from survdiff.tables.dtypes import build_dtype, describe_dtype
 from survdiff.tables.scalars import from_plain, to_plain
 
 LARGEST_EXACT_INTEGER = 2**53
+SECONDS_A_DAY = 86_400
 
 _KINDS = {"i": "number", "u": "number", "f": "number", "b": "label", "M": "date", "m": "duration"}
 # What pandas infers of a column of Python objects: our kind, and the type in which values go back.

@@ -1,0 +1,83 @@
+"""Run every part of an evaluation, and share out the chance of a false warning among them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from survdiff.errors import listing
+from survdiff.evaluation import answers, prediction
+from survdiff.evaluation.disclosure import disclosure
+from survdiff.evaluation.likeness import likeness
+from survdiff.evaluation.result import Evaluation, Finding
+from survdiff.inference.terms import read_terms
+from survdiff.runtime import random_stream
+from survdiff.tables.comparison import Comparison, compare
+from survdiff.tables.roles import Roles
+
+# These add up to 5%.
+LIKENESS_LEVEL, ANSWERS_LEVEL, PREDICTION_LEVEL, DISCLOSURE_LEVEL = 0.015, 0.015, 0.005, 0.015
+
+
+def assess(
+    real: pd.DataFrame,
+    synthetic: pd.DataFrame,
+    holdout: pd.DataFrame | None,
+    roles: Roles,
+    terms: str | Sequence[str] | None,
+    models: list[str],
+    seed: int,
+) -> Evaluation:
+    if unknown := [name for name in models if name not in prediction.LEARNERS]:
+        raise ValueError(
+            f"There is no model {listing(unknown)}. Choose among {listing(prediction.LEARNERS)}."
+        )
+    comparison = compare(real, synthetic, holdout, roles)
+    model_terms, _ = read_terms(terms, comparison.codecs, comparison.outcome.columns, "terms")
+    ratios, unfitted = answers.hazard_ratios(comparison, model_terms)
+    learners = {name: prediction.LEARNERS[name] for name in models}
+    scores = prediction.held_out_scores(comparison, learners, random_stream(seed, "prediction"))
+
+    parts = [
+        disclosure(comparison, DISCLOSURE_LEVEL, random_stream(seed, "disclosure")),
+        answers.judge(comparison, ratios, ANSWERS_LEVEL),
+        prediction.judge(comparison, scores, PREDICTION_LEVEL),
+        likeness(comparison, LIKENESS_LEVEL, random_stream(seed, "likeness")),
+    ]
+    measures = {name: m for found, _ in parts[::-1] for name, m in found.items() if not np.isnan(m.value)}
+    findings = _plain_faults(comparison) + [finding for _, found in parts for finding in found]
+    notes = _notes(comparison, unfitted, ratios.empty, scores.empty and bool(models))
+    return Evaluation(measures, findings, notes, ratios, scores, comparison, seed)
+
+
+def _plain_faults(comparison: Comparison) -> list[Finding]:
+    """What no sample of real patients would show."""
+    findings = [
+        Finding("disclosure", f"column {name!r} holds real identifiers.")
+        for name in comparison.real_identifiers
+    ]
+    if comparison.impossible:
+        sentence = f"{comparison.impossible} synthetic rows end before they start, and were left out."
+        findings.append(Finding("fidelity", sentence))
+    return findings
+
+
+def _notes(comparison: Comparison, unfitted: dict[str, str], no_ratios: bool, no_scores: bool) -> list[str]:
+    notes = [
+        "A calibrated generator agrees with the real hazard ratios of its preserved terms by construction. "
+        "That agreement is no evidence about other terms.",
+        "These figures test a few kinds of disclosure. The absence of a warning does not rule out others.",
+    ]
+    if comparison.holdout is None:
+        notes.append(
+            "Not measured, since no holdout was given: prediction (c_index, c_index_uno, brier) and most of "
+            "disclosure (member_auc, exposed_share, dcr_share, nn_distance_ratio, attribute_inference)."
+        )
+    elif no_scores:
+        notes.append("Prediction was not measured: it needs covariates, and early events in the holdout.")
+    if no_ratios:
+        notes.append("Hazard ratios were not compared: the real rows support no Cox coefficient.")
+    if unfitted:
+        listed = ", ".join(f"{label!r} ({reason})" for label, reason in list(unfitted.items())[:12])
+        notes.append(f"Left out of the Cox model, wholly or in part: {listed}.")
+    return notes

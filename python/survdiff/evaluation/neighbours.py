@@ -1,0 +1,45 @@
+"""Distances between patients, in memory that grows with the rows and not with their square."""
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from survdiff.tables.comparison import Comparison
+
+FEW_VALUES = 10
+MOST_LEVELS = 20
+
+
+class Space:
+    """Each column spans about 1 in city-block distance: a number by its rank, a label by being the same."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        # The holdout helps to set the scales, which would otherwise favour the training patients.
+        everyone = (
+            comparison.real
+            if comparison.holdout is None
+            else np.vstack([comparison.real, comparison.holdout])
+        )
+        self.is_label = [codec.kind == "label" for codec in comparison.codecs]
+        self.has_gaps = np.isnan(everyone).any(axis=0)
+        self.counts = [np.unique(column[~np.isnan(column)], return_counts=True) for column in everyone.T]
+
+    def column(self, values: np.ndarray, j: int) -> np.ndarray:
+        """(rows, coordinates) for one column."""
+        (distinct, counts), column = self.counts[j], values[:, j]
+        coordinates = [0.5 * np.isnan(column)] if self.has_gaps[j] else []
+        if self.is_label[j]:
+            common = distinct[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+            coordinates += [0.5 * (column == level) for level in common]
+        elif len(distinct) > 1:
+            ranks = (counts.cumsum() - counts / 2) / counts.sum()
+            places = ranks if len(distinct) > FEW_VALUES else (distinct - distinct[0]) / np.ptp(distinct)
+            coordinates.append(np.nan_to_num(np.interp(column, distinct, places), nan=0.5))
+        return np.array(coordinates or [np.zeros(len(column))], float).T
+
+    def place(self, values: np.ndarray, without: int | None = None) -> np.ndarray:
+        return np.hstack([self.column(values, j) for j in range(values.shape[1]) if j != without])
+
+
+def nearest(queries: np.ndarray, references: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Distances and indices, each (queries, count)."""
+    return NearestNeighbors(n_neighbors=count, metric="manhattan").fit(references).kneighbors(queries)

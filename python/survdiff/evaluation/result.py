@@ -1,0 +1,95 @@
+"""What `evaluate` returns."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import pandas as pd
+
+from survdiff.errors import missing_extra
+from survdiff.persistence import write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from survdiff.evaluation.plots import Gallery
+    from survdiff.tables.comparison import Comparison
+
+
+class Measure(NamedTuple):
+    value: float
+    fresh_sample: float  # what a new sample of real patients, as large as the synthetic one, would score
+
+
+class Finding(NamedTuple):
+    topic: str  # disclosure, utility or fidelity
+    sentence: str
+
+
+@dataclass(repr=False, eq=False)
+class Evaluation:
+    """Figures, findings and plots. The object holds the real rows; the report that it writes does not.
+
+    Attributes
+    ----------
+    metrics : dict
+        Each figure that could be measured, by name.
+    figures : pandas.DataFrame
+        The same, beside what a fresh real sample would score.
+    warnings : list of str
+        A sentence for each figure that is beyond both chance and a practical threshold.
+    notes : list of str
+        What could not be measured, and what to bear in mind.
+    hazard_ratios : pandas.DataFrame
+        Real and synthetic Cox estimates by term.
+    prediction : pandas.DataFrame
+        Held-out scores by model and training rows.
+    """
+
+    measures: dict[str, Measure]
+    findings: list[Finding]
+    notes: list[str]
+    hazard_ratios: pd.DataFrame
+    prediction: pd.DataFrame
+    comparison: "Comparison"
+    seed: int
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: float(measure.value) for name, measure in self.measures.items()}
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        return pd.DataFrame(list(self.measures.values()), pd.Index(list(self.measures), name="figure"))
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{finding.topic.capitalize()}: {finding.sentence}" for finding in self.findings]
+
+    def plot(self, name: str = "survival") -> "Figure":
+        """One of survival, hazard_ratios, times, margins, correlations, embedding and distances."""
+        return self._gallery.draw(name)
+
+    def html(self) -> str:
+        """The report as one self-contained page."""
+        gallery = self._gallery
+        try:
+            from survdiff.evaluation.report import render
+        except ModuleNotFoundError as error:
+            raise missing_extra("evaluation", error) from error
+        return render(self, gallery)
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the report."""
+        write_atomically(path, self.html().encode())
+
+    def __repr__(self) -> str:
+        findings = self.warnings or ["No figure is beyond both chance and its practical threshold."]
+        return "\n".join([*findings, "", self.figures.round(4).to_string(), "", *self.notes])
+
+    @cached_property
+    def _gallery(self) -> "Gallery":
+        from survdiff.evaluation.plots import Gallery
+
+        return Gallery(self.comparison, self.hazard_ratios, self.seed)
