@@ -2,18 +2,23 @@
 
 from survdiff import datasets
 from survdiff.errors import DataError, DataWarning, ModelFileError, TrainingError
+from survdiff.evaluation import Evaluation, evaluate
 from survdiff.inference.pooling import pool
 from survdiff.model import SurvDiff, load
+from survdiff.privacy.declaration import Privacy
 from survdiff.version import VERSION as __version__
 
 __all__ = [
     "DataError",
     "DataWarning",
+    "Evaluation",
     "ModelFileError",
+    "Privacy",
     "SurvDiff",
     "TrainingError",
     "__version__",
     "datasets",
+    "evaluate",
     "load",
     "pool",
 ]

@@ -40,6 +40,10 @@ class Settings:
     tail_decay: float = 0.1  # α of eq. 9, per percent of the longest follow-up
     tail_quantile: float = 0.8
 
+    clip_norm: float = 0.5  # these three serve differential privacy only
+    noise_draws: int = 8
+    histogram_share: float = 0.2  # of the budget
+
     sampling_steps: int = 12
     threads: int = 1  # 0 leaves torch's own count
 
@@ -56,9 +60,14 @@ class Settings:
 
 _SHARES = {
     "dropout", "middle_share", "conditional_share", "average_decay", "survival_share", "warmup_share",
-    "tail_quantile",
+    "tail_quantile", "histogram_share",
 }  # fmt: skip
-_MAY_BE_ZERO = _SHARES | {"weight_decay", "survival_weight_max", "tail_decay", "threads"}
+_MAY_BE_ZERO = _SHARES - {"histogram_share"} | {
+    "weight_decay",
+    "survival_weight_max",
+    "tail_decay",
+    "threads",
+}
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -111,10 +120,16 @@ def check_choices(preset: str, epochs: int | None, overrides: Mapping[str, Any])
 
 
 def settings_for(
-    preset: str, epochs: int | None, overrides: Mapping[str, Any], *, patients: int, channels: int
+    preset: str,
+    epochs: int | None,
+    overrides: Mapping[str, Any],
+    *,
+    patients: int,
+    channels: int,
+    private: bool = False,
 ) -> Settings:
     """The settings of one fit: the preset, sized to the cohort, under the user's overrides."""
-    sized = _sized(patients, channels) if preset == "default" else {}
+    sized = (_sized_private if private else _sized)(patients, channels) if preset == "default" else {}
     settings = Settings(**_PRESETS[preset] | sized | dict(overrides))
     if epochs is None and preset == "paper" and "steps" not in overrides:
         epochs = PAPER_EPOCHS
@@ -130,4 +145,18 @@ def _sized(patients: int, channels: int) -> dict[str, Any]:
         "steps": min(max(round(0.7 * patients), 300), 3000),
         "weight_decay": min((500 / patients) ** 1.5, 2.0),
         "width": min(max(16 * round(0.85 * math.sqrt(channels)), 48 if patients < 3000 else 64), 512),
+    }
+
+
+def _sized_private(patients: int, channels: int) -> dict[str, Any]:
+    # Every weight collects noise, so the network is small. Batches are large, because the noise is per step.
+    return {
+        "steps": min(max(patients // 20, 300), 1000),
+        "batch_size": min(patients // 4, 1024),
+        "width": min(16 * math.ceil(channels / 24), 128),
+        "depth": 1,
+        "middle_share": 0.9,
+        "conditional_share": 0.4,
+        "learning_rate": 0.025,
+        "weight_decay": min(120 / patients, 0.5),
     }

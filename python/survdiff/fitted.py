@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from survdiff.diffusion.networks import build_denoiser
 from survdiff.generation import PatientSource
 from survdiff.inference.tilt import Tilt
 from survdiff.plain import rebuild
+from survdiff.tables.scales import Scale
 from survdiff.tables.schema import Schema
 
 _WEIGHTS = "denoiser."
@@ -29,23 +31,33 @@ class Fitted:
     guarantee: dict[str, Any] | None = None
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        source = self.source
+        source, schema = self.source, self.source.schema
+        tensors = source.denoiser.state_dict(prefix=_WEIGHTS)
+        if self.history is not None:
+            tensors["history"] = self.history
+        if self.guarantee is not None and schema.scales:
+            # What was learnt joins the weights, so that a reader can check the description to be public.
+            knots = [dataclasses.astuple(scale) for scale in schema.scales]
+            tensors["scales"] = torch.tensor(knots, dtype=torch.float64)
+            schema = schema.with_scales(repeat(Scale([], [])))
         description = {
-            "schema": dataclasses.asdict(source.schema),
+            "schema": dataclasses.asdict(schema),
             "settings": dataclasses.asdict(source.settings),
             "patients": source.patients,
             "events": self.events,
             "tilt": self.tilt and dataclasses.asdict(self.tilt),
             "guarantee": self.guarantee,
         }
-        tensors = source.denoiser.state_dict(prefix=_WEIGHTS)
-        return description, tensors | ({} if self.history is None else {"history": self.history})
+        return description, tensors
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any], tensors: dict[str, Tensor], device: torch.device) -> "Fitted":
         schema, settings = rebuild(Schema, plain["schema"]), Settings(**plain["settings"])
+        if "scales" in tensors:
+            schema = schema.with_scales(Scale(*knots) for knots in tensors["scales"].tolist())
         denoiser = build_denoiser(layout_of(schema), settings, torch.Generator())
-        denoiser.load_state_dict({k.removeprefix(_WEIGHTS): v for k, v in tensors.items() if k != "history"})
+        weights = {k.removeprefix(_WEIGHTS): v for k, v in tensors.items() if k.startswith(_WEIGHTS)}
+        denoiser.load_state_dict(weights)
         source = PatientSource(schema, denoiser.to(device), settings, plain["patients"])
         tilt = rebuild(Tilt, plain["tilt"])
         return cls(source, plain["events"], tensors.get("history"), tilt, plain["guarantee"])
@@ -81,4 +93,5 @@ class Fitted:
             "not_preserved": self.tilt.not_preserved if self.tilt else [],
             "epsilon": guarantee.get("epsilon"),
             "delta": guarantee.get("delta"),
+            "privacy_unit": guarantee.get("unit"),
         }

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch.quasirandom import SobolEngine
 
 from survdiff.channels import rank_tensors
 from survdiff.config import Settings
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import normal_scores
+from survdiff.diffusion.noise import AnchoredNoise, Noise
 from survdiff.diffusion.sampler import Fixed, reverse_diffusion
 from survdiff.errors import DataError
 from survdiff.progress import Report
@@ -48,6 +50,7 @@ class PatientSource:
         report: Report,
         acceptance: Callable[[np.ndarray], np.ndarray] | None = None,
         horizon: float | None = None,
+        noise_for: Callable[[int, torch.Generator], Noise] = lambda rows, generator: Noise(generator),
     ) -> np.ndarray:
         """Independent rows, each the first of its own candidates to pass."""
         generator = torch_generator(stream, self.device)
@@ -65,7 +68,7 @@ class PatientSource:
             copies = max(FEWEST_CHUNK_ROWS // len(waiting), 1)
             rows = np.tile(waiting, copies)
 
-            values, states, passed = self._candidates(given, rows, generator)
+            values, states, passed = self._candidates(given, rows, noise_for(len(rows), generator))
             passed &= given.match(values, rows, attempts[rows]) & self.schema.ordering.holds(values)
             passed &= ~excluded(states, exclusions) | (attempts[rows] >= EXCLUSION_ATTEMPTS)
             if acceptance is not None:
@@ -85,18 +88,26 @@ class PatientSource:
             report(started - len(waiting), given.rows)
         return result
 
+    def pool(self, rows: int, stream: np.random.Generator, report: Report) -> np.ndarray:
+        """Rows that are spread more evenly than independent ones, for measuring the generator's averages."""
+        layout = self.denoiser.layout
+        sobol = SobolEngine(max(layout.channels, 1), scramble=True, seed=int(stream.integers(2**63)))
+
+        def anchored(count: int, generator: torch.Generator) -> Noise:
+            return AnchoredNoise(generator, sobol.draw(count).to(self.device), layout.numbers)
+
+        return self.draw(Given(self.schema, rows, {}, {}), stream, report, noise_for=anchored)
+
     def _candidates(
-        self, given: Given, rows: np.ndarray, generator: torch.Generator
+        self, given: Given, rows: np.ndarray, noise: Noise
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         low, high, fixed_states = given.channels(rows)
         fixed = Fixed(
-            normal_scores(*rank_tensors(low, high, self.patients, self.device), generator),
+            normal_scores(*rank_tensors(low, high, self.patients, self.device), noise),
             torch.from_numpy(fixed_states).to(self.device, torch.long),
         )
         denoiser = self.denoiser
-        scores, levels = reverse_diffusion(
-            denoiser.predict, denoiser.categories, fixed, self.settings, generator
-        )
+        scores, levels = reverse_diffusion(denoiser.predict, denoiser.categories, fixed, self.settings, noise)
         ranks, states = torch.special.ndtr(scores.double()).cpu().numpy(), levels.cpu().numpy()
         exact = {j: column[rows] for j, column in given.exact.items()}
         values, possible = self.schema.decode(ranks, states, exact)

@@ -14,6 +14,8 @@ from survdiff.diffusion.objective import LOSSES
 from survdiff.errors import listing
 from survdiff.fitted import Fitted
 from survdiff.fitting import Run, fit_cohort
+from survdiff.privacy.declaration import Privacy
+from survdiff.private_fitting import fit_privately
 from survdiff.progress import Progress, reporting
 from survdiff.runtime import choose_device, fixed_threads, random_stream
 from survdiff.tables.censoring import read_horizon
@@ -34,7 +36,7 @@ class SurvDiff:
     device : str
         "auto" takes a CUDA GPU where there is one, and otherwise the CPU.
     seed : int, optional
-        One seed gives one model on one machine and device.
+        One seed gives one model on one machine and device, except under differential privacy.
     calibrate : bool
         Tilt the generator to the real cohort's Cox estimates, means and event times. Always off for the
         paper's preset and under differential privacy.
@@ -62,12 +64,14 @@ class SurvDiff:
         device: str = "auto",
         seed: int | None = None,
         calibrate: bool = True,
-        privacy: Any = None,
+        privacy: Privacy | None = None,
         progress: Progress = None,
         **settings: Any,
     ) -> None:
         config.check_choices(preset, epochs, settings)
         choose_device(device)
+        if not isinstance(privacy, Privacy | None):
+            raise TypeError(f"privacy must be a survdiff.Privacy or None, not a {type(privacy).__name__}.")
         self.preset, self.epochs, self.device, self.seed = preset, epochs, device, seed
         self.calibrate, self.privacy, self.progress, self.settings = calibrate, privacy, progress, settings
         self.annotations_: dict[str, Any] = {}  # JSON that a front end saves with the model
@@ -114,7 +118,15 @@ class SurvDiff:
     def _fit(self, data: pd.DataFrame, roles: Roles, preserve: str | Sequence[str] | None) -> Self:
         sizing = functools.partial(config.settings_for, self.preset, self.epochs, self.settings)
         run = Run(sizing, choose_device(self.device), random_stream(self.seed, "fit"), self.progress)
-        self._result = fit_cohort(data, roles, preserve, self.calibrate and self.preset != "paper", run)
+        if self.privacy is not None:
+            self._result = fit_privately(data, roles, self.privacy, run)
+        elif self._result is not None and self._result.guarantee is not None:
+            raise ValueError(
+                "This private model has no declaration, so fitting it again would not be private. "
+                "Start from a new SurvDiff(privacy=...)."
+            )
+        else:
+            self._result = fit_cohort(data, roles, preserve, self.calibrate and self.preset != "paper", run)
         self._stream = random_stream(self.seed, "unseeded samples")
         self.annotations_ = {}
         return self
@@ -196,10 +208,13 @@ class SurvDiff:
         if self._result is None:
             return f"<SurvDiff, {self.preset} preset, not fitted>"
         facts = self.describe()
+        spent = (
+            "; ε = {epsilon:.3g}, δ = {delta:.3g} for {privacy_unit}".format(**facts) if self.epsilon_ else ""
+        )
         return (
             f"<SurvDiff, {self.preset} preset: {facts['patients']} patients, "
             f"{len(facts['columns'])} columns; "
-            f"{facts['event']!r} is censored at {listing(facts['censored'])}>"
+            f"{facts['event']!r} is censored at {listing(facts['censored'])}{spent}>"
         )
 
     @property

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -21,8 +22,9 @@ _KEY = "survdiff"
 def pack(description: dict[str, Any], tensors: dict[str, Tensor]) -> bytes:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     envelope = {"format": FORMAT, "written_by": VERSION, "model": description}
-    envelope["sha256"] = _digest(description, tensors)
-    return safetensors.torch.save(tensors, {_KEY: json.dumps(envelope)})
+    # Among the tensors, so that the metadata of a private model depends on no row.
+    checksum = torch.tensor(list(_digest(description, tensors)), dtype=torch.uint8)
+    return safetensors.torch.save(tensors | {"sha256": checksum}, {_KEY: json.dumps(envelope)})
 
 
 def unpack(payload: bytes) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -42,7 +44,8 @@ def unpack(payload: bytes) -> tuple[dict[str, Any], dict[str, Tensor]]:
             f"This model has format {envelope['format']}, newer than the format {FORMAT} that SurvDiff "
             f"{VERSION} reads. Upgrade SurvDiff."
         )
-    if envelope.get("sha256") != _digest(envelope.get("model"), tensors):
+    checksum = tensors.pop("sha256", torch.empty(0)).numpy().tobytes()
+    if checksum != _digest(envelope.get("model"), tensors):
         raise ModelFileError("This model is damaged: its checksum does not match. Copy or save it again.")
     return envelope["model"], tensors
 
@@ -65,8 +68,8 @@ def write_atomically(path: str | os.PathLike[str], payload: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _digest(description: Any, tensors: dict[str, Tensor]) -> str:
+def _digest(description: Any, tensors: dict[str, Tensor]) -> bytes:
     digest = hashlib.sha256(json.dumps(description).encode())
     for name in sorted(tensors):
         digest.update(tensors[name].numpy().tobytes())
-    return digest.hexdigest()
+    return digest.digest()

@@ -11,6 +11,7 @@ from survdiff.diffusion import objective
 from survdiff.diffusion.data import Cohort, Layout
 from survdiff.diffusion.forward import add_noise
 from survdiff.diffusion.networks import SurvivalHead, build_denoiser
+from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.survival_loss import cox_loss, risk_sets, tail_weights
 
 
@@ -77,7 +78,7 @@ def test_untrained_losses_have_their_closed_forms():
     levels = torch.randint(4, (rows, 2), generator=generator)
     cohort = Cohort(torch.zeros(rows, 2), torch.ones(rows, 2), levels, torch.ones(rows), levels[:, 0], None)
     denoiser = build_denoiser(layout, settings, generator)
-    batch = add_noise(cohort, torch.arange(rows), denoiser, settings, generator)
+    batch = add_noise(cohort, torch.arange(rows), denoiser, settings, Noise(generator))
     continuous, discrete, _ = objective.diffusion_losses(
         denoiser(batch.features, batch.tokens), batch, denoiser
     )

@@ -2,20 +2,31 @@
 
 import pytest
 import torch
+from torch.quasirandom import SobolEngine
 
 from survdiff.config import Settings
 from survdiff.diffusion import schedule
 from survdiff.diffusion.categories import Categories
 from survdiff.diffusion.data import MASK
+from survdiff.diffusion.noise import AnchoredNoise, Noise
 from survdiff.diffusion.sampler import Fixed, reverse_diffusion
 
 ROWS = 20_000
 TOLERANCE = 4 / ROWS**0.5
 
 
-def draw(predict, levels, numbers=2, fixed_level=MASK):
+def independent(levels, numbers, seed=0):
+    return Noise(torch.Generator().manual_seed(seed))
+
+
+def anchored(levels, numbers, seed=0):
+    points = SobolEngine(numbers + len(levels), scramble=True, seed=seed).draw(ROWS)
+    return AnchoredNoise(torch.Generator().manual_seed(seed), points, numbers)
+
+
+def draw(predict, levels, numbers=2, fixed_level=MASK, noise=independent):
     fixed = Fixed(torch.full((ROWS, numbers), torch.nan), torch.full((ROWS, len(levels)), fixed_level))
-    return reverse_diffusion(predict, Categories(levels), fixed, Settings(), torch.Generator().manual_seed(0))
+    return reverse_diffusion(predict, Categories(levels), fixed, Settings(), noise(levels, numbers))
 
 
 def mixture_denoiser(covariance, means):
@@ -35,9 +46,10 @@ def mixture_denoiser(covariance, means):
 
 
 @pytest.mark.parametrize("correlation", [0.0, 0.5, -0.95])
-def test_exact_denoiser_of_a_gaussian_gives_that_gaussian(correlation):
+@pytest.mark.parametrize("noise", [independent, anchored])
+def test_exact_denoiser_of_a_gaussian_gives_that_gaussian(correlation, noise):
     covariance = torch.tensor([[1, correlation], [correlation, 1]])
-    numbers, _ = draw(mixture_denoiser(covariance, torch.zeros(2, 2)), (2,))
+    numbers, _ = draw(mixture_denoiser(covariance, torch.zeros(2, 2)), (2,), noise=noise)
     torch.testing.assert_close(numbers.mean(0), torch.zeros(2), atol=TOLERANCE, rtol=0)
     torch.testing.assert_close(numbers.T.cov(), covariance, atol=2**0.5 * TOLERANCE, rtol=0)
 
@@ -56,6 +68,15 @@ def test_categories_are_drawn_with_their_probabilities():
     _, levels = draw(lambda state: (state.numbers, shares.log().expand(ROWS, -1) + 3), (2, 3), numbers=0)
     found = torch.cat([levels[:, 0].bincount(), levels[:, 1].bincount()]) / ROWS
     torch.testing.assert_close(found, shares, atol=TOLERANCE / 2, rtol=0)
+
+
+def test_anchored_noise_leads_independent_columns_to_their_anchors():
+    points = anchored((2,), 2)
+    scores, uniform = points.rest.clone(), points.points[:, 0]
+    silent = torch.zeros(ROWS, 2)
+    numbers, levels = draw(lambda state: (silent, silent), (2,), noise=anchored)
+    torch.testing.assert_close(numbers, scores, atol=0.02, rtol=0)
+    assert (levels[:, 0] == (uniform >= 0.5)).all()
 
 
 def test_schedule_runs_between_the_two_sigmas():

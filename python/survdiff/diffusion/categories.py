@@ -32,12 +32,9 @@ class Categories(nn.Module):
         odds = logits.clamp(-LOGIT_LIMIT, LOGIT_LIMIT).exp()
         return odds / (odds @ self.membership @ self.membership.T)
 
-    def draw(
-        self, logits: Tensor, rows: Tensor, channels: Tensor, widest: int, generator: torch.Generator
-    ) -> Tensor:
+    def draw(self, logits: Tensor, rows: Tensor, channels: Tensor, widest: int, uniform: Tensor) -> Tensor:
         """One level for each pair of row and channel. No channel has more than `widest` levels."""
         level, sizes = torch.arange(widest, device=logits.device)[:, None], self.sizes[channels]
         own = logits[rows, self.first[channels] + torch.minimum(level, sizes - 1)]
         running = (own.clamp(-LOGIT_LIMIT, LOGIT_LIMIT).exp() * (level < sizes)).cumsum(0)
-        point = running[-1] * torch.rand(len(rows), generator=generator, device=logits.device)
-        return torch.minimum((running <= point).sum(0), sizes - 1)
+        return torch.minimum((running <= running[-1] * uniform).sum(0), sizes - 1)

@@ -27,8 +27,10 @@ class Denoiser(nn.Module):
     def prepare(self, state: State) -> Inputs:
         raise NotImplementedError
 
-    def start_at(self, log_shares: Tensor) -> None:
-        """Begin with these margins for the categories, where the network allows it."""
+    @property
+    def logit_bias(self) -> Tensor:
+        """A view of the biases that set the categories' margins."""
+        raise NotImplementedError
 
     def split(self, output: Tensor) -> tuple[Tensor, Tensor]:
         numbers, logits = output.split([self.layout.numbers, sum(self.layout.levels)], -1)

@@ -9,6 +9,7 @@ from survdiff.config import Settings
 from survdiff.diffusion import schedule
 from survdiff.diffusion.data import MASK, Cohort, State
 from survdiff.diffusion.denoiser import Denoiser
+from survdiff.diffusion.noise import Noise
 
 
 class Noised(NamedTuple):
@@ -26,20 +27,18 @@ class Noised(NamedTuple):
     shown: Tensor  # by level: one-hot of the channels that are not
 
 
-def normal_scores(rank_low: Tensor, rank_high: Tensor, generator: torch.Generator) -> Tensor:
+def normal_scores(rank_low: Tensor, rank_high: Tensor, noise: Noise) -> Tensor:
     """Tied values spread over their rank interval, so that the network meets no point mass."""
-    uniform = torch.rand(rank_low.shape, generator=generator, device=rank_low.device)
+    uniform = noise.uniform(*rank_low.shape)
     return torch.special.ndtri(torch.lerp(rank_low, rank_high, uniform).clamp(1e-6, 1 - 1e-6))
 
 
-def add_noise(
-    cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settings, generator: torch.Generator
-) -> Noised:
+def add_noise(cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settings, noise: Noise) -> Noised:
     """Eq. 2 for the numbers and eq. 3 for the categories, at one noise level a row."""
     layout, categories = denoiser.layout, denoiser.categories
 
     def uniform(width: int) -> Tensor:
-        return torch.rand(*rows.shape, width, generator=generator, device=rows.device)
+        return noise.uniform(*rows.shape, width)
 
     noise_level = schedule.noise_level_at(uniform(1), settings)
     angle = schedule.angle(noise_level, settings)
@@ -52,10 +51,10 @@ def add_noise(
     known &= kind < settings.conditional_share
     known_numbers, known_categories = known.split([layout.numbers, len(layout.levels)], -1)
 
-    clean = normal_scores(cohort.rank_low[rows], cohort.rank_high[rows], generator)
-    noise = torch.randn(clean.shape, generator=generator, device=rows.device)
+    clean = normal_scores(cohort.rank_low[rows], cohort.rank_high[rows], noise)
+    epsilon = noise.normal(*clean.shape)
     signal, spread = torch.where(known_numbers, 1, angle.cos()), torch.where(known_numbers, 0, angle.sin())
-    noisy = signal * clean + spread * noise
+    noisy = signal * clean + spread * epsilon
 
     levels = cohort.categories[rows].long()
     masked = (uniform(len(layout.levels)) < noise_level) & ~known_categories
@@ -65,7 +64,7 @@ def add_noise(
     state = State(noisy, known_numbers, levels.masked_fill(masked, MASK), noise_level, angle)
     return Noised(
         *denoiser.prepare(state),
-        number_target=spread * clean - signal * noise,
+        number_target=spread * clean - signal * epsilon,
         number_weight=~known_numbers / max(layout.numbers, 1),
         number_skip=signal * noisy,
         number_gain=spread,

@@ -67,8 +67,9 @@ class GatedDenoiser(Denoiser):
         # A silent output layer is the exact denoiser of independent normal scores.
         self.output = Linear(settings.width, layout.outputs, generator, gain=0)
 
-    def start_at(self, log_shares: Tensor) -> None:
-        self.output.bias.data[self.layout.numbers :] = log_shares
+    @property
+    def logit_bias(self) -> Tensor:
+        return self.output.bias.data[self.layout.numbers :]
 
     def prepare(self, state: State) -> Inputs:
         signal = torch.where(state.known, 1, state.angle.cos())

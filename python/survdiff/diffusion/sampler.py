@@ -11,6 +11,7 @@ from survdiff.config import Settings
 from survdiff.diffusion import schedule
 from survdiff.diffusion.categories import Categories
 from survdiff.diffusion.data import MASK, State
+from survdiff.diffusion.noise import Noise
 
 Predict = Callable[[State], tuple[Tensor, Tensor]]  # each number's F, and all logits
 
@@ -24,28 +25,27 @@ class Fixed(NamedTuple):
 
 @torch.inference_mode()
 def reverse_diffusion(
-    predict: Predict, categories: Categories, fixed: Fixed, settings: Settings, generator: torch.Generator
+    predict: Predict, categories: Categories, fixed: Fixed, settings: Settings, noise: Noise
 ) -> tuple[Tensor, Tensor]:
     """Draw normal scores and levels, with one network call a step."""
-    device, steps = generator.device, settings.sampling_steps
+    device, steps, shape = fixed.numbers.device, settings.sampling_steps, fixed.numbers.shape
     noise_levels = schedule.noise_level_at(torch.linspace(1, 0, steps + 1), settings)
     angles = schedule.angle(noise_levels, settings)
     phi = [*angles[:-1].tolist(), 0.0]
-    unmaskings = _unmaskings(fixed.categories, categories, noise_levels.to(device), generator)
+    unmaskings = _unmaskings(fixed.categories, categories, noise_levels.to(device), noise.generator)
     noise_levels, angles = noise_levels.to(device)[:, None], angles.to(device)[:, None]
-
-    def noise() -> Tensor:
-        return torch.randn(fixed.numbers.shape, generator=generator, device=device)
 
     known = ~fixed.numbers.isnan()
     # Scaled by 1/sqrt(1 + σ²), the prior σ_max · N(0, I) is standard normal.
-    numbers, levels = noise(), fixed.categories.clone()
+    numbers, levels = noise.for_numbers(shape, math.cos(phi[0])), fixed.categories.clone()
     previous = None
     for step in range(steps):
         numbers = torch.where(known, fixed.numbers, numbers)
         drift, logits = predict(State(numbers, known, levels, noise_levels[step], angles[step]))
         for rows, channels, widest in unmaskings[step]:
-            levels[rows, channels] = categories.draw(logits, rows, channels, widest, generator)
+            levels[rows, channels] = categories.draw(
+                logits, rows, channels, widest, noise.for_categories(rows, channels)
+            )
 
         estimate = drift
         if previous is not None:
@@ -53,7 +53,9 @@ def reverse_diffusion(
             reach = (phi[step] - phi[step + 1]) / (2 * (phi[step - 1] - phi[step]))
             estimate = drift.lerp(previous, -reach)
         kept, gain = _step_coefficients(phi[step], phi[step + 1])
-        numbers = noise().mul_(math.sqrt(1 - kept**2)).add_(numbers, alpha=kept).add_(estimate, alpha=gain)
+        spread = math.sqrt(1 - kept**2)
+        fresh = noise.for_numbers(shape, spread * math.cos(phi[step + 1])).mul_(spread)
+        numbers = fresh.add_(numbers, alpha=kept).add_(estimate, alpha=gain)
         previous = drift
     return torch.where(known, fixed.numbers, numbers), levels
 

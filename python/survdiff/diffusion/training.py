@@ -12,6 +12,7 @@ from survdiff.diffusion.data import Cohort
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import Noised, add_noise
 from survdiff.diffusion.networks import SurvivalHead
+from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.optimizer import AveragedAdamW
 from survdiff.diffusion.survival_loss import RiskSets, cox_loss, risk_sets, tail_weights
 from survdiff.errors import TrainingError
@@ -53,7 +54,7 @@ def train(
     report: Callable[[int, int], object],
 ) -> Tensor:
     """Train in place, and return `objective.LOSSES` for each step."""
-    denoiser.start_at(_log_shares(cohort, denoiser))
+    denoiser.logit_bias.copy_(_log_shares(cohort, denoiser))
     update = TrainingStep(denoiser, head, settings, generator)
     history = torch.zeros(settings.steps, len(objective.LOSSES), device=generator.device)
     weight = torch.zeros((), device=generator.device)
@@ -91,7 +92,7 @@ def _blocks(
         rows = longest_first[ranks.sort().values]
         entry = None if cohort.entry is None else cohort.entry[rows]
         sets = risk_sets(cohort.follow_up[rows], cohort.cause[rows], entry, weight[rows], layout.causes)
-        yield steps, add_noise(cohort, rows, denoiser, settings, generator), sets
+        yield steps, add_noise(cohort, rows, denoiser, settings, Noise(generator)), sets
 
 
 def _select(block: Block, index: int) -> Block:

@@ -64,8 +64,9 @@ class TransformerDenoiser(Denoiser):
         self.readout = embedding_table(layout.outputs, TOKEN_WIDTH, generator, 0.1)
         self.bias = nn.Parameter(torch.zeros(layout.outputs))
 
-    def start_at(self, log_shares: Tensor) -> None:
-        self.bias.data[self.layout.numbers :] = log_shares
+    @property
+    def logit_bias(self) -> Tensor:
+        return self.bias.data[self.layout.numbers :]
 
     def prepare(self, state: State) -> Inputs:
         log_sigma = state.angle.tan().log().expand(*state.numbers.shape[:-1], 1)

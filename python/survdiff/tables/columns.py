@@ -26,7 +26,7 @@ Bounds = tuple[np.ndarray, np.ndarray]  # each row's floor and ceiling from orde
 class Column:
     levels: list[float]
     other_states: list[str]
-    missing_share: float = 0.0
+    missing_share: float | None = 0.0  # None under differential privacy
     allowed: tuple[float, float] = (0.0, 0.0)  # the range that `given` may ask for
     precision: Precision = field(default_factory=Precision)
     scale: Scale | None = None

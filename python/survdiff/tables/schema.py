@@ -11,7 +11,7 @@ from survdiff.tables.columns import MISSING, Bounds, Column, learn_column, resca
 from survdiff.tables.exclusions import Exclusion, Fact, learn_exclusions
 from survdiff.tables.ordering import Ordering
 from survdiff.tables.outcome import Outcome
-from survdiff.tables.scales import SMALLEST_TIME_BLOCK
+from survdiff.tables.scales import SMALLEST_TIME_BLOCK, Scale
 from survdiff.tables.table import Frame
 
 FREE = -1
@@ -48,6 +48,19 @@ class Schema:
             if channel is not None:
                 sharing.setdefault(channel, []).append(j)
         return [sharing[channel] for channel in range(len(sharing))]
+
+    @property
+    def scales(self) -> list[Scale]:
+        """Those of the numeric channels, then those of the time by cause."""
+        return [column.scale for column in [*self.columns, *self.time_by_cause] if column.scale is not None]
+
+    def with_scales(self, scales: Iterable[Scale]) -> "Schema":
+        new = iter(scales)
+        columns, by_cause = (
+            [column if column.scale is None else replace(column, scale=next(new)) for column in group]
+            for group in (self.columns, self.time_by_cause)
+        )
+        return replace(self, columns=columns, time_by_cause=by_cause)
 
     def needs(self, column: int) -> set[int]:
         """The columns without which this one's value cannot be turned into channels."""
