@@ -7,15 +7,31 @@ sitrep_hint <- "Run survdiff_sitrep() to see which Python is in use, and how to 
 
 bridge <- function() {
   python$bridge <- python$bridge %||% tryCatch(
-    reticulate::import_from_path(
-      "survdiff.rbridge", system.file("python", package = "survdiff"),
-      convert = FALSE
-    ),
+    import_core(),
     error = function(error) {
       stop_usage("survdiff could not start its Python core: {conditionMessage(error)}", sitrep_hint)
     }
   )
   python$bridge
+}
+
+import_core <- function() {
+  import_torch()
+  folder <- system.file("python", package = "survdiff")
+  reticulate::import_from_path("survdiff.rbridge", folder, convert = FALSE)
+}
+
+# On Linux, torch would call R's BLAS in place of its own. It would then round otherwise than in Python, and
+# crash in the batched products of some releases of OpenBLAS.
+import_torch <- function() {
+  os <- reticulate::import("os")
+  if (reticulate::py_has_attr(os, "RTLD_DEEPBIND")) {
+    sys <- reticulate::import("sys")
+    flags <- sys$getdlopenflags()
+    on.exit(sys$setdlopenflags(flags))
+    sys$setdlopenflags(bitwOr(flags, os$RTLD_DEEPBIND))
+    reticulate::import("torch")
+  }
 }
 
 # Runs an action of survdiff.rbridge, and signals its warnings and its error as R's own.
