@@ -29,7 +29,7 @@
 #' @param preserve A one-sided formula with the terms whose Cox estimates calibration reproduces, by default
 #'   the right side of `formula`. It may hold columns, `factor()`, `log()`, `sqrt()`, powers, products and
 #'   `strata()`. Any other term warns and falls back to its columns' main effects.
-#' @param privacy `NULL`, or the declaration for differentially private training.
+#' @param privacy `NULL`, or [survdiff_privacy()] for differentially private training.
 #' @param seed A whole number, which leaves R's random numbers alone. `NULL` draws one from them, so that
 #'   [set.seed()] works.
 #' @param control Options from [survdiff_control()].
@@ -55,24 +55,30 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   class <- table_class(data)
   data <- plain_table(data)
   check_size(formula, data)
-  plan <- read_formula(formula, data, ids, order, preserve)
+  if (!is.null(privacy)) check_declaration(privacy, data)
+  plan <- read_formula(formula, data, ids, order, preserve, privacy)
   cohort <- data[plan$columns]
   check_columns(cohort)
   tell_left_out(setdiff(names(data), plan$columns), "synthesised")
 
+  learnt <- setdiff(plan$columns, plan$roles$ids)
   request <- list(
     options = unclass(control)[names(control) != "progress"],
     seed = seed,
-    privacy = unclass(privacy),
     roles = plan$roles,
     preserve = I(plan$preserve),
     annotations = list(
       formula = deparse1(formula),
       table_class = class,
-      prototypes = Map(column_prototype, cohort, names(cohort) %in% plan$roles$ids)
+      prototypes = if (is.null(privacy)) {
+        Map(column_prototype, cohort, names(cohort) %in% plan$roles$ids)
+      } else {
+        declared_prototypes(privacy, learnt)
+      }
     )
   )
   progress <- progress_callback(control$progress, "Fitting")
-  fitted <- call_python("fit", encode_table(cohort), to_json(request), progress)
+  declaration <- if (!is.null(privacy)) encode_declaration(privacy, learnt)
+  fitted <- call_python("fit", encode_table(cohort), to_json(request), declaration, progress)
   new_model(fitted, control$device, control$progress)
 }

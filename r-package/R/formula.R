@@ -6,11 +6,11 @@ check_formula <- function(formula) {
   }
 }
 
-read_formula <- function(formula, data, ids = NULL, order = NULL, preserve = NULL,
+read_formula <- function(formula, data, ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
                          preserve_arg = "preserve") {
   ids <- read_ids(ids, data)
   order <- read_order(order, data)
-  outcome <- read_outcome(formula, data)
+  outcome <- read_outcome(formula, data, privacy)
   right <- read_terms(formula, data, ids, "formula")
   check_one_row_each(data, right$clusters, right$removed, ids)
   ids <- union(ids, right$clusters)

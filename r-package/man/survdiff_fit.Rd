@@ -33,7 +33,7 @@ that \code{a} is at most \code{b}.}
 the right side of \code{formula}. It may hold columns, \code{factor()}, \code{log()}, \code{sqrt()}, powers, products and
 \code{strata()}. Any other term warns and falls back to its columns' main effects.}
 
-\item{privacy}{\code{NULL}, or the declaration for differentially private training.}
+\item{privacy}{\code{NULL}, or \code{\link[=survdiff_privacy]{survdiff_privacy()}} for differentially private training.}
 
 \item{seed}{A whole number, which leaves R's random numbers alone. \code{NULL} draws one from them, so that
 \code{\link[=set.seed]{set.seed()}} works.}

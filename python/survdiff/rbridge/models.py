@@ -9,15 +9,17 @@ import torch
 
 from survdiff.model import SurvDiff, from_bytes, load
 from survdiff.progress import Progress
+from survdiff.rbridge.declarations import privacy_from_r
 from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r, r_type
 from survdiff.tables.roles import Roles
 
 
-def fit(table: Table, request_json: str, progress: Progress) -> dict[str, Any]:
+def fit(
+    table: Table, request_json: str, declaration: dict[str, Any] | None, progress: Progress
+) -> dict[str, Any]:
     request = json.loads(request_json)
-    model = SurvDiff(
-        **request["options"], seed=int(request["seed"]), privacy=request["privacy"], progress=progress
-    )
+    privacy = None if declaration is None else privacy_from_r(declaration)
+    model = SurvDiff(**request["options"], seed=int(request["seed"]), privacy=privacy, progress=progress)
     model._fit(frame_from_r(table), Roles(**request["roles"]), request["preserve"])
     model.annotations_ = {"r": request["annotations"]}
     return _model_for_r(model)
