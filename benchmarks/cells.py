@@ -25,7 +25,7 @@ DECIMALS = {"js_paper": 4, "km_mse": 4, "hr_error": 2, "member_auc": 2}
 ABSENT = ""
 
 
-def number(value: float, figure: str) -> str:
+def number(value: float | None, figure: str) -> str:
     return ABSENT if pd.isna(value) else f"{value:.{DECIMALS.get(figure, 3)}f}"
 
 

@@ -7,16 +7,19 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.cohorts import split
+from benchmarks.declarations import declaration
 from benchmarks.peers import client
 from benchmarks.runner import cpu_seconds
 from survdiff import SurvDiff
+from survdiff.runtime import matmul_precision
 
 COPIES = 20
+EPSILONS = {"private-1": 1, "private-3": 3, "private": 8}
 
 OURS: dict[str, dict[str, Any]] = {
     "default": {},
     "uncalibrated": {"calibrate": False},
-    "private": {},
+    **{name: {} for name in EPSILONS},
     "paper": {"preset": "paper"},
     # The paper's Table 6, without the survival loss.
     "tabdiff": {
@@ -33,7 +36,6 @@ OURS: dict[str, dict[str, Any]] = {
     **{f"decay-{rate}": {"calibrate": False, "tail_decay": rate} for rate in (0, 0.01, 0.15, 0.25)},
 }
 CONTROLS = ("bootstrap", "shuffled")
-PRIVATE_EPSILON = 8.0
 
 
 def generate(generator: str, cohort: str, seed: int) -> dict[str, Any]:
@@ -49,15 +51,15 @@ def generate(generator: str, cohort: str, seed: int) -> dict[str, Any]:
 def _ours(generator: str, cohort: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
     _warm_up()
     options = OURS[generator]
-    if generator == "private":
-        from benchmarks.privacy import declaration
-
-        options = {"privacy": declaration(cohort, PRIVATE_EPSILON, round(len(real), -2))}
+    if generator in EPSILONS:
+        options = {"privacy": declaration(cohort, EPSILONS[generator], round(len(real), -2))}
     result: dict[str, Any] = {}
-    with cpu_seconds(result, "fit_seconds"):
-        model = SurvDiff(seed=seed, **options).fit(real, "time", "status")
-    with cpu_seconds(result, "sample_seconds"):
-        rows = [model.sample(len(real), seed=seed)]
+    # bfloat16 products halve the time of the paper's network, on processors that have them.
+    with matmul_precision("medium" if options.get("preset") == "paper" else "highest"):
+        with cpu_seconds(result, "fit_seconds"):
+            model = SurvDiff(seed=seed, device="cpu", **options).fit(real, "time", "status")
+        with cpu_seconds(result, "sample_seconds"):
+            rows = [model.sample(len(real), seed=seed)]
     # The paper's network takes minutes for each copy.
     if model.preset != "paper":
         with cpu_seconds(result, "more_seconds"):

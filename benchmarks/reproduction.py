@@ -10,25 +10,16 @@ from benchmarks.scoring import MODELS, downstream, measured, score
 
 FIGURES = ("js_paper", "wasserstein", "shape", "event_time_divergence", "rmst_gap", "km_mse")
 PREDICTION = ("c_index", "brier")
-GENERATORS = (
-    "default",
-    "paper",
-    "cart",
-    "arf",
-    "nflow",
-    "tvae",
-    "ctgan",
-    "survival_gan",
-    "tabdiff",
-    "ashhad",
-)
-PRIVATE = ("private", "dpgan")
+BASELINES = ("nflow", "tvae", "ctgan", "survival_gan", "tabdiff", "ashhad")
+GENERATORS = ("real", "default", "paper", "cart", "arf", *BASELINES, "private", "dpgan")
 # A holdout decides most of a C-index, so all generators keep to the seeds that the slowest ones have.
 SHARED_SEEDS = 1
 
 
 def study(seeds: int | None) -> str:
-    return "\n\n".join(map(markdown, [_presets(seeds), _prediction(seeds), _by_model(seeds)]))
+    return "\n\n".join(
+        map(markdown, [_presets(seeds), _baselines(seeds), _prediction(seeds), _by_model(seeds)])
+    )
 
 
 def _presets(seeds: int | None) -> pd.DataFrame:
@@ -43,6 +34,23 @@ def _presets(seeds: int | None) -> pd.DataFrame:
     return cells.table(rows, "cohort and source")
 
 
+def _baselines(seeds: int | None) -> pd.DataFrame:
+    rows: dict[str, dict[str, str]] = {}
+    for generator in BASELINES:
+        row = rows[cells.NAMES[generator]] = {}
+        for figure in ("js_paper", "shape"):
+            for cohort in COHORTS:
+                cases = schedule.cases(generator, cohort, seeds)
+                ours = measured(score, cases)[figure].mean() if cases else None
+                row[f"{figure}, {cohort.upper()}"] = _beside_published(ours, generator, cohort, figure)
+    return cells.table(rows, "baseline")
+
+
+def _beside_published(ours: float | None, generator: str, cohort: str, figure: str) -> str:
+    theirs = cells.number(published()[figure].get((generator, cohort)), figure)
+    return f"{cells.number(ours, figure)} {theirs and f'[{theirs}]'}".strip()
+
+
 def _downstream(generator: str, cohort: str, seeds: int | None) -> pd.Series:
     """Means over seeds, by model, training table and figure. Empty for a generator that is not run."""
     cases = schedule.cases(generator, cohort, seeds)[: seeds or SHARED_SEEDS]
@@ -55,15 +63,14 @@ def _downstream(generator: str, cohort: str, seeds: int | None) -> pd.Series:
 def _prediction(seeds: int | None) -> pd.DataFrame:
     """Each cell is the measured mean of the five models, with the published one in brackets."""
     rows: dict[str, dict[str, str]] = {}
-    for generator in ("real", *GENERATORS, *PRIVATE):
+    for generator in GENERATORS:
         run, source = ("default", "real") if generator == "real" else (generator, "synthetic")
         row = rows[cells.NAMES.get(generator, "real rows")] = {}
         for figure in PREDICTION:
             for cohort in COHORTS:
                 means = _downstream(run, cohort, seeds)
-                ours = cells.number(means[:, source, figure].mean(), figure) if len(means) else ""
-                theirs = cells.number(published()[figure].get((generator, cohort)), figure)
-                row[f"{figure}, {cohort.upper()}"] = f"{ours} {theirs and f'[{theirs}]'}".strip()
+                ours = means[:, source, figure].mean() if len(means) else None
+                row[f"{figure}, {cohort.upper()}"] = _beside_published(ours, generator, cohort, figure)
     return cells.table(rows, "trained on")
 
 

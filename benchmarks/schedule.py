@@ -6,7 +6,7 @@ from benchmarks.cohorts import COHORTS
 SEEDS: dict[str, dict[str, int]] = {
     "default": dict.fromkeys(COHORTS, 5),
     "uncalibrated": dict.fromkeys(COHORTS, 5),
-    "paper": {"gbsg2": 1, "aids": 1},
+    "paper": dict.fromkeys(COHORTS, 1),
     "cart": dict.fromkeys(COHORTS, 5),
     "arf": dict.fromkeys(COHORTS, 3),
     "nflow": dict.fromkeys(COHORTS, 1),
@@ -15,7 +15,7 @@ SEEDS: dict[str, dict[str, int]] = {
     "survival_gan": dict.fromkeys(COHORTS, 1),
     "tabdiff": {},
     "ashhad": {},
-    "private": {"aids": 3, "metabric": 3},
+    "private": {"aids": 5, "metabric": 5},
     "dpgan": {},
     "bootstrap": dict.fromkeys(COHORTS, 5),
     "shuffled": dict.fromkeys(COHORTS, 5),

@@ -41,17 +41,20 @@ class Settings:
     tail_quantile: float = 0.8
 
     clip_norm: float = 0.5  # these three serve differential privacy only
-    noise_draws: int = 8
+    noise_draws: int = 12
     histogram_share: float = 0.2  # of the budget
 
     sampling_steps: int = 12
     threads: int = 1  # 0 leaves torch's own count
+    cuda_graph: bool = False  # off until it has been measured on a GPU
 
     def __post_init__(self) -> None:
         if self.network not in ("gated", "transformer"):
             raise ValueError(f"network must be 'gated' or 'transformer', not {self.network!r}.")
+        if not isinstance(self.cuda_graph, bool):
+            raise ValueError(f"cuda_graph must be True or False, not {self.cuda_graph!r}.")
         for field in dataclasses.fields(self):
-            if field.name != "network":
+            if field.type in (int, float):
                 value = _checked(field.name, getattr(self, field.name), whole=field.type is int)
                 object.__setattr__(self, field.name, value)
         if self.sigma_min >= self.sigma_max:
@@ -157,6 +160,7 @@ def _sized_private(patients: int, channels: int) -> dict[str, Any]:
         "depth": 1,
         "middle_share": 0.9,
         "conditional_share": 0.4,
+        "survival_weight_max": 0.1,
         "learning_rate": 0.025,
-        "weight_decay": min(120 / patients, 0.5),
+        "weight_decay": min(60 / patients, 0.5),
     }

@@ -33,6 +33,17 @@ def fixed_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+@contextmanager
+def matmul_precision(precision: str) -> Iterator[None]:
+    """Set torch's precision of matrix products, and put the caller's own choice back afterwards."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision(precision)
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
 def random_stream(seed: int | None, purpose: str) -> np.random.Generator:
     """A stream of its own for each purpose, so that one seed may serve both fit and sample."""
     if seed is None:

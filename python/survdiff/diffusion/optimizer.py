@@ -28,6 +28,8 @@ class AveragedAdamW:
         )
         self.decay *= -settings.weight_decay
         self.mean, self.square = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
+        # Kept, because mapping fresh memory of this size takes a fifth of the paper network's step.
+        self.gradient, self._shrink = torch.empty_like(self.flat), torch.empty_like(self.flat)
         self.count = torch.zeros((), device=device)
 
     def schedule(self, step: int) -> None:
@@ -36,7 +38,7 @@ class AveragedAdamW:
         self.average_share.fill_(max(1 - self.settings.average_decay, 10 / (step + 10)))
 
     def step(self, gradient: Tensor) -> None:
-        self.flat.addcmul_(self.flat, self.decay * self.learning_rate)
+        self.flat.addcmul_(self.flat, torch.mul(self.decay, self.learning_rate, out=self._shrink))
         adamw(
             [self.flat], [gradient], [self.mean], [self.square], [], [self.count],
             fused=True, capturable=self.flat.is_cuda, amsgrad=False, maximize=False,

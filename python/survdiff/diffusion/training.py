@@ -11,6 +11,7 @@ from survdiff.diffusion import objective
 from survdiff.diffusion.data import Cohort
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import Noised, add_noise
+from survdiff.diffusion.graph import GraphedStep
 from survdiff.diffusion.networks import SurvivalHead
 from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.optimizer import AveragedAdamW
@@ -41,7 +42,9 @@ class TrainingStep:
         total = continuous + discrete + self.survival_weight * survival  # eq. 10
         gradients = torch.autograd.grad(total, self.optimizer.parameters)
         with torch.no_grad():
-            self.optimizer.step(torch.cat([gradient.flatten() for gradient in gradients]))
+            self.optimizer.step(
+                torch.cat([part.flatten() for part in gradients], out=self.optimizer.gradient)
+            )
             return torch.stack([continuous, discrete, survival, total, self.survival_weight])
 
 
@@ -56,6 +59,8 @@ def train(
     """Train in place, and return `objective.LOSSES` for each step."""
     denoiser.logit_bias.copy_(_log_shares(cohort, denoiser))
     update = TrainingStep(denoiser, head, settings, generator)
+    graphed = settings.cuda_graph and generator.device.type == "cuda"
+    run_step = GraphedStep(update, generator) if graphed else update
     history = torch.zeros(settings.steps, len(objective.LOSSES), device=generator.device)
     weight = torch.zeros((), device=generator.device)
 
@@ -66,7 +71,7 @@ def train(
                 weight = objective.calibrated_weight(continuous + discrete, survival, settings)
             torch.mul(weight, objective.warmup(step, settings), out=update.survival_weight)
             update.optimizer.schedule(step)
-            history[step] = update(_select(batches, index), _select(sets, index))
+            history[step] = run_step(_select(batches, index), _select(sets, index))
         _check_losses(history[steps.start : steps.stop], steps.stop, settings)
         report(steps.stop, settings.steps)
     update.optimizer.finish()

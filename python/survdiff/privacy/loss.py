@@ -12,6 +12,7 @@ from survdiff.diffusion.forward import Noised
 from survdiff.diffusion.networks import SurvivalHead
 
 INTERVALS = 8
+STATUS_EMPHASIS = 3.0  # events are often rare, and would get too little of each clipped gradient
 
 
 class Exposure(NamedTuple):
@@ -47,8 +48,11 @@ class PatientLoss(nn.Module):
         self.denoiser, self.head = denoiser, head
         device = head.is_covariate.device
         self.log_baseline = nn.Parameter(torch.zeros(INTERVALS, denoiser.layout.causes, device=device))
+        covariate = torch.tensor(denoiser.layout.covariate_categories, dtype=torch.bool, device=device)
+        self.emphasis = torch.where(covariate, 1.0, STATUS_EMPHASIS)
 
     def forward(self, draws: Noised, patient: Exposure, survival_weight: float) -> Tensor:
+        draws = draws._replace(category_weight=draws.category_weight * self.emphasis)
         output = self.denoiser(draws.features, draws.tokens)
         continuous, discrete, denoised = objective.diffusion_losses(output, draws, self.denoiser)
         survival = piecewise_exponential_loss(self.head(denoised), self.log_baseline, patient)

@@ -7,7 +7,7 @@ import numpy as np
 
 from survdiff.privacy.secret import secret_normal
 from survdiff.tables.columns import MISSING, Column
-from survdiff.tables.scales import Scale
+from survdiff.tables.scales import Scale, even_edges
 from survdiff.tables.schema import Schema
 
 FEWEST_BINS, MOST_BINS = 4, 24
@@ -76,7 +76,7 @@ def _scaled(column: Column, values: np.ndarray, patients: float, noise: float) -
     """Even bins first. Then those that proved full are split, which finds the data within loose bounds."""
     (low, high), step, patients = column.allowed, column.precision.step, max(patients, 1)
     bins = int(np.clip(patients / (NOISES_A_BIN * noise), FEWEST_BINS, MOST_BINS))
-    edges = _edges(low, high, bins, step)
+    edges = even_edges(low, high, bins, step)
     # Zeros, clipped values and the end of follow-up pile up on the bounds, so each is a cell of its own.
     cells = np.where(values == low, 0, np.searchsorted(edges[1:-1], values) + 1)
     cells[values == high] = len(edges)
@@ -86,7 +86,9 @@ def _scaled(column: Column, values: np.ndarray, patients: float, noise: float) -
     edges, likely = np.r_[low, edges, high], _nearest_counts(coarse, patients)
 
     splits = [
-        _edges(start, end, max(round(2 * bins * count / patients), 1), step) if start < end else [start, end]
+        even_edges(start, end, max(round(2 * bins * count / patients), 1), step)
+        if start < end
+        else [start, end]
         for start, end, count in zip(edges[:-1], edges[1:], likely, strict=True)
     ]
     fine = [
@@ -106,13 +108,6 @@ def _scaled(column: Column, values: np.ndarray, patients: float, noise: float) -
     knots = np.array([shares, np.concatenate([[low], *(split[1:] for split in splits)])])
     padded = np.pad(knots, [(0, 0), (0, KNOTS - len(shares))], "edge")
     return replace(column, scale=Scale(*padded.tolist()))
-
-
-def _edges(low: float, high: float, bins: int, step: float) -> np.ndarray:
-    """Inner edges fall halfway between recorded values, so that no value is shared by two bins."""
-    inner = np.linspace(low, high, bins + 1)[1:-1]
-    inner = (np.floor(inner / step) + 0.5) * step if step else inner
-    return np.unique(np.r_[low, inner.clip(low, high), high])
 
 
 def _nearest_counts(noisy: np.ndarray, total: float) -> np.ndarray:

@@ -4,6 +4,7 @@ The state says whether the value is one of a few exact `levels`, is missing, tie
 bounds it, or is an ordinary number. Only an ordinary number has a rank.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -167,13 +168,15 @@ def _placed(column: Column, values: np.ndarray, bounds: Bounds) -> Column:
     return rescaled(column, values, bounds)
 
 
-def rescaled(column: Column, values: np.ndarray, bounds: Bounds, block: int = SMALLEST_BLOCK) -> Column:
+def rescaled(
+    column: Column, values: np.ndarray, bounds: Bounds, learn: Callable[[np.ndarray], Scale] = learn_scale
+) -> Column:
     """The column with its ranks learnt from these rows alone, if they are enough."""
     ordinary = column.states_of(values, bounds) == column.state(ORDINARY)
     if ordinary.sum() < SMALLEST_BLOCK:
         return column
     if column.placement is None:
-        return replace(column, scale=learn_scale(values[ordinary], block))
+        return replace(column, scale=learn(values[ordinary]))
     place = column.place(values, bounds)[ordinary]
     return replace(
         column, placement_scale=learn_scale(place.clip(0, 1) if column.placement == "share" else place)

@@ -67,7 +67,7 @@ def _declared_outcome(
             raise DataError(f"Column {name!r} is a length of follow-up. Declare bounds from zero up for it.")
     if roles.entry is not None and domains[roles.entry].codes[0] >= time.codes[-1]:
         raise DataError(f"Column {roles.entry!r} is declared to start after {roles.time!r} ends. Lower it.")
-    # The first declared level means censored only if a categorical column agrees. Otherwise the user must say.
+    # The first declared level means censored only if a categorical column agrees. If not, the user says.
     agreed = isinstance(dtype, pd.CategoricalDtype) and list(dtype.categories[:1]) == status.codec.labels[:1]
     reading = replace(status.codec, categorical=status.codec.categorical and agreed)
     censored = censored_codes(reading, status.codes, roles.censored)

@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 MOST_BLOCKS = 96
 SMALLEST_BLOCK = 3  # patients behind each stored quantile
 SMALLEST_TIME_BLOCK = 2  # late in follow-up, three events are a visible step of the survival curve
+LIFE_TABLE_INTERVALS = 96
 MOST_DECIMALS = 10
 MOST_WHOLE_CODES = 1024
 MOST_FRACTIONAL_CODES = 64
@@ -71,13 +72,34 @@ def learn_precision(distinct: np.ndarray) -> Precision:
     return Precision()
 
 
-def learn_scale(values: np.ndarray, block: int = SMALLEST_BLOCK) -> Scale:
+def learn_scale(values: np.ndarray) -> Scale:
     """Values that recur are codes, and gain no neighbours; others are smoothed."""
     distinct, counts = np.unique(values, return_counts=True)
-    most = MOST_WHOLE_CODES if (distinct % 1 == 0).all() else MOST_FRACTIONAL_CODES
-    if len(distinct) <= most and (counts == 1).sum() <= MOST_UNREPEATED_SHARE * len(values):
+    if _are_codes(distinct, counts):
         return _code_scale(distinct, counts)
-    return _smooth_scale(np.repeat(distinct, counts), counts, block)
+    return _smooth_scale(np.repeat(distinct, counts), counts, SMALLEST_BLOCK)
+
+
+def learn_time_scale(times: np.ndarray) -> Scale:
+    """Quantiles are sparse late in follow-up, where each event moves the curve most, so add a life table."""
+    distinct, counts = np.unique(times, return_counts=True)
+    if _are_codes(distinct, counts):
+        return _code_scale(distinct, counts)
+    ordered, step = np.repeat(distinct, counts), learn_precision(distinct).step
+    smooth = _smooth_scale(ordered, counts, SMALLEST_TIME_BLOCK)
+    first, last = smooth.values[0], smooth.values[-1]
+    edges = even_edges(first, last, LIFE_TABLE_INTERVALS, step)[1:-1]
+    shares = np.searchsorted(ordered, edges) / len(ordered)
+    return Scale(
+        np.sort(np.r_[smooth.shares, shares]).tolist(), np.sort(np.r_[smooth.values, edges]).tolist()
+    )
+
+
+def even_edges(low: float, high: float, bins: int, step: float) -> np.ndarray:
+    """Inner edges fall halfway between recorded values, so that no value is shared by two bins."""
+    inner = np.linspace(low, high, bins + 1)[1:-1]
+    inner = (np.floor(inner / step) + 0.5) * step if step else inner
+    return np.unique(np.r_[low, inner.clip(low, high), high])
 
 
 def outer_range(values: np.ndarray) -> tuple[float, float]:
@@ -87,6 +109,11 @@ def outer_range(values: np.ndarray) -> tuple[float, float]:
         return low, high
     grain = 10.0 ** math.floor(math.log10((high - low) / 10))
     return min(math.floor(low / grain) * grain, low), max(math.ceil(high / grain) * grain, high)
+
+
+def _are_codes(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    most = MOST_WHOLE_CODES if (distinct % 1 == 0).all() else MOST_FRACTIONAL_CODES
+    return len(distinct) <= most and (counts == 1).sum() <= MOST_UNREPEATED_SHARE * counts.sum()
 
 
 def _code_scale(distinct: np.ndarray, counts: np.ndarray) -> Scale:

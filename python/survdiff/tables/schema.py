@@ -11,7 +11,7 @@ from survdiff.tables.columns import MISSING, Bounds, Column, learn_column, resca
 from survdiff.tables.exclusions import Exclusion, Fact, learn_exclusions
 from survdiff.tables.ordering import Ordering
 from survdiff.tables.outcome import Outcome
-from survdiff.tables.scales import SMALLEST_TIME_BLOCK, Scale
+from survdiff.tables.scales import Scale, learn_time_scale
 from survdiff.tables.table import Frame
 
 FREE = -1
@@ -160,7 +160,7 @@ def _time_by_cause(schema: Schema, values: np.ndarray) -> list[Column]:
     for number in range(len(schema.outcome.causes) + 1):
         rows = cause == number
         bounds = floor[rows], ceiling[rows]
-        parts.append(rescaled(schema.columns[time], values[rows, time], bounds, SMALLEST_TIME_BLOCK))
+        parts.append(rescaled(schema.columns[time], values[rows, time], bounds, learn_time_scale))
     return parts
 
 
