@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 MOST_BLOCKS = 96
 SMALLEST_BLOCK = 3  # patients behind each stored quantile
 SMALLEST_TIME_BLOCK = 2  # late in follow-up, three events are a visible step of the survival curve
-LIFE_TABLE_INTERVALS = 96
+LIFE_TABLE_INTERVALS = 160
 MOST_DECIMALS = 10
 MOST_WHOLE_CODES = 1024
 MOST_FRACTIONAL_CODES = 64
