@@ -23,11 +23,13 @@ class Balance(NamedTuple):
 class Balancer:
     """The intercept and slopes of `chance` minimise a convex function, as in logistic regression."""
 
-    def __init__(self, features: np.ndarray, targets: np.ndarray, ridge: float) -> None:
+    def __init__(self, features: np.ndarray, targets: np.ndarray, widest: np.ndarray, ridge: float) -> None:
+        """`widest` caps each feature's spread, the unit in which it is matched."""
         # A row of ones, then each feature less its target, over its spread.
         self.gaps = np.vstack([np.ones(features.shape[1], np.float32), features], dtype=np.float32)
         self.gaps[1:] -= targets[:, None]
-        self.spread = np.array([np.sqrt(np.mean(row.astype(float) ** 2)) or 1.0 for row in self.gaps[1:]])
+        spreads = [np.sqrt(np.mean(row.astype(float) ** 2)) or 1.0 for row in self.gaps[1:]]
+        self.spread = np.minimum(spreads, widest)
         self.gaps[1:] /= self.spread[:, None]
         self.targets, self.tolerance = targets, ridge
         self.ridge = np.r_[0, np.full(len(targets), ridge)]

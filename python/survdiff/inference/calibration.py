@@ -17,6 +17,7 @@ from survdiff.tables.schema import Schema
 KEPT_SHARES = (0.8, 0.65, 0.45, 0.25)
 CLOSE_ENOUGH = 0.12  # real standard errors
 PRESERVED = 0.25
+OUT_OF_REACH = 0.5  # a term that comes nearer is still pulled, though not called preserved
 RIDGE = 0.005
 MOST_RETRIES = 3
 TOO_FAR = "the generator cannot reach the real estimate"
@@ -60,7 +61,7 @@ def calibrate(
         models, reasons = _pool_models(kept, real, pool, outcome)
         balance, errors = _balance(models, moments, means, len(real), pool, outcome)
         missed = [label for label in sorted(errors, key=errors.__getitem__) if errors[label] > PRESERVED]
-        if not missed or len(unreachable) == MOST_RETRIES:
+        if max(errors.values(), default=0) < OUT_OF_REACH or len(unreachable) == MOST_RETRIES:
             break
         # One term that the generator cannot reach, such as a proxy of the outcome, drags the others along.
         unreachable[missed[-1]] = TOO_FAR
@@ -86,7 +87,10 @@ def _balance(
     targets = np.r_[np.zeros(len(labels)), means]
     # Beyond this many patients the pool's noise, not the cohort's, limits what is worth matching.
     precision = np.sqrt(min(patients, len(pool) / 10))
-    balancer = Balancer(features(pool, outcome, scores, moments), targets, RIDGE / precision)
+    # A few generated rows with a huge risk can swell a residual's spread, which would loosen its match.
+    real_spreads = [np.sqrt(np.diag(model.real.information) / patients) for model in models]
+    widest = np.concatenate([*real_spreads, np.full(len(moments), np.inf)])
+    balancer = Balancer(features(pool, outcome, scores, moments), targets, widest, RIDGE / precision)
 
     def exact_scores(weights: np.ndarray) -> np.ndarray:
         return np.concatenate([np.empty(0), *(model.mean_score(weights) for model in models)])
