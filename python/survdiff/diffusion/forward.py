@@ -9,6 +9,7 @@ from survdiff.config import Settings
 from survdiff.diffusion import schedule
 from survdiff.diffusion.data import MASK, Cohort, State
 from survdiff.diffusion.denoiser import Denoiser
+from survdiff.diffusion.layers import select_columns
 from survdiff.diffusion.noise import Noise
 
 
@@ -72,6 +73,6 @@ def add_noise(cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settin
         category_weight=masked
         * (1 / noise_level).clamp(max=settings.mask_weight_max)
         / max(len(layout.levels), 1),
-        masked=masked[..., categories.owner].float(),
+        masked=select_columns(masked.float(), categories.owner),
         shown=shown,
     )

@@ -10,7 +10,7 @@ from torch.nn import functional
 from survdiff.config import Settings
 from survdiff.diffusion.data import MASK, Layout, State
 from survdiff.diffusion.denoiser import Denoiser, Inputs
-from survdiff.diffusion.layers import Linear, dropout, embedding_table
+from survdiff.diffusion.layers import Linear, dropout, embedding_table, select_columns
 
 MOST_ONE_HOT_LEVELS = 32  # larger channels are embedded, as in the paper's appendix A
 LEVEL_WAVES = 4
@@ -46,13 +46,14 @@ class GatedDenoiser(Denoiser):
         token_edges = [0, *accumulate(count + 1 for _, count in large)]
         indices = {
             "one_hot_channel": [j for j, count in small for _ in range(count)],
-            "one_hot_level": [level for _, count in small for level in range(count)],
             "embedded": [j for j, _ in large],
             "first_token": [edge - MASK for edge in token_edges[:-1]],
             "time_channel": [j for j, covariate in enumerate(layout.covariate_numbers) if not covariate],
         }
         for name, values in indices.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.long), persistent=False)
+        levels = [level for _, count in small for level in range(count)]
+        self.register_buffer("one_hot_level", torch.tensor(levels, dtype=torch.float32), persistent=False)
         self.register_buffer("time_frequencies", torch.tensor(TIME_FREQUENCIES), persistent=False)
         self.register_buffer(
             "level_frequencies", math.pi * torch.arange(1, LEVEL_WAVES + 1), persistent=False
@@ -80,7 +81,7 @@ class GatedDenoiser(Denoiser):
             expected,
             state.known.float(),
             self._time_waves(expected[..., self.time_channel], signal[..., self.time_channel]),
-            (state.categories[..., self.one_hot_channel] == self.one_hot_level).float(),
+            select_columns(state.categories.float(), self.one_hot_channel).eq_(self.one_hot_level),
             torch.cat(level, -1).expand(*expected.shape[:-1], -1),
         ]
         return Inputs(torch.cat(features, -1), state.categories[..., self.embedded] + self.first_token)

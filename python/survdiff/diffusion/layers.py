@@ -31,6 +31,11 @@ def perceptron(widths: list[int], generator: torch.Generator) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
+def select_columns(values: Tensor, columns: Tensor) -> Tensor:
+    """`values[..., columns]`, by the one route that torch has a fast CPU kernel for: a matrix of floats."""
+    return values.flatten(0, -2).index_select(1, columns).unflatten(0, values.shape[:-1])
+
+
 def dropout(values: Tensor, rate: float, generator: torch.Generator | None) -> Tensor:
     """Training passes a generator; sampling passes none."""
     if generator is None or rate == 0:

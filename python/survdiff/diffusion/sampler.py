@@ -90,5 +90,7 @@ def _unmask_steps(fixed: Tensor, noise_levels: Tensor, generator: torch.Generato
     hidden = fixed == MASK
     keys = torch.rand(fixed.shape, generator=generator, device=fixed.device).masked_fill(~hidden, 2)
     offset = torch.rand(len(fixed), 1, generator=generator, device=fixed.device)
-    level = (keys.argsort().argsort() + offset) / hidden.sum(1, keepdim=True).clamp(min=1)
+    positions = torch.arange(keys.shape[1], device=fixed.device).expand_as(keys)
+    ranks = torch.empty_like(positions).scatter_(1, keys.argsort(), positions)
+    level = (ranks + offset) / hidden.sum(1, keepdim=True).clamp(min=1)
     return torch.searchsorted(-noise_levels[1:-1], -level)
