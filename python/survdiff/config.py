@@ -16,6 +16,7 @@ class Settings:
     network: str = "gated"
     width: int = 48
     depth: int = 2
+    shortcut: bool = False  # a linear path beside the gated blocks
     transformer_layers: int = 5
     dropout: float = 0.0
     head_width: int = 16
@@ -51,12 +52,12 @@ class Settings:
     def __post_init__(self) -> None:
         if self.network not in ("gated", "transformer"):
             raise ValueError(f"network must be 'gated' or 'transformer', not {self.network!r}.")
-        if not isinstance(self.cuda_graph, bool):
-            raise ValueError(f"cuda_graph must be True or False, not {self.cuda_graph!r}.")
         for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
             if field.type in (int, float):
-                value = _checked(field.name, getattr(self, field.name), whole=field.type is int)
-                object.__setattr__(self, field.name, value)
+                object.__setattr__(self, field.name, _checked(field.name, value, whole=field.type is int))
+            elif field.type is bool and not isinstance(value, bool):
+                raise ValueError(f"{field.name} must be True or False, not {value!r}.")
         if self.sigma_min >= self.sigma_max:
             raise ValueError("sigma_min must be below sigma_max.")
 
@@ -91,6 +92,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 PAPER_EPOCHS = 1200
+NARROW_CHANNELS = 16
 
 
 def _checked(name: str, value: Any, *, whole: bool) -> float:
@@ -143,10 +145,14 @@ def settings_for(
 
 def _sized(patients: int, channels: int) -> dict[str, Any]:
     # Too little training loses interactions and too much memorises, so a small cohort gets fewer steps and
-    # a stronger pull of the weights towards independent columns.
+    # a stronger pull of the weights towards zero. More columns memorise as fewer patients would, and make
+    # the narrow table's learning rate diverge.
+    breadth = max(channels / NARROW_CHANNELS, 1)
     return {
         "steps": min(max(round(0.7 * patients), 300), 3000),
-        "weight_decay": min((500 / patients) ** 1.5, 2.0),
+        "learning_rate": Settings.learning_rate / math.sqrt(breadth),
+        "weight_decay": min((500 * breadth / patients) ** 1.5, 2 * breadth, 7) * math.sqrt(breadth),
+        "shortcut": breadth > 1,
         "width": min(max(16 * round(0.85 * math.sqrt(channels)), 48 if patients < 3000 else 64), 512),
     }
 

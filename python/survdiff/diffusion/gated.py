@@ -14,6 +14,7 @@ from survdiff.diffusion.layers import Linear, dropout, embedding_table, select_c
 
 MOST_ONE_HOT_LEVELS = 32  # larger channels are embedded, as in the paper's appendix A
 LEVEL_WAVES = 4
+MOST_SHORTCUT_WEIGHTS = 2**24
 TIME_FREQUENCIES = (1.5, 3.0, 6.0)  # per normal score
 
 
@@ -67,6 +68,11 @@ class GatedDenoiser(Denoiser):
         self.blocks = nn.ModuleList(GatedBlock(settings.width, generator) for _ in range(settings.depth))
         # A silent output layer is the exact denoiser of independent normal scores.
         self.output = Linear(settings.width, layout.outputs, generator, gain=0)
+        # The blocks are slow to learn the correlations of a wide table, which a linear path learns at once.
+        # It can memorise little, so it is held flat, which spares it the weight decay.
+        weights = features * layout.outputs
+        affordable = weights <= MOST_SHORTCUT_WEIGHTS
+        self.shortcut = nn.Parameter(torch.zeros(weights)) if settings.shortcut and affordable else None
 
     @property
     def logit_bias(self) -> Tensor:
@@ -98,4 +104,8 @@ class GatedDenoiser(Denoiser):
             hidden = hidden + functional.embedding(tokens, self.embedding).sum(-2)
         for block in self.blocks:
             hidden = hidden + dropout(block(hidden), self.dropout, generator)
-        return self.output(hidden)
+        if self.shortcut is None:
+            return self.output(hidden)
+        numbers, logits = self.split(features @ self.shortcut.view(features.shape[1], -1))
+        # For correlated normal scores, the best F grows with sin φ.
+        return self.output(hidden) + torch.cat([numbers * features[:, -LEVEL_WAVES - 1, None], logits], 1)

@@ -1,0 +1,50 @@
+"""Users' programs depend on these. A keyword may be added at the end; any other change breaks them."""
+
+import inspect
+import operator
+
+import pytest
+
+import survdiff
+
+SIGNATURES = {
+    "SurvDiff": "(preset='default', *, epochs=None, device='auto', seed=None, calibrate=True, privacy=None, "
+    "progress=None, **settings)",
+    "SurvDiff.fit": "(self, data, time, event, *, censored=None, entry=None, ids=(), order=(), "
+    "preserve=None)",
+    "SurvDiff.sample": "(self, n=None, *, seed=None, given=None, censor_at=None)",
+    "SurvDiff.describe": "(self)",
+    "SurvDiff.save": "(self, path)",
+    "SurvDiff.to_bytes": "(self)",
+    "load": "(path, device='auto')",
+    "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95)",
+    "evaluate": "(real, synthetic, time, event, *, holdout=None, censored=None, entry=None, ids=(), "
+    "terms=None, models=('cox',), seed=0)",
+    "Evaluation.plot": "(self, name='survival')",
+    "Evaluation.html": "(self)",
+    "Evaluation.to_html": "(self, path)",
+    "Privacy": "(epsilon, delta, *, n, bounds, levels, digits=None)",
+    "datasets.load": "(name)",
+}
+BASES = {
+    "DataError": ValueError,
+    "DataWarning": UserWarning,
+    "ModelFileError": ValueError,
+    "TrainingError": RuntimeError,
+}
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_a_public_function_keeps_its_arguments_and_defaults(name):
+    parameters = inspect.signature(operator.attrgetter(name)(survdiff)).parameters.values()
+    bare = inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters])
+    assert str(bare) == SIGNATURES[name]
+
+
+@pytest.mark.parametrize("name", BASES)
+def test_an_error_keeps_its_base_class(name):
+    assert issubclass(getattr(survdiff, name), BASES[name])
+
+
+def test_every_export_is_listed_here():
+    assert set(survdiff.__all__) == {name.split(".")[0] for name in SIGNATURES} | {*BASES, "__version__"}
