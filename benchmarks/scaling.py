@@ -13,10 +13,11 @@ import psutil
 
 from benchmarks import cells
 from benchmarks.runner import cpu_seconds, markdown, run_jobs
-from survdiff import SurvDiff
+from survdiff import SurvDiff, evaluate
 
 FITS = ((100_000, 20), (1_000_000, 20), (5000, 20), (5000, 200))
 SAMPLES = (100_000, 1_000_000)
+EVALUATIONS = (25_000, 100_000)
 SCORED_ROWS = 20_000
 MEGABYTE = 1e6
 
@@ -44,6 +45,10 @@ def sample_cost(rows: int) -> dict[str, float]:
     )
 
 
+def evaluation_cost(rows: int) -> dict[str, float]:
+    return _in_fresh_process(_evaluation_cost, rows)
+
+
 def _fit_cost(rows: int, columns: int) -> dict[str, float]:
     real, result = wide_cohort(rows, columns), {}
     with cpu_seconds(result, "seconds"):
@@ -63,6 +68,13 @@ def _sample_cost(model: SurvDiff, rows: int) -> dict[str, float]:
         synthetic = model.sample(rows, seed=0)
     output = synthetic.memory_usage(deep=True).sum() / MEGABYTE
     return result | {"output": output, "beyond": _peak_megabytes() - before - output}
+
+
+def _evaluation_cost(rows: int) -> dict[str, float]:
+    table, result = wide_cohort(3 * rows, 20), {}
+    with cpu_seconds(result, "seconds"):
+        evaluate(table[:rows], table[rows : 2 * rows], "time", "status", holdout=table[2 * rows :])
+    return result | {"peak": _peak_megabytes()}
 
 
 def _peak_megabytes() -> float:
@@ -97,4 +109,13 @@ def study(seeds: int | None) -> str:
         }
         for rows, cost in zip(SAMPLES, run_jobs(sample_cost, [(rows,) for rows in SAMPLES]), strict=True)
     }
-    return f"{markdown(cells.table(fits, 'fit'))}\n\n{markdown(cells.table(samples, 'sample'))}"
+    costs = run_jobs(evaluation_cost, [(rows,) for rows in EVALUATIONS])
+    evaluations = {
+        f"{rows:,} × 20": {
+            "CPU s": f"{cost['seconds']:.1f}",
+            "peak of the process, MB": f"{cost['peak']:,.0f}",
+        }
+        for rows, cost in zip(EVALUATIONS, costs, strict=True)
+    }
+    tables = {"fit": fits, "sample": samples, "evaluate": evaluations}
+    return "\n\n".join(markdown(cells.table(rows, heading)) for heading, rows in tables.items())
