@@ -22,7 +22,7 @@ check_size <- function(formula, data) {
   call_python("check_size", nrow(data), if ("." %in% named) ncol(data) else length(named))
 }
 
-check_known <- function(wanted, seen, where) {
+check_known <- function(wanted, seen, where, fault = "was not found") {
   unknown <- setdiff(wanted, seen)
   if (length(unknown) == 0) {
     return(invisible())
@@ -31,7 +31,7 @@ check_known <- function(wanted, seen, where) {
   distance <- utils::adist(name, seen, ignore.case = TRUE)
   near <- seen[distance <= min(2, nchar(name) - 1, distance)]
   stop_data(
-    "Column {.val {name}}, used in {.arg {where}}, was not found.",
+    "Column {.val {name}}, used in {.arg {where}}, {fault}.",
     if (length(near) > 0) "Did you mean {.or {.val {near}}}?",
     "Columns seen: {if (length(seen) == 0) 'none' else ''}{.val {seen}}.",
     if (length(seen) == 1) "A single column often means that the file was read with the wrong separator."
@@ -85,6 +85,18 @@ check_values <- function(x, name) {
   if (inherits(x, "integer64") && any(abs(suppressWarnings(bare_values(x))) >= 2^53, na.rm = TRUE)) {
     stop_data(
       "Column {.val {name}} holds integers too large to pass exactly. Convert it with {.fn as.character}."
+    )
+  }
+  check_missing_codes(x, name)
+}
+
+check_missing_codes <- function(x, name) {
+  values <- bare_values(x)
+  range <- attr(x, "na_range")
+  if (any(attr(x, "na_values") %in% values, values >= range[1] & values <= range[2], na.rm = TRUE)) {
+    warn_data(
+      "Column {.val {name}} has SPSS codes for missing values, which are taken as ordinary values.",
+      "Make them NA with {.fn haven::zap_missing}."
     )
   }
   if (anyNA(attr(x, "labels", exact = TRUE))) {

@@ -33,3 +33,9 @@ survdiff_control <- function(preset = "default", epochs = NULL, device = "auto",
     class = "survdiff_control"
   )
 }
+
+check_not_options <- function(given) {
+  for (name in intersect(given, names(formals(survdiff_control)))) {
+    stop_usage("Unknown argument {.arg {name}}. Write {.code control = survdiff_control({name} = ...)}.")
+  }
+}

@@ -5,7 +5,8 @@ new_copies <- function(copies, poolable) {
 #' Analyse each synthetic copy
 #'
 #' @param data The copies from [simulate()][simulate.survdiff_model] with `nsim > 1`.
-#' @param expr An analysis, in which the copy's columns are variables.
+#' @param expr An analysis, in which the copy's columns are variables. Give it no `data` argument. It may name
+#'   a stored formula, as in `coxph(model)`. For a formula with `.`, use [lapply()] on the copies instead.
 #' @param ... Must be empty.
 #' @return A list of class `survdiff_fits` with one result for each copy. It records the rows per copy for
 #'   [survdiff_pool()].
@@ -19,12 +20,19 @@ with.survdiff_copies <- function(data, expr, ...) {
   check_no_dots(...)
   analysis <- substitute(expr)
   caller <- parent.frame()
+  formulas <- Filter(rlang::is_formula, sapply(all.vars(analysis), get0, envir = caller, simplify = FALSE))
   structure(
-    lapply(data, function(copy) eval(analysis, copy, caller)),
+    lapply(data, function(copy) eval(analysis, c(copy, lapply(formulas, bind_to, copy)), caller)),
     n_synthetic = unique(vapply(data, nrow, 0L)),
     poolable = attr(data, "poolable"),
     class = c("survdiff_fits", "list")
   )
+}
+
+# A stored formula looks for its variables where it was written, and could find the real cohort's there.
+bind_to <- function(formula, copy) {
+  environment(formula) <- list2env(as.list(copy), parent = environment(formula))
+  formula
 }
 
 # A subset that forgot the rows per copy would be pooled with the wrong variance.

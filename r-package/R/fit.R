@@ -46,6 +46,7 @@
 #' @export
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
                          seed = NULL, control = survdiff_control()) {
+  check_not_options(...names())
   check_no_dots(...)
   check_formula(formula)
   if (!inherits(control, "survdiff_control")) {
@@ -69,6 +70,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
     preserve = I(plan$preserve),
     annotations = list(
       formula = deparse1(formula),
+      rescaled_time = rescaled_time(formula),
       table_class = class,
       prototypes = if (is.null(privacy)) {
         Map(column_prototype, cohort, names(cohort) %in% plan$roles$ids)

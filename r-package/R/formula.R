@@ -20,7 +20,7 @@ read_formula <- function(formula, data, ids = NULL, order = NULL, preserve = NUL
   list(
     columns = columns,
     roles = c(outcome, list(ids = I(ids), order = order)),
-    preserve = read_preserve(preserve, preserve_arg, formula, data[columns], ids) %||% right$labels
+    preserve = read_preserve(preserve, preserve_arg, formula, data, columns, ids) %||% right$labels
   )
 }
 
@@ -49,7 +49,7 @@ read_order <- function(order, data) {
   unname(lapply(pairs, unname))
 }
 
-read_preserve <- function(preserve, arg, formula, data, ids) {
+read_preserve <- function(preserve, arg, formula, data, columns, ids) {
   if (is.null(preserve)) {
     return(NULL)
   }
@@ -57,7 +57,8 @@ read_preserve <- function(preserve, arg, formula, data, ids) {
     stop_usage("{.arg {arg}} must be a one-sided formula such as {.code ~ age + arm * sex}.")
   }
   model <- rlang::new_formula(formula[[2]], preserve[[2]], environment(preserve))
-  read_terms(model, data, ids, arg)$labels
+  check_known(intersect(all.vars(preserve), names(data)), columns, arg, "must be in the formula too")
+  read_terms(model, data[columns], ids, arg)$labels
 }
 
 read_terms <- function(formula, data, ids, where) {

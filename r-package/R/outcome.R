@@ -18,7 +18,14 @@ read_outcome <- function(formula, data, privacy = NULL) {
   } else {
     read_declared_status(parts$event, columns, data, env, arguments$multi_state, privacy$levels)
   }
+  warn_if_reversed(parts$event, data[[columns$event]], columns$event)
   c(columns, status)
+}
+
+# The time as the formula writes it, where that is not the bare column.
+rescaled_time <- function(formula) {
+  time <- surv_arguments(formula[[2]], environment(formula))[["time"]]
+  if (!is.name(time)) deparse1(time)
 }
 
 surv_arguments <- function(call, env) {

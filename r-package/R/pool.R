@@ -31,7 +31,7 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95) {
     stop_usage("{.arg n_real} is needed: the number of real patients that the model was fitted to.")
   }
   check_count(n_real)
-  n_synthetic <- n_synthetic %||% attr(fits, "n_synthetic") %||% n_real
+  n_synthetic <- n_synthetic %||% attr(fits, "n_synthetic") %||% assume_copy_size(fits, n_real)
   check_count(n_synthetic)
   check_level(conf_level)
   if (isFALSE(attr(fits, "poolable"))) {
@@ -51,6 +51,19 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95) {
     pooling = list(copies = length(fits), n_real = n_real, n_synthetic = n_synthetic, level = conf_level),
     class = c("survdiff_pool", "data.frame")
   )
+}
+
+# A fit's own rows cannot give the size of a copy, since it may use a subset, but they can refute the default.
+assume_copy_size <- function(fits, n_real) {
+  rows <- function(fit) if (is.list(fit)) max(NROW(fit[["y"]]), NROW(fit[["residuals"]])) else 0
+  most <- max(vapply(fits, rows, 0))
+  if (most > n_real) {
+    raise_warning(format_lines(c(
+      "A fit uses {format_count(most)} rows, yet each copy is taken to have {format_count(n_real)}.",
+      "The intervals may be too narrow. Give the rows per copy as {.arg n_synthetic}."
+    ), environment()))
+  }
+  n_real
 }
 
 check_level <- function(x, arg = deparse1(substitute(x))) {
@@ -73,6 +86,12 @@ estimates_by_copy <- function(fits) {
   }
   gather <- function(part) do.call(cbind, lapply(copies, function(copy) copy[terms, part, drop = FALSE]))
   estimates <- gather("estimate")
+  if (length(fits) > 1 && isTRUE(all(estimates == estimates[, 1]))) {
+    warn_data(
+      "Every fit has the same estimates, so they were not fitted to different copies.",
+      "Within {.fn with}, leave out the {.arg data} argument and write bare column names."
+    )
+  }
   inestimable <- terms[rowSums(is.na(estimates)) > 0]
   if (length(inestimable) > 0) {
     warn_data(

@@ -44,10 +44,11 @@ describe_python <- function() {
 python_remedy <- function(path) {
   c(
     "To have a working Python downloaded, put RETICULATE_PYTHON=managed in ~/.Renviron and restart R.",
-    "With no network, set RETICULATE_PYTHON there to a Python that has the packages, installed with:",
+    "Or use your own: name it in RETICULATE_PYTHON there, and install the packages in a terminal with:",
     paste(
       " ", shQuote(path %||% "python"), "-m pip install",
       paste0('"', unlist(python_packages), '"', collapse = " ")
-    )
+    ),
+    "For a machine with no network, see docs/installing.md in the source repository."
   )
 }

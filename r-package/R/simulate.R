@@ -70,7 +70,8 @@ read_newdata <- function(newdata, n, about) {
   if (ncol(newdata) == 0) {
     stop_usage("{.arg newdata} has no columns. Leave it out to draw every column.")
   }
-  check_known(names(newdata), names(about$types), "newdata")
+  check_known(names(newdata), names(about$types), "newdata", "is not in the model")
+  warn_if_nothing_drawn(names(newdata), about$description$columns)
   check_columns(newdata)
   for (name in names(newdata)) {
     check_same_kind(newdata[[name]], name, about$types[[name]])
@@ -82,6 +83,17 @@ read_newdata <- function(newdata, n, about) {
     stop_usage("{.arg n} is {n} but {.arg newdata} has {nrow(newdata)} rows. Leave {.arg n} out.")
   }
   newdata[rep(1, n), , drop = FALSE]
+}
+
+# predict() takes the whole cohort as `newdata`. Here that would pass real patients off as synthetic.
+warn_if_nothing_drawn <- function(fixed, columns) {
+  learnt <- Filter(function(column) column$role != "id", columns)
+  if (all(vapply(learnt, function(column) as.character(column$name), "") %in% fixed)) {
+    warn_data(
+      "{.arg newdata} fixes every column, so its own rows come back and none is synthetic.",
+      "Keep only the columns to hold fixed, without the time and the status."
+    )
+  }
 }
 
 column_kinds <- c(
@@ -114,6 +126,12 @@ read_censor_at <- function(censor_at, about) {
   }
   if (!is_number(censor_at)) {
     stop_usage("{.arg censor_at} must be one number, in the units of column {.val {time}}.")
+  }
+  rescaled <- about$annotations$rescaled_time
+  if (!is.null(rescaled)) {
+    message(cli::format_inline(
+      "{.arg censor_at} is in the units of column {.val {time}}, and not of {.code {rescaled}}."
+    ))
   }
   censor_at * seconds_per[[unit]]
 }

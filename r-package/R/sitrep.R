@@ -5,8 +5,9 @@
 #'
 #' @section How Python is chosen:
 #' With nothing set, the first use downloads a private Python with all that survdiff needs, once. The
-#' environment variable `RETICULATE_PYTHON`, an active virtual environment, a `.venv` folder in the working
-#' directory, or RStudio's Python setting takes precedence, and survdiff installs nothing into such a Python.
+#' environment variable `RETICULATE_PYTHON`, an active virtual environment, a `venv` or `.venv` folder in the
+#' working directory, an environment named `r-reticulate`, or RStudio's Python setting takes precedence, and
+#' survdiff installs nothing into such a Python.
 #' To have the private one all the same, put `RETICULATE_PYTHON=managed` in `~/.Renviron` and restart R.
 #'
 #' @return A list of class `survdiff_sitrep` with `python` (its path), `version`, `chosen_by`, `packages`

@@ -89,6 +89,7 @@ stop_unreadable_status <- function(expression, raw, columns) {
       "Are the time and the status swapped in {.fn Surv}?"
     )
   }
+  seen <- seen[order(!sounds_censored(seen))] # The suggestions get copied as they are.
   codes <- vapply(seen, deparse1, "", control = NULL)
   times <- toString(vapply(c(columns$entry, columns$time), as_code, ""))
   status <- as_code(columns$event)

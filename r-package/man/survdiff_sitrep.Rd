@@ -17,8 +17,9 @@ and whether models run on the CPU or on a GPU. Where something is wrong, it says
 \section{How Python is chosen}{
 
 With nothing set, the first use downloads a private Python with all that survdiff needs, once. The
-environment variable \code{RETICULATE_PYTHON}, an active virtual environment, a \code{.venv} folder in the working
-directory, or RStudio's Python setting takes precedence, and survdiff installs nothing into such a Python.
+environment variable \code{RETICULATE_PYTHON}, an active virtual environment, a \code{venv} or \code{.venv} folder in the
+working directory, an environment named \code{r-reticulate}, or RStudio's Python setting takes precedence, and
+survdiff installs nothing into such a Python.
 To have the private one all the same, put \code{RETICULATE_PYTHON=managed} in \verb{~/.Renviron} and restart R.
 }
 

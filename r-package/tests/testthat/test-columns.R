@@ -26,7 +26,7 @@ typed_cohort <- function(n = 150) {
 
 test_that("every kind of column comes back as it went in, also through a file", {
   real <- typed_cohort()
-  fit <- quick_fit(Surv(time, dead) ~ ., real)
+  expect_warning(fit <- quick_fit(Surv(time, dead) ~ ., real), '"pain" has SPSS codes')
   synthetic <- simulate(fit, n = 400, seed = 1)
   expect_identical(schema(synthetic), schema(real))
   expect_identical(schema(simulate(fit, n = 0)), schema(real))
@@ -46,7 +46,8 @@ test_that("every kind of column comes back as it went in, also through a file", 
   expect_identical(simulate(survdiff_load(file), n = 400, seed = 1), synthetic)
 
   fixed <- real[1:20, setdiff(names(real), "nothing")][-(1:2)]
-  expect_equal(lapply(simulate(fit, newdata = fixed)[names(fixed)], as.vector), lapply(fixed, as.vector))
+  expect_warning(drawn <- simulate(fit, newdata = fixed), '"pain" has SPSS codes')
+  expect_equal(lapply(drawn[names(fixed)], as.vector), lapply(fixed, as.vector))
 
   for (end in list(4, as.difftime(28, units = "days"))) {
     expect_equal(max(simulate(fit, censor_at = end, seed = 1)$time), as.difftime(4, units = "weeks"))
@@ -110,4 +111,10 @@ test_that("columns that cannot be synthesised are refused by name", {
 test_that("tagged missing values are not flattened silently", {
   tagged <- haven::labelled(c(1, haven::tagged_na("r")), c(refused = haven::tagged_na("r")))
   expect_warning(check_column(tagged, "income"), '"income" has tagged missing values')
+})
+
+test_that("SPSS codes for missing values give a warning where they occur", {
+  expect_warning(check_column(haven::labelled_spss(c(50, 999), na_values = 999), "age"), '"age".*zap_missing')
+  expect_warning(check_column(haven::labelled_spss(c(50, 998), na_range = c(990, Inf)), "age"), "SPSS")
+  expect_no_warning(check_column(haven::labelled_spss(c(50, NA), na_values = 999), "age"))
 })

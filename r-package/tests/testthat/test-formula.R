@@ -37,7 +37,7 @@ test_that("preserve replaces the formula's terms, within the synthesised columns
   formula <- Surv(time, status) ~ age + sex
   expect_equal(read_formula(formula, lung, preserve = ~ .^2)$preserve, c("age", "sex", "age:sex"))
   expect_equal(read_formula(formula, lung, preserve = ~1)$preserve, character())
-  expect_refusal(read_formula(formula, lung, preserve = ~ph.ecog), "ph.ecog")
+  expect_refusal(read_formula(formula, lung, preserve = ~ph.ecog), "ph.ecog.*must be in the formula")
   expect_error(read_formula(formula, lung, preserve = "age"), "one-sided formula")
 })
 

@@ -76,3 +76,19 @@ test_that("other kinds of outcome are refused", {
   expect_error(read_outcome(Surv(lung$time, status) ~ 1, lung), "bare column names")
   expect_error(read_outcome(time ~ 1, lung), "call to `Surv")
 })
+
+test_that("labels that contradict Surv()'s reading give a warning, and the right suggestion", {
+  data <- transform(myeloid, vital = c("living", "dead")[death + 1])
+  data$sorted <- factor(c("Censored", "Cancer")[data$death + 1])
+  data$coded <- haven::labelled(2 - data$death, c(Dead = 1, Alive = 2))
+  expect_warning(read_outcome(Surv(futime, factor(vital)) ~ 1, data), '"living".*event.*"dead" as censored')
+  expect_warning(read_outcome(Surv(futime, sorted) ~ 1, data), '"Cancer" as censored')
+  expect_warning(read_outcome(Surv(futime, coded) ~ 1, data), '"Dead" as censored')
+  expect_refusal(read_outcome(Surv(futime, vital) ~ 1, data), 'vital == "dead".*c\\("living", "dead"\\)')
+
+  data$vital <- factor(data$vital)
+  expect_length(capture_warnings(quick_fit(Surv(futime, vital) ~ 1, data)), 1)
+  expect_no_warning(read_outcome(Surv(futime, coded == 1) ~ 1, data))
+  expect_no_warning(read_outcome(Surv(futime, relevel(sorted, "Censored")) ~ 1, data))
+  expect_no_warning(read_outcome(Surv(futime, event) ~ 1, transplant))
+})

@@ -14,9 +14,10 @@ test_that("pooling follows the closed form", {
 })
 
 test_that("with() supplies the rows per copy, not the events, and subsets keep it", {
-  copies <- new_copies(list(veteran, veteran, veteran), poolable = TRUE)
-  threshold <- 50
-  fits <- with(copies, coxph(Surv(time, status) ~ I(karno > threshold)))
+  # Swapping the arms changes the estimate's sign and keeps its variance.
+  copies <- new_copies(list(veteran, transform(veteran, trt = 3 - trt), veteran), poolable = TRUE)
+  threshold <- 1
+  fits <- with(copies, coxph(Surv(time, status) ~ I(trt > threshold)))
   single <- sqrt(vcov(fits[[1]])[[1]])
   expect_equal(survdiff_pool(fits, n_real = 274)$std_error, single * sqrt(1 / 2 + 1 / 3))
   expect_equal(survdiff_pool(fits[1:2], n_real = 274)$std_error, single)
@@ -55,4 +56,27 @@ test_that("bad arguments are refused", {
   expect_error(survdiff_pool(cox_fits), "n_real")
   expect_error(survdiff_pool(cox_fits, 0), "n_real")
   expect_error(survdiff_pool(cox_fits, 137, conf_level = 95), "between 0 and 1")
+})
+
+test_that("with() fits a stored formula to each copy, whatever lies where it was written", {
+  model <- with(veteran, Surv(time, status) ~ trt + karno)
+  karno <- time ~ 1 # A column wins over a formula of its name.
+  copies <- new_copies(halves, poolable = TRUE)
+  expect_equal(with(copies, karno)[[2]], halves[[2]]$karno)
+  fits <- with(copies, coxph(model))
+  expect_equal(lapply(fits, coef), lapply(cox_fits, coef))
+})
+
+test_that("fits that ignored their copies are noticed", {
+  copies <- new_copies(list(veteran[1:60, ], veteran[61:120, ]), poolable = TRUE)
+  fits <- with(copies, coxph(Surv(time, status) ~ karno, data = veteran))
+  expect_warning(survdiff_pool(fits, 137), "same estimates.*`data`")
+  expect_no_warning(survdiff_pool(fits[1], 137))
+})
+
+test_that("a plain list of fits to larger copies asks for their size", {
+  expect_warning(survdiff_pool(cox_fits, n_real = 30), "69 rows.*too narrow.*n_synthetic")
+  expect_warning(survdiff_pool(list(survreg(Surv(time, status) ~ karno, veteran)), 30), "137 rows")
+  expect_no_warning(survdiff_pool(cox_fits, n_real = 30, n_synthetic = 69))
+  expect_no_warning(survdiff_pool(cox_fits, n_real = 69))
 })

@@ -43,3 +43,16 @@ test_that("messages use R's words, and leave the user's own alone", {
   expect_refusal(simulate(fit, newdata = list(`in given` = NA)), "'in given' is missing in newdata")
   expect_refusal(simulate(fit, newdata = list(`in given` = FALSE)), "value FALSE.*one of: TRUE")
 })
+
+test_that("a whole cohort as newdata is not passed off as synthetic", {
+  fit <- quick_fit(Surv(futime, death) ~ trt, myeloid, ids = "id")
+  expect_warning(simulate(fit, newdata = myeloid[1:3, c("trt", "futime", "death")]), "none is synthetic")
+  expect_no_warning(simulate(fit, newdata = myeloid[1:3, c("trt", "death")]))
+  expect_refusal(simulate(fit, newdata = myeloid[1:3, ]), '"sex".*is not in the model')
+})
+
+test_that("censor_at names its unit where the formula has another", {
+  fit <- quick_fit(Surv(futime / 365.25, death) ~ trt, myeloid)
+  expect_message(simulate(fit, n = 5, censor_at = 3), 'units of column "futime", and not of `futime/365.25`')
+  expect_no_message(simulate(lung_fit, n = 5, censor_at = 365))
+})

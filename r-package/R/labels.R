@@ -1,0 +1,37 @@
+# Surv() reads a status by position and never by its labels, so a sorted factor or a file's coding can swap
+# the events and the censored. The reading stays that of Surv(); these words only decide on a warning.
+
+sounds_censored <- function(labels) {
+  grepl("^(censor.*|alive|living|no.event|event.free)$", trimws(labels), ignore.case = TRUE)
+}
+
+sounds_fatal <- function(labels) {
+  grepl("^(dead|death|died|deceased)$", trimws(labels), ignore.case = TRUE)
+}
+
+warn_if_reversed <- function(expression, raw, column) {
+  is_wrapped <- rlang::is_call(expression, c("factor", "as.factor"), n = 1) && is.name(expression[[2]])
+  if (!is.name(expression) && !is_wrapped) {
+    return(invisible()) # The formula says what it means.
+  }
+  values <- unique(if (is.factor(raw)) raw else bare_values(raw))
+  state <- surv_state(if (is_wrapped) as.factor(values) else values)
+  labels <- value_labels(values, attr(raw, "labels", exact = TRUE))
+  censored <- labels[which(state == 0)]
+  events <- labels[which(state > 0)]
+  if (is.factor(raw) && !is_wrapped && any(sounds_fatal(censored))) {
+    return(invisible()) # Python sees this first level, and warns of it.
+  }
+  if (any(sounds_fatal(censored)) || (any(sounds_censored(events)) && !any(sounds_censored(censored)))) {
+    warn_data(
+      "{.fn Surv} reads {.val {events}} in column {.val {column}} as an event.",
+      if (length(censored) > 0) "It reads {.val {censored}} as censored.",
+      "If that is wrong, name the event with {.code ==}, or make the censored value a factor's first level."
+    )
+  }
+}
+
+value_labels <- function(values, labels) {
+  labelled <- as.character(names(labels))[match(values, labels)]
+  ifelse(is.na(labelled), as.character(values), labelled)
+}
