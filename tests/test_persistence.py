@@ -38,6 +38,22 @@ def test_a_damaged_file_is_refused(model):
         from_bytes(payload)
 
 
+def test_a_damaged_tensor_name_is_refused(model):
+    with pytest.raises(ModelFileError, match="damaged"):
+        from_bytes(model.to_bytes().replace(b"input.bias", b"input.biar"))
+
+
+def test_saving_again_keeps_the_files_permissions(model, tmp_path):
+    (tmp_path / "model").touch(0o600)
+    model.save(tmp_path / "model")
+    assert (tmp_path / "model").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_pickled_model_fits_again_with_its_settings(trial):
+    copy = pickle.loads(pickle.dumps(quick_fit(trial)))
+    assert copy.fit(trial, "time", "status").describe()["steps"] == 3
+
+
 def test_a_newer_format_is_refused(model, monkeypatch):
     with monkeypatch.context() as future:
         future.setattr(persistence, "FORMAT", persistence.FORMAT + 1)

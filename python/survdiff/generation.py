@@ -74,7 +74,7 @@ class PatientSource:
             if acceptance is not None:
                 passed &= stream.random(len(rows)) < acceptance(values)
             if horizon is not None:
-                passed &= censor(self.schema, values, horizon)
+                passed &= censor(self.schema, values, horizon) & given.is_kept(values, rows)
 
             finished, first = np.unique(rows[passed], return_index=True)
             result[finished] = values[passed][first]

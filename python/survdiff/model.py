@@ -18,7 +18,7 @@ from survdiff.privacy.declaration import Privacy
 from survdiff.private_fitting import fit_privately
 from survdiff.progress import Progress, reporting
 from survdiff.runtime import choose_device, fixed_threads, random_stream
-from survdiff.tables.censoring import read_horizon
+from survdiff.tables.censoring import read_horizon, warn_of_later_facts
 from survdiff.tables.checks import check_size
 from survdiff.tables.given import read_given
 from survdiff.tables.roles import Roles
@@ -158,11 +158,13 @@ class SurvDiff:
             raise ValueError(f"n must be a whole number of patients, not {n!r}.")
         check_size(int(n or 0), len(source.schema.columns))
         fixed = read_given(source.schema, given, n, source.patients)
-        horizon = None if censor_at is None else read_horizon(source.schema, censor_at)
+        horizon = None if censor_at is None else read_horizon(fixed, censor_at)
         stream = random_stream(seed, "sample") if seed is not None or self.seed is None else self._stream
         acceptance = None if fitted.tilt is None else fitted.tilt.acceptance
         with fixed_threads(source.settings.threads), reporting(self.progress, "Sampling", "row") as report:
             values = source.draw(fixed, stream, report, acceptance, horizon)
+        if horizon is not None:
+            warn_of_later_facts(source.schema, values, horizon)
         return source.schema.frame.restore(values)
 
     @property
@@ -199,10 +201,13 @@ class SurvDiff:
         """A fitted model pickles as its file does, so it moves between machines with and without a GPU."""
         if self._result is None:
             return vars(self)
-        return {"payload": self.to_bytes(), "device": "cpu" if self.device == "cpu" else "auto"}
+        file = {"payload": self.to_bytes(), "device": "cpu" if self.device == "cpu" else "auto"}
+        # Not the seed: every worker would then draw the same unseeded samples.
+        return {"file": file, "epochs": self.epochs, "calibrate": self.calibrate, "settings": self.settings}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(from_bytes(**state)) if "payload" in state else state)
+        loaded = vars(from_bytes(**state.pop("file"))) if "file" in state else {}
+        vars(self).update(loaded | state)
 
     def __repr__(self) -> str:
         if self._result is None:

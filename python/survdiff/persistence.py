@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,8 @@ def write_atomically(path: str | os.PathLike[str], payload: bytes) -> None:
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
             file.write(payload)
             file.flush()
             os.fsync(file.fileno())
@@ -71,5 +74,6 @@ def write_atomically(path: str | os.PathLike[str], payload: bytes) -> None:
 def _digest(description: Any, tensors: dict[str, Tensor]) -> bytes:
     digest = hashlib.sha256(json.dumps(description).encode())
     for name in sorted(tensors):
+        digest.update(f"{name} {tensors[name].dtype} {list(tensors[name].shape)}".encode())
         digest.update(tensors[name].numpy().tobytes())
     return digest.digest()

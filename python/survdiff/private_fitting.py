@@ -62,6 +62,8 @@ def _warn_of_surprises(schema: Schema, values: np.ndarray, patients: int) -> Non
     """Warnings and not errors: whether a model comes out at all must not depend on one row."""
     if not patients / 2 <= len(values) <= 2 * patients:
         warn(f"The table has {len(values)} usable rows, far from the declared n of {patients}. Check n.")
+    if broken := np.count_nonzero(~schema.ordering.holds(values)):
+        warn(f"{broken} rows break a rule in order, or do not enter before they exit. Correct those rows.")
     if not schema.outcome.cause_of(values).any():
         status = schema.frame.codecs[schema.outcome.event].name
         warn(f"Column {status!r} has no events, so the model learns only noise about them. Check its coding.")

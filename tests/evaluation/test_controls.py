@@ -67,7 +67,17 @@ def test_a_certain_but_small_difference_raises_nothing(law):
     assert not found, text
 
 
-def test_real_identifiers_are_a_disclosure(law, real):
-    names = [f"patient-{row}" for row in range(len(real))]
+def test_copies_are_found_among_many_fresh_rows(law):
+    real = law(0, 100)
+    assert "exact copy" in topics(real, pd.concat([law(2, 12_000), real]), None)[1]
+
+
+def test_row_numbers_are_not_identifiers(law, real):
+    tables = real.assign(name=np.arange(600) * 3), law(2).assign(name=np.arange(600) + 1)
+    assert evaluate(*tables, "time", "status", ids="name").warnings == []
+
+
+@pytest.mark.parametrize("names", [[f"patient-{row}" for row in range(600)], np.arange(600) + 85_662_964])
+def test_real_identifiers_are_a_disclosure(law, real, names):
     result = evaluate(real.assign(name=names), law(2).assign(name=names), "time", "status", ids="name")
     assert result.warnings == ["Disclosure: column 'name' holds real identifiers."]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from survdiff import DataError, evaluate
-from trials import proportional_trial
+from survdiff import DataError, DataWarning, evaluate
+from trials import cox, proportional_trial
 
 
 def registry(seed, size=300):
@@ -25,7 +25,7 @@ def registry(seed, size=300):
         diagnosed=pd.Timestamp("2010-01-01", tz="Europe/Berlin") + pd.to_timedelta(table.weight // 1, "D"),
         stay=pd.to_timedelta(rng.integers(30, size=size), "D"),
         smoker=pd.array(rng.choice([True, False, None], size), "boolean"),
-        site=rng.integers(60, size=size).astype(str).astype(object) + "th",
+        site="site " + rng.integers(60, size=size).astype(str).astype(object),
         constant=1,
         empty=np.nan,
     )
@@ -89,7 +89,33 @@ def test_without_a_holdout_it_says_what_is_missing(law):
 def test_impossible_rows_are_counted(law):
     synthetic = law(2, 200)
     synthetic.loc[:3, "time"] = -1
-    assert any("4 synthetic rows" in w for w in evaluate(law(0, 200), synthetic, "time", "status").warnings)
+    synthetic.loc[4:5, "time"] = np.nan
+    with pytest.warns(DataWarning):
+        result = evaluate(law(0, 200), synthetic.assign(name="x"), "time", "status")
+    assert any("6 synthetic rows" in warning for warning in result.warnings)
+    assert any("Not examined" in note and "'name'" in note for note in result.notes)
+
+
+def test_a_cause_of_death_does_not_confine_the_cox_model_to_the_dead(law):
+    tables = [law(seed, 300) for seed in (0, 2)]
+    for table in tables:
+        table["cause"] = np.where(table.status, np.resize(["cancer", "heart"], 300), None)
+        table.loc[:29, "marker"] = np.nan
+    result = evaluate(*tables, "time", "status", terms="arm + marker + cause")
+    expected = cox(tables[0].drop(columns="cause").dropna(), "arm + marker").params_
+    np.testing.assert_allclose(result.hazard_ratios.real, expected, atol=1e-3)
+    assert any("270 of 300 real rows" in note for note in result.notes)
+
+
+def test_a_holdout_that_was_not_held_out_is_refused(law, real):
+    with pytest.raises(DataError, match="Hold patients out"):
+        evaluate(real, law(2), "time", "status", holdout=real.head(200))
+
+
+def test_a_synthetic_table_that_no_model_fits_is_still_evaluated(law):
+    real, synthetic, holdout = (law(seed, 200) for seed in range(3))
+    result = evaluate(real, synthetic.assign(time=5), "time", "status", holdout=holdout, models="weibull")
+    assert any("Kaplan-Meier" in warning for warning in result.warnings)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 from lifelines import WeibullAFTFitter
 from scipy.stats import norm
 
-from survdiff import DataError, pool
+from survdiff import DataError, DataWarning, pool
 from trials import cox, proportional_trial
 
 
@@ -29,6 +29,13 @@ def test_copies_are_as_large_as_the_cohort_by_default(fits):
 def test_parametric_fits_pool_too(trial):
     fit = WeibullAFTFitter().fit(trial, "time", "status", formula="arm")
     assert pool([fit], 600).estimate["lambda_", "arm"] == fit.params_["lambda_", "arm"]
+
+
+def test_intervals_that_would_be_too_narrow_draw_a_warning(fits):
+    with pytest.warns(DataWarning, match="fitted to 200 rows.*n_synthetic"):
+        pool(fits, n_real=100)
+    with pytest.warns(DataWarning, match="own seed"):
+        pool([fits[0], cox(proportional_trial(0, 200), "arm + age")], n_real=200)
 
 
 def test_mistakes_are_refused(fits, trial):

@@ -1,4 +1,5 @@
 import datetime as dt
+import io
 import json
 import pickle
 
@@ -12,6 +13,8 @@ import survdiff
 from helpers import assert_same_share
 from survdiff import DataError, DataWarning, Privacy, SurvDiff
 from survdiff.privacy import secret
+from survdiff.tables.declared import declared_schema, read_declared
+from survdiff.tables.roles import Roles
 from trials import cox, proportional_trial
 
 QUICK = {"steps": 4, "batch_size": 30, "sampling_steps": 2}
@@ -185,3 +188,18 @@ def test_a_faulty_budget_is_refused(declare, change):
 def test_a_large_delta_warns(declare):
     with pytest.warns(DataWarning, match="1 / n"):
         declare(delta=0.01)
+
+
+def test_one_stray_word_in_a_file_changes_no_other_row(trial, declare):
+    text = trial.to_csv(index=False)
+    tables = [pd.read_csv(io.StringIO(lines)) for lines in (text, text + "unknown,0,60,0,I,80,1,?\n")]
+    roles = Roles("time", "status")
+    schema = declared_schema(trial, roles, declare().domains)
+    with pytest.warns(DataWarning):
+        clean, strayed = (read_declared(table, roles, schema) for table in tables)
+    np.testing.assert_array_equal(strayed, clean)
+
+
+def test_a_categorical_status_that_disagrees_with_the_declaration_is_refused(trial, declare):
+    with pytest.raises(DataError, match="Say which it is with censored"):
+        quick_fit(trial.assign(status=pd.Categorical(trial.status, [1, 0])), declare())

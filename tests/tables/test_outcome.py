@@ -7,7 +7,7 @@ from lifelines import AalenJohansenFitter
 from scipy.stats import ks_2samp
 
 from helpers import assert_same_share, quick_fit
-from survdiff import SurvDiff
+from survdiff import DataWarning, SurvDiff
 from trials import cox, proportional_trial
 
 
@@ -131,5 +131,6 @@ def test_ordering_rules_hold_around_given_columns(registry, columns):
 
 
 def test_ordering_rules_survive_censor_at(registry):
-    synthetic = registry[1].sample(1000, seed=1, censor_at=4)
+    with pytest.warns(DataWarning, match="capped column 'relapse'"):
+        synthetic = registry[1].sample(1000, seed=1, censor_at=4)
     assert synthetic.response.max() <= synthetic.relapse.max() == 4

@@ -56,6 +56,13 @@ def cycle(*labels):
         ({"seen": cycle("2020-01-31", "2021-02-01")}, {}, "'seen' holds dates.*'2020-01-31'"),
         ({"seen": cycle("31.01.2020", "01.02.2021")}, {}, "'seen' holds dates"),
         ({"seen": cycle("31JAN2020", "Feb 1, 2021")}, {}, "'seen' holds dates"),
+        ({"seen": cycle("09JUL2020:00:00:00", "01FEB2021:13:00:00")}, {}, "'seen' holds dates"),
+        ({"seen": cycle("Thursday, July 09, 2020", "Monday, May 4, 2020")}, {}, "'seen' holds dates"),
+        ({"seen": cycle("2020年07月09日", "2021年1月2日")}, {}, "'seen' holds dates"),
+        ({"mass": cycle("76.5kg", "80.1kg")}, {}, "'mass' holds numbers as text"),
+        ({"cells": cycle("9.0 x10^9/L", "4.2 x10^9/L")}, {}, "'cells' holds numbers as text"),
+        ({"record": [f"{row:010}" for row in ROWS]}, {}, "'record'.*ids='record'"),
+        ({"status": pd.Categorical(cycle("", "alive", "dead"))}, {}, "not clear which mean censored"),
         ({"sex": cycle("Male", "male ", "female")}, {}, "'sex'.*case, spaces.*'Male', 'male '"),
         ({"grade": cycle("l\u00e9ger", "le\u0301ger", "grave")}, {}, "'grade'.*case, spaces"),
         ({"group": cycle("Control", "Control.", "Treated")}, {}, "'group'.*'Control', 'Control.'"),
@@ -72,6 +79,13 @@ def test_refused(trial, change, roles, message):
         ({"time": np.where(ROWS < 3, np.nan, ROWS)}, "Left out 3 of 600 rows that lack 'time'"),
         ({"row": ROWS[::-1]}, "'row'.*ids='row'"),
         ({"mrn": (ROWS * 7919) % 10007}, "'mrn'.*identifier"),
+        ({"code": 85_662_964 + ROWS // 2 * 7919}, "'code'.*identifier that repeats"),
+        ({"code": [f"MRN{row // 2}" for row in ROWS]}, "'code'.*identifier that repeats"),
+        ({"patient_id": ROWS // 6}, "'patient_id'.*identifier that repeats"),
+        ({"band": [f"{row % 50}+" for row in ROWS]}, "'band' has 50 labels like '0\\+'"),
+        ({"phone": np.where(ROWS < 2, 5_550_100 + ROWS, np.nan)}, "'phone' is filled for only 2 patients"),
+        ({"status": pd.Categorical(cycle("Dead", "Living"))}, "'Dead' as its first level"),
+        ({"status": pd.Categorical(cycle("alive", "dead"), ["lost", "alive", "dead"])}, "never has.*'lost'"),
         ({"gene": pd.Categorical(cycle("AA", "Aa", "aa"))}, "'gene'.*learnt as 3 categories"),
         ({"nodes": cycle("0", "1", "n/a")}, "'nodes'.*mark for missing"),
         ({"note": [f"note {row}" if row < 4 else None for row in ROWS]}, "'note' has 4 labels that each"),
@@ -94,6 +108,17 @@ def test_warned(trial, change, message):
 )
 def test_honest_labels_pass(trial, labels):
     assert set(quick_fit(trial.assign(group=labels)).sample(2000).group) == set(labels)
+
+
+@pytest.mark.filterwarnings("error::survdiff.DataWarning")
+def test_long_measurements_and_many_sites_are_not_identifiers(trial):
+    table = trial.assign(platelets=150_000 + ROWS % 200 * 1000, site=[f"site {row % 100}" for row in ROWS])
+    assert quick_fit(table).sample().platelets.mod(1000).eq(0).all()
+
+
+def test_an_id_that_is_unique_only_with_a_visit_number(trial):
+    with pytest.warns(DataWarning, match="'patient', named in ids, repeats"):
+        quick_fit(trial.assign(patient=ROWS // 3, visit=ROWS % 3), ids=["patient", "visit"])
 
 
 def test_empty_rows_are_counted(trial):

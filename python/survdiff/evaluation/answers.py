@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from survdiff.evaluation.result import Finding, Measure
 from survdiff.inference.cox import fit_cox
-from survdiff.inference.design import Product
+from survdiff.inference.design import Product, complete_cases
 from survdiff.inference.estimates import Estimate, estimate, risk_sets
 from survdiff.inference.terms import Term
 from survdiff.tables.comparison import Comparison
@@ -14,7 +14,7 @@ from survdiff.tables.comparison import Comparison
 Z = norm.ppf(0.975)
 ERROR_THRESHOLD = 1.0  # real standard errors
 EFFECT_THRESHOLD = 0.1  # in the log hazard ratio of a level, or of one standard deviation of a number
-COLUMNS = ["term", "cause", "unit", "real", "real_std_error", "synthetic", "synthetic_std_error"]
+COLUMNS = ["term", "cause", "unit", "real", "real_std_error", "synthetic", "synthetic_std_error", "patients"]
 
 
 def hazard_ratios(comparison: Comparison, terms: list[Term]) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -74,11 +74,11 @@ def _rows(comparison: Comparison, real: Estimate) -> list[tuple[object, ...]]:
     real_errors = np.sqrt(np.diag(np.linalg.inv(real.information)))
     synthetic = _synthetic_fit(comparison, real)
     figures = np.array([real.coefficients, real_errors, *synthetic]).T / spreads[:, None]
-    rows = []
+    rows, patients = [], np.count_nonzero(complete_cases(comparison.real, design.required))
     for label, product, spread, numbers in zip(real.labels, design.products, spreads, figures, strict=True):
         binary = all(f.kind == "level" or _is_binary(comparison.real[:, f.column]) for f in product)
         name = _name(comparison, label, product)
-        rows.append((name, comparison.cause_name(real.cause), 1.0 if binary else spread, *numbers))
+        rows.append((name, comparison.cause_name(real.cause), 1.0 if binary else spread, *numbers, patients))
     return rows
 
 

@@ -46,7 +46,7 @@ def assess(
     ]
     measures = {name: m for found, _ in parts[::-1] for name, m in found.items() if not np.isnan(m.value)}
     findings = _plain_faults(comparison) + [finding for _, found in parts for finding in found]
-    notes = _notes(comparison, unfitted, ratios.empty, scores.empty and bool(models))
+    notes = _notes(comparison, unfitted, ratios, scores.empty and bool(models))
     return Evaluation(measures, findings, notes, ratios, scores, comparison, seed)
 
 
@@ -57,12 +57,16 @@ def _plain_faults(comparison: Comparison) -> list[Finding]:
         for name in comparison.real_identifiers
     ]
     if comparison.impossible:
-        sentence = f"{comparison.impossible} synthetic rows end before they start, and were left out."
+        sentence = (
+            f"{comparison.impossible} synthetic rows were left out for a missing or impossible outcome."
+        )
         findings.append(Finding("fidelity", sentence))
     return findings
 
 
-def _notes(comparison: Comparison, unfitted: dict[str, str], no_ratios: bool, no_scores: bool) -> list[str]:
+def _notes(
+    comparison: Comparison, unfitted: dict[str, str], ratios: pd.DataFrame, no_scores: bool
+) -> list[str]:
     notes = [
         "A calibrated generator agrees with the real hazard ratios of its preserved terms by construction. "
         "That agreement is no evidence about other terms.",
@@ -75,8 +79,16 @@ def _notes(comparison: Comparison, unfitted: dict[str, str], no_ratios: bool, no
         )
     elif no_scores:
         notes.append("Prediction was not measured: it needs covariates, and early events in the holdout.")
-    if no_ratios:
+    if ratios.empty:
         notes.append("Hazard ratios were not compared: the real rows support no Cox coefficient.")
+    elif (complete := ratios.patients.min()) < len(comparison.real):
+        notes.append(
+            f"The Cox model uses the {complete} of {len(comparison.real)} real rows that are complete."
+        )
+    if comparison.extra_columns:
+        notes.append(
+            f"Not examined, since the real table lacks it: column {listing(comparison.extra_columns)}."
+        )
     if unfitted:
         listed = ", ".join(f"{label!r} ({reason})" for label, reason in list(unfitted.items())[:12])
         notes.append(f"Left out of the Cox model, wholly or in part: {listed}.")

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.stats import fisher_exact, mannwhitneyu, norm
 
 from survdiff.evaluation.fidelity import subsample
 from survdiff.evaluation.neighbours import Space, nearest
 from survdiff.evaluation.result import Finding, Measure
-from survdiff.tables.comparison import Comparison
+from survdiff.tables.comparison import Comparison, row_hashes
 
 MOST_QUERIES = 3000
 MOST_GUESSES = 1000
@@ -24,6 +23,10 @@ THRESHOLDS = {
     "identical_share": (
         0.01,
         "{:.0%} of synthetic rows are copies of a real patient, against {:.0%} by chance.",
+    ),
+    "copied_share": (
+        0.05,
+        "{:.0%} of real patients have an exact copy among the synthetic rows, against {:.0%} by chance.",
     ),
     "near_copy_share": (
         0.05,
@@ -61,7 +64,9 @@ def disclosure(
     queries = subsample(synthetic, MOST_QUERIES, rng)
     to_real = nearest(queries, real, 2)[0]
     tests = {
-        "identical_share": _identical(comparison),
+        "identical_share": _identical(comparison.synthetic, comparison.real),
+        # Among many synthetic rows, a copy of every patient is a small share.
+        "copied_share": _identical(comparison.real, comparison.synthetic),
         "near_copy_share": _near_copies(to_real[:, 0], real, rng),
     }
     untested = {}
@@ -91,12 +96,10 @@ def _more_often(hits: np.ndarray, baseline: np.ndarray, pairs: int = 1) -> Teste
     return Tested(Measure(float(hits.mean()), float(baseline.mean())), fisher_exact(counts, "greater").pvalue)
 
 
-def _identical(comparison: Comparison) -> Tested:
-    real, synthetic = (
-        pd.util.hash_pandas_object(pd.DataFrame(np.nan_to_num(table, nan=np.inf) + 0.0), index=False)
-        for table in (comparison.real, comparison.synthetic)
-    )
-    return _more_often(synthetic.isin(real).to_numpy(), real.duplicated(keep=False).to_numpy(), pairs=2)
+def _identical(rows: np.ndarray, among: np.ndarray) -> Tested:
+    """By chance, a row is found in a table as often as that table's own rows repeat."""
+    known = row_hashes(among)
+    return _more_often(row_hashes(rows).isin(known).to_numpy(), known.duplicated(keep=False).to_numpy(), 2)
 
 
 def _near_copies(distances: np.ndarray, real: np.ndarray, rng: np.random.Generator) -> Tested:

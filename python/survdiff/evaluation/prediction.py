@@ -1,5 +1,6 @@
 """Train on synthetic rows, test on held-out real ones, with the models of the paper's Table 5."""
 
+import contextlib
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
@@ -144,10 +145,10 @@ def _times(test: Patients, longest_training: float) -> np.ndarray:
 
 def _scores(learner: Learner, train: Patients, test: Patients, times: np.ndarray, seed: int) -> list[float]:
     kept = _estimable(train)
+    risk, survival = np.zeros(len(test.x)), np.tile(_crude_survival(train, times), (len(test.x), 1))
     if kept:
-        risk, survival = learner(train._replace(x=train.x[:, kept]), test.x[:, kept], times, seed)
-    else:
-        risk, survival = np.zeros(len(test.x)), np.tile(_crude_survival(train, times), (len(test.x), 1))
+        with contextlib.suppress(ConvergenceError):
+            risk, survival = learner(train._replace(x=train.x[:, kept]), test.x[:, kept], times, seed)
     # The weights come from the holdout itself, followed just past the horizon, so none is ever zero.
     followed = Surv.from_arrays(test.event & (test.time <= times[-1]), test.time)
     return [
@@ -170,5 +171,5 @@ def _estimable(train: Patients) -> list[int]:
 
 
 def _crude_survival(train: Patients, times: np.ndarray) -> np.ndarray:
-    """A constant hazard, for training rows with too few events for any covariate."""
+    """A constant hazard, for training rows on which no model with covariates can be fitted."""
     return np.exp(-times * train.event.sum() / (train.time.sum() or 1))

@@ -38,6 +38,7 @@ SECTIONS = {
     },
     "Does it expose anyone?": {
         "identical_share": "Synthetic rows that equal a real row",
+        "copied_share": "Real patients that equal a synthetic row",
         "near_copy_share": "Synthetic rows very near a real row",
         "member_auc": "How well nearness tells training from held-out patients",
         "exposed_share": "Training patients with a very near synthetic row",

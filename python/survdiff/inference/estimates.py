@@ -13,6 +13,7 @@ from survdiff.tables.outcome import Outcome
 EVENTS_PER_COEFFICIENT = 2
 MOST_COEFFICIENTS = 300
 MOST_STRATA = 200
+FEWEST_CENSORED = 10
 ALIASED = 1e-7
 RUNAWAY_STEP = 1e-3
 RUNAWAY_COEFFICIENT = 15.0  # per standard deviation
@@ -38,7 +39,8 @@ def estimate(
     terms: list[Term], values: np.ndarray, outcome: Outcome, cause: int
 ) -> tuple[Estimate | None, dict[str, str]]:
     """The fit of as much of the model as can be fitted, and why each other term fell back."""
-    reasons: dict[str, str] = {}
+    reasons = _recorded_at_events(terms, values, outcome.cause_of(values) == 0)
+    terms = [term for term in terms if term.label not in reasons]
     terms, columns = _feasible(terms, values, outcome.cause_of(values) == cause, reasons)
     strata, required = designs.strata_of(terms), designs.columns_of(terms)
     complete = designs.complete_cases(values, required)
@@ -63,6 +65,16 @@ def estimate(
         for j in reversed(faulty):
             reasons.setdefault(columns.pop(j)[0], reason)
     return None, reasons
+
+
+def _recorded_at_events(terms: list[Term], values: np.ndarray, censored: np.ndarray) -> dict[str, str]:
+    """Terms such as a cause of death, with which the complete cases would be the patients with events."""
+    reasons = {}
+    for term in terms if FEWEST_CENSORED <= censored.sum() < len(values) else ():
+        known = designs.complete_cases(values, designs.columns_of([term]))
+        if known[censored].mean() < known[~censored].mean() / 10:
+            reasons[term.label] = "it is missing for censored patients"
+    return reasons
 
 
 def _feasible(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from survdiff.errors import DataError, listing
+from survdiff.errors import DataError, listing, warn
 
 
 def pool(
@@ -50,7 +50,15 @@ def pool(
             raise ValueError(f"{name} must be a number of patients, not {count!r}.")
     if not 0 < conf_level < 1:
         raise ValueError(f"conf_level must lie between 0 and 1, as in 0.95, not {conf_level!r}.")
+    fits = list(fits) if isinstance(fits, Iterable) else [fits]
     estimates, errors = _coefficients(fits)
+    if (largest := max(len(getattr(fit, "durations", ())) for fit in fits)) > rows:
+        warn(
+            f"A model was fitted to {largest} rows, but each copy is taken to have {rows}, so the intervals "
+            "are too narrow. Give the rows of one copy as n_synthetic."
+        )
+    if estimates.T.duplicated().any():
+        warn("Some fits are identical, so the intervals are too narrow. Draw each copy with its own seed.")
 
     estimate = estimates.mean(axis=1)
     std_error = np.sqrt((errors**2).mean(axis=1) * (rows / n_real + 1 / estimates.shape[1]))
@@ -62,9 +70,8 @@ def pool(
     return pooled.rename_axis("term") if pooled.index.nlevels == 1 else pooled
 
 
-def _coefficients(fits: Iterable[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _coefficients(fits: list[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Estimates and standard errors, with a row for each term and a column for each copy."""
-    fits = list(fits) if isinstance(fits, Iterable) else [fits]
     if not fits or not all(hasattr(fit, "params_") and hasattr(fit, "standard_errors_") for fit in fits):
         raise TypeError(
             "pool takes a list of fitted lifelines regression models, one for each synthetic copy."

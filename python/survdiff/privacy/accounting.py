@@ -12,6 +12,7 @@ from survdiff.errors import missing_extra
 
 LEAST_NOISE = 0.4  # below this the accountant's grid outgrows memory; a larger budget is left unspent
 ACCURACY = 0.002  # of ε
+FINEST_ACCURACY = 0.001  # finer takes the accountant minutes
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,11 @@ def plan(
     """The least noise for the gradients that keeps them and the histograms together within the budget."""
     # Gaussian mechanisms compose exactly, so all histograms count as one, with this noise.
     margins = max(1 / (math.sqrt(histogram_share) * _gaussian_strength(epsilon, delta)), LEAST_NOISE)
+    accuracy = max(ACCURACY * epsilon, FINEST_ACCURACY)
 
     @functools.cache
     def spent(noise: float) -> float:
-        return _epsilon([(margins, 1.0, 1), (noise, sample_rate, steps)], delta, ACCURACY * epsilon)
+        return _epsilon([(margins, 1.0, 1), (noise, sample_rate, steps)], delta, accuracy)
 
     # The central limit of Bu et al. (2020) gives a start, which spares most of the accountant's calls.
     strength = math.sqrt(1 - histogram_share) * _gaussian_strength(epsilon, delta)

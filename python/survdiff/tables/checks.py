@@ -14,6 +14,7 @@ MOST_LEVELS = 20_000
 MOST_LEVELS_IN_ALL = 100_000
 FEWEST_PATIENTS = 10
 FEW_PATIENTS = 100
+FEWEST_FILLED = 3
 
 
 def check_table(data: pd.DataFrame, roles: Roles) -> None:
@@ -78,6 +79,14 @@ def check_patients(count: int) -> None:
         warn(
             f"The table has only {count} patients. Under {FEW_PATIENTS}, synthetic rows are rough and may "
             "come close to real ones: evaluate them before you share them."
+        )
+
+
+def warn_if_nearly_empty(codec: Codec, values: np.ndarray) -> None:
+    if 0 < (filled := np.count_nonzero(~np.isnan(values))) < FEWEST_FILLED:
+        warn(
+            f"Column {codec.name!r} is filled for only {filled} patients, whose values are stored in the "
+            "model and appear in the output. Leave the column out if they could identify anyone."
         )
 
 

@@ -1,7 +1,6 @@
 """Real, synthetic and held-out rows as matrices in one coding, whatever types a generator wrote."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +8,13 @@ import pandas as pd
 from survdiff.errors import DataError, listing
 from survdiff.tables import checks
 from survdiff.tables.codecs import SECONDS_A_DAY, Codec
+from survdiff.tables.labels import find_labels, spelling
 from survdiff.tables.outcome import Outcome
 from survdiff.tables.roles import Roles, require_column
 from survdiff.tables.scalars import to_plain
 from survdiff.tables.table import read_cohort
+
+MOST_SHARED = 0.4  # of a holdout's rows, beyond what chance puts in the real table too
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,9 @@ class Comparison:
     real: np.ndarray
     synthetic: np.ndarray
     holdout: np.ndarray | None
-    impossible: int  # synthetic rows left out: a negative time, or entry that is not before exit
-    real_identifiers: list[str]  # id columns whose real text appears in the synthetic table
+    impossible: int  # synthetic rows left out: no outcome, a negative time, or entry not before exit
+    real_identifiers: list[str]  # id columns whose real values appear in the synthetic table
+    extra_columns: list[str]  # that only the synthetic table has
 
     @property
     def names(self) -> list[str]:
@@ -68,23 +71,39 @@ def compare(
             f"Column {roles.time!r} of the holdout table is negative, or not after entry, in "
             f"{impossible['holdout']} rows. Correct those rows, or leave them out."
         )
-    # Numbers are not compared: fresh ones that count from 1 would match real ones by chance.
-    copied = [
-        str(name)
-        for name in roles.ids
-        if name in synthetic
-        and real[name].dtype.kind in "OU"
-        and synthetic[name].dropna().isin(real[name]).any()
-    ]
+    if holdout is not None:
+        _check_held_out(matrices["real"], matrices["holdout"])
     return Comparison(
         codecs,
         outcome,
         matrices["real"],
         matrices["synthetic"],
         matrices.get("holdout"),
-        impossible["synthetic"],
-        copied,
+        len(synthetic) - len(matrices["synthetic"]),
+        [str(name) for name in roles.ids if name in synthetic and _are_copied(synthetic[name], real[name])],
+        [str(name) for name in synthetic.columns if name not in real],
     )
+
+
+def row_hashes(values: np.ndarray) -> pd.Series:
+    return pd.util.hash_pandas_object(pd.DataFrame(np.nan_to_num(values, nan=np.inf) + 0.0), index=False)
+
+
+def _check_held_out(real: np.ndarray, holdout: np.ndarray) -> None:
+    known = row_hashes(real)
+    shared, by_chance = row_hashes(holdout).isin(known).mean(), known.duplicated(keep=False).mean()
+    if shared > by_chance + MOST_SHARED:
+        raise DataError(
+            f"{shared:.0%} of the holdout's rows are in the real table too, which would hide any disclosure. "
+            "Hold patients out before fitting, and pass only the others as real."
+        )
+
+
+def _are_copied(synthetic: pd.Series, real: pd.Series) -> bool:
+    """Row numbers are not compared: they would match real numbers by chance."""
+    drawn = set(map(spelling, synthetic.dropna()))
+    row_numbers = drawn <= set(map(str, range(len(synthetic) + 1)))
+    return not row_numbers and not drawn.isdisjoint(map(spelling, real.dropna()))
 
 
 def _read(table: pd.DataFrame, which: str, codecs: list[Codec], outcome: Outcome, roles: Roles) -> np.ndarray:
@@ -115,11 +134,8 @@ def _read(table: pd.DataFrame, which: str, codecs: list[Codec], outcome: Outcome
 
 
 def _match_labels(codec: Codec, series: pd.Series) -> tuple[Codec, np.ndarray]:
-    """A label may have passed through a file, where "1" becomes 1 or 1.0."""
     codes, seen = pd.factorize(series)
-    position = {_spelling(label): k for k, label in enumerate(codec.labels)}
-    position |= {label: k for k, label in enumerate(codec.labels)}
-    found = [position.get(label, position.get(_spelling(label))) for label in seen.tolist()]
+    found = find_labels(seen, codec.labels)
     new = [label for label, index in zip(seen.tolist(), found, strict=True) if index is None]
     if codec.labels and new and len(new) == len(found) and len(codec.labels) <= len(series) / 10:
         raise DataError(
@@ -129,7 +145,3 @@ def _match_labels(codec: Codec, series: pd.Series) -> tuple[Codec, np.ndarray]:
     fresh = iter(range(len(codec.labels), len(codec.labels) + len(new)))
     lookup = np.array([*(next(fresh) if index is None else index for index in found), np.nan])
     return replace(codec, plain_labels=[*codec.plain_labels, *map(to_plain, new)]), lookup[codes]
-
-
-def _spelling(label: Any) -> str:
-    return str(label).removesuffix(".0")

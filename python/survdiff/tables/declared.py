@@ -10,6 +10,7 @@ from survdiff.errors import DataError, listing, warn
 from survdiff.tables import checks
 from survdiff.tables.domains import Domain
 from survdiff.tables.identifiers import Identifier, check_one_row_each
+from survdiff.tables.labels import find_labels, spelling
 from survdiff.tables.ordering import build_ordering
 from survdiff.tables.outcome import Outcome, censored_codes, event_codes
 from survdiff.tables.roles import Roles
@@ -71,6 +72,13 @@ def _declared_outcome(
     agreed = isinstance(dtype, pd.CategoricalDtype) and list(dtype.categories[:1]) == status.codec.labels[:1]
     reading = replace(status.codec, categorical=status.codec.categorical and agreed)
     censored = censored_codes(reading, status.codes, roles.censored)
+    if roles.censored is None and isinstance(dtype, pd.CategoricalDtype):
+        first, read = dtype.categories[0], status.codec.show(censored[0])
+        if spelling(first) != spelling(read):
+            raise DataError(
+                f"Column {roles.event!r} has {first!r} as its first level, but its declared levels make "
+                f"{read!r} the censored value. Say which it is with censored."
+            )
     causes = event_codes(status.codec, status.codes, censored, roles.merge_causes)
     positions = [names.index(name) for name in roles.outcome]
     return Outcome(
@@ -91,10 +99,12 @@ def read_declared(data: pd.DataFrame, roles: Roles, schema: Schema) -> np.ndarra
             if beyond := int(((raw < column.allowed[0]) | (raw > column.allowed[1])).sum()):
                 warn(f"Column {codec.name!r} has {beyond} values beyond its bounds. They were clipped.")
             continue
-        known = {codec.show(code): code for code in column.levels}
+        # By spelling too, since one stray word in a file turns every other row's numbers into text.
+        known = [codec.show(code) for code in column.levels]
         index, seen = pd.factorize(series)
-        values[:, j] = np.array([*(known.get(label, np.nan) for label in seen.tolist()), np.nan])[index]
-        if strays := [label for label in seen.tolist() if label not in known]:
+        found = find_labels(seen, known)
+        values[:, j] = np.array([*(np.nan if k is None else column.levels[k] for k in found), np.nan])[index]
+        if strays := [label for label, k in zip(seen.tolist(), found, strict=True) if k is None]:
             fate = "Their rows were left out" if j in schema.outcome.columns else "They were made missing"
             warn(
                 f"Column {codec.name!r} has the undeclared values {listing(strays, 3)}, beside the levels "

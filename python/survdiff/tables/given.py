@@ -46,6 +46,10 @@ class Given:
         fixed = {self.schema.state_channel[j] for j in self.exact | self.matched}
         return [pair for pair in self.schema.exclusions if not {pair[0].channel, pair[1].channel} <= fixed]
 
+    def is_kept(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        fixed = [*self.exact, *self.matched]
+        return np.isclose(values[:, fixed], self.matrix(rows)[:, fixed], 0, 0, equal_nan=True).all(axis=1)
+
     def match(self, values: np.ndarray, rows: np.ndarray, attempts: np.ndarray) -> np.ndarray:
         """Set the matched columns in place. Returns whether each row had come close enough."""
         close = np.ones(len(rows), bool)
@@ -99,6 +103,10 @@ def _as_columns(given: Any, n: int | None, default_rows: int) -> tuple[list[tupl
             raise DataError(f"given repeats a column among {listing(given.columns)}. Keep one of each.")
         columns, lengths = list(given.items()), {len(given)}
     elif isinstance(given, Mapping):
+        if unordered := [name for name, value in given.items() if isinstance(value, set | frozenset)]:
+            raise DataError(
+                f"Column {unordered[0]!r} is given as a set. Give one value, or one for each row."
+            )
         many = {name: pd.api.types.is_list_like(value) for name, value in given.items()}
         columns = [(name, pd.Series(value if many[name] else [value])) for name, value in given.items()]
         lengths = {len(series) for name, series in columns if many[name]}

@@ -14,9 +14,15 @@ from survdiff.tables.dtypes import build_dtype, describe_dtype
 from survdiff.tables.scalars import to_plain
 
 LARGEST_START = 10**9  # R's integers end at 2.1e9
+UNIQUE = 0.98
 _ID_NAME = re.compile(
     r"(id|nr|no|num|number|key)$|^(id|mrn|case|patient|subject|record|unnamed)", re.IGNORECASE
 )
+_SURE_ID_NAME = re.compile(
+    r"(^p?|[^a-z])(id|mrn)$|^(pat|pt|u?subj|case|record)\w*(id|no|nr|num|number)$", re.IGNORECASE
+)
+FEWEST_REPEATED_IDS = 20
+MOST_ROWS_AN_ID = 20
 
 
 @dataclass(frozen=True)
@@ -65,17 +71,50 @@ def check_one_row_each(data: pd.DataFrame, ids: list[Hashable]) -> None:
             f"Column {listing(ids)}, named in ids, repeats in {repeats} rows, so the table has several "
             "rows a patient. SurvDiff needs one: keep each patient's baseline covariates and outcome."
         )
+    for name in ids:
+        # Beside a visit number a patient's id repeats; so does a number within each site.
+        if _repeats_like_an_id(data[name].nunique(), len(keys)):
+            warn(
+                f"Column {name!r}, named in ids, repeats. If it alone identifies a patient, the table has "
+                "several rows a patient, and SurvDiff needs one: keep the baseline covariates and outcome."
+            )
+
+
+def warn_if_repeated_identifier(codec: Codec, values: np.ndarray) -> None:
+    """Two eyes a patient, or a bad merge, hide an identifier from the checks for unique values."""
+    present = values[~np.isnan(values)]
+    distinct = np.unique(present)
+    if codec.kind not in ("number", "label") or not _repeats_like_an_id(len(distinct), len(present)):
+        return
+    if codec.kind == "label":
+        suspect = len(present) < 3 * len(distinct)
+    else:
+        suspect = _are_long_codes(distinct) and np.gcd.reduce(distinct.astype(np.int64)) == 1
+    if suspect or _SURE_ID_NAME.search(str(codec.name)):
+        warn(
+            f"Column {codec.name!r} has {len(distinct)} values in {len(present)} rows, like an identifier "
+            "that repeats, and real values will reappear in the output. If it identifies patients, keep one "
+            f"row for each and pass ids={codec.name!r}."
+        )
+
+
+def _repeats_like_an_id(distinct: int, rows: int) -> bool:
+    return distinct >= FEWEST_REPEATED_IDS and distinct / UNIQUE < rows <= MOST_ROWS_AN_ID * distinct
+
+
+def _are_long_codes(numbers: np.ndarray) -> bool:
+    low, high = numbers.min(), numbers.max()
+    return bool(low >= 1e5 and len(str(int(low))) == len(str(int(high))) and (numbers % 1 == 0).all())
 
 
 def warn_if_identifier(codec: Codec, values: np.ndarray) -> None:
     values = values[~np.isnan(values)]
     if codec.kind != "number" or len(values) < 10 or (values % 1 != 0).any():
         return
-    if len(np.unique(values)) < 0.98 * len(values):
+    if len(np.unique(values)) < UNIQUE * len(values):
         return
     dense = np.ptp(values) < 3 * len(values)
-    same_length = values.min() >= 1e5 and len(str(int(values.min()))) == len(str(int(values.max())))
-    if dense or same_length or (np.diff(values) > 0).all() or _ID_NAME.search(str(codec.name)):
+    if dense or _are_long_codes(values) or (np.diff(values) > 0).all() or _ID_NAME.search(str(codec.name)):
         warn(
             f"Column {codec.name!r} has a different whole number in every row, like an identifier. It is "
             f"learnt as a measurement, so real values may reappear. Pass ids={codec.name!r} for fresh ones."

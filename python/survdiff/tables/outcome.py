@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from survdiff.errors import DataError, listing
+from survdiff.errors import DataError, listing, warn
 from survdiff.tables.codecs import Codec
 from survdiff.tables.roles import Roles
 
 MOST_CAUSES = 20
 FEWEST_AT_END = 3
 FEWEST_CHAINED_ROWS = 5
+_EVENT_WORDS = {
+    "dead", "death", "deceased", "died", "event", "failed", "failure", "progressed", "progression",
+    "recurred", "recurrence", "relapse", "relapsed", "true", "yes",
+}  # fmt: skip
+_SAY_WHICH = "name it in censored (Python), or make it the factor's first level (R)."
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,14 @@ def learn_outcome(values: np.ndarray, codecs: list[Codec], roles: Roles) -> Outc
 
     seen = np.unique(values[:, event]).tolist()
     censored = censored_codes(codecs[event], seen, roles.censored)
-    return Outcome(
-        time, event, entry, censored, event_codes(codecs[event], seen, censored, roles.merge_causes)
-    )
+    causes = event_codes(codecs[event], seen, censored, roles.merge_causes)
+    if len(causes) > 1 and not set(censored) & set(seen):
+        absent, present = (listing(map(codecs[event].show, codes)) for codes in (censored, seen))
+        warn(
+            f"Column {roles.event!r} never has its censored value {absent}, so each of {present} is read as "
+            f"a cause of an event. If one of them means censored, {_SAY_WHICH}"
+        )
+    return Outcome(time, event, entry, censored, causes)
 
 
 def censored_codes(status: Codec, seen: list[float], censored: list[Any] | None) -> list[float]:
@@ -72,7 +82,12 @@ def censored_codes(status: Codec, seen: list[float], censored: list[Any] | None)
         )
     if censored is not None:
         return _stated_codes(status, seen, censored)
-    if status.categorical:
+    if status.categorical and str(status.labels[0]).strip():
+        if str(status.labels[0]).strip().casefold() in _EVENT_WORDS:
+            warn(
+                f"Column {status.name!r} has {status.labels[0]!r} as its first level, which is read as "
+                f"censored. If another level means censored, {_SAY_WHICH}"
+            )
         return [0.0]
     if status.kind == "label" and all(isinstance(label, bool) for label in status.labels):
         return status.encode_values([False]).tolist()

@@ -9,7 +9,13 @@ import pandas as pd
 
 from survdiff.tables import checks
 from survdiff.tables.codecs import Codec, infer_codec
-from survdiff.tables.identifiers import Identifier, check_one_row_each, learn_identifier, warn_if_identifier
+from survdiff.tables.identifiers import (
+    Identifier,
+    check_one_row_each,
+    learn_identifier,
+    warn_if_identifier,
+    warn_if_repeated_identifier,
+)
 from survdiff.tables.outcome import Outcome, learn_outcome
 from survdiff.tables.roles import Roles
 from survdiff.tables.scalars import from_plain, to_plain
@@ -62,8 +68,10 @@ def read_cohort(data: pd.DataFrame, roles: Roles) -> tuple[Frame, Outcome, np.nd
     for j, (codec, (name, series)) in enumerate(zip(codecs, columns, strict=True)):
         values[:, j] = codec.encode(series)
         checks.check_numbers(codec, values[:, j])
+        checks.warn_if_nearly_empty(codec, values[:, j])
         if name not in roles.outcome and not any(name in pair for pair in roles.order):
             warn_if_identifier(codec, values[:, j])
+            warn_if_repeated_identifier(codec, values[:, j])
     return frame_of(data, codecs, identifiers), learn_outcome(values, codecs, roles), values
 
 

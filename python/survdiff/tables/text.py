@@ -10,16 +10,20 @@ import pandas as pd
 from survdiff.errors import DataError, listing, warn
 
 FEW_LEVELS = 10
+MANY_LEVELS = 30
 NEARLY_UNIQUE = 0.8
 MANY_UNSHARED = 0.2
 
 _NUMBER = re.compile(
-    r"[(<>≤≥~=$€£]{0,2}\s*[-+−]?\s*[$€£]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?(\s*[%$€£)]|\s[a-zµμ/²]{1,8})?"  # noqa: RUF001
+    r"[(<>≤≥~=$€£]{0,2}\s*[-+−]?\s*[$€£]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?(\s*[%$€£)]|\s[a-zµμ/²]{1,8}"  # noqa: RUF001
+    r"|([kmµμnp]?g|[cm]m|m[lL])(/\w+)?|\s?[x×*]?10[\^*eE]\d+/\w+)?"
 )
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}[-/.]\s?\d{{1,2}}[-/.]\s?\d{{1,4}}|\d{{4}}[-/]\d\d|\d\d?/\d{{4}}|\d\d?:\d\d(:\d\d)?"
-    rf"|(\d\d?(st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/ ]?(\d\d?(st|nd|rd|th)?,?[-/ ])?\d{{2,4}})([T ,].*)?",
+    r"|\d{4}[年년]\s?\d\d?[月월](\s?\d\d?[日일])?"
+    rf"|([a-z]+,\s)?(\d\d?(st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}"
+    r"[-/ ]?(\d\d?(st|nd|rd|th)?,?[-/ ])?\d{2,4})([T ,:].*)?",
     re.IGNORECASE,
 )
 _NO_VALUE = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "-", "--", ".", "?"}
@@ -36,8 +40,7 @@ def check_text(name: Hashable, series: pd.Series) -> None:
         return
     labels = [str(label) for label in counts.index]
     problem = _dates(labels) or _numbers(labels, declared)
-    if problem is None or declared:
-        _check_not_unique(name, counts, problem)
+    _check_not_unique(name, counts, problem and f"{problem} If they identify patients, pass ids={name!r}.")
     problem = problem or _variants(labels)
     if problem and not declared:
         raise DataError(f"Column {name!r} {problem} {_KEEP}")
@@ -48,6 +51,20 @@ def check_text(name: Hashable, series: pd.Series) -> None:
             f"Column {name!r} holds numbers as text beside a mark for missing values ({listing(labels)}). "
             "It is learnt as categories: convert it if it is a measurement."
         )
+    elif not declared and len(alike := _of_one_pattern(labels)) > MANY_LEVELS:
+        warn(
+            f"Column {name!r} has {len(alike)} labels like {alike[0]!r}, which may be numbers or dates as "
+            f"text. It is learnt as categories: convert it if it is a measurement. {_KEEP}"
+        )
+
+
+def _of_one_pattern(labels: list[str]) -> list[str]:
+    """The most labels that start with a digit and differ only in their digits."""
+    patterns = defaultdict(list)
+    for label in labels:
+        if label[:1].isdigit():
+            patterns[re.sub(r"[\d.,]+", "0", label)].append(label)
+    return max(patterns.values(), key=len, default=[])
 
 
 def _mostly(pattern: re.Pattern[str], labels: list[str]) -> list[str]:
@@ -99,7 +116,7 @@ def _check_not_unique(name: Hashable, counts: pd.Series, problem: str | None = N
             f"numbers, and they would be copied into the output. Pass ids={name!r} to get fresh values, "
             "or leave the column out."
         )
-    if unshared > 2 and unshared > MANY_UNSHARED * filled:
+    if problem is None and unshared > 2 and unshared > MANY_UNSHARED * filled:
         warn(
             f"Column {name!r} has {unshared} labels that each belong to one patient. Labels are stored in "
             f"the model and appear in the output: group them, or pass ids={name!r}."
