@@ -1,7 +1,12 @@
 destination: ../build/site
 
+# The template for Bootstrap 5 downloads scripts as it builds, so it fails with no network.
 template:
-  bootstrap: 5
+  bootstrap: 3
+
+# The sidebar looks the package's name up on CRAN, where it is not ours.
+home:
+  sidebar: false
 
 articles:
   - title: Tutorials
