@@ -135,6 +135,11 @@ print.survdiff_pool <- function(x, digits = 3, ...) {
   invisible(x)
 }
 
+#' @export
+coef.survdiff_pool <- function(object, ...) {
+  stats::setNames(object$estimate, rownames(object))
+}
+
 #' @importFrom generics tidy
 #' @export
 generics::tidy

@@ -68,3 +68,9 @@ def test_one_bad_term_falls_back_alone(cohort, column, reason):
     with pytest.warns(DataWarning, match=f"'bad' \\([^)]*{reason}"):
         facts = SurvDiff(seed=1, steps=60).fit(table, "time", "status").describe()
     assert (facts["preserved"], facts["not_preserved"]) == (["arm", "age"], ["bad"])
+
+
+def test_a_model_of_few_complete_cases_is_pointed_out(cohort):
+    table = cohort[["arm", "time", "status"]].assign(age=cohort.age.where(cohort.index < 200))
+    with pytest.warns(DataWarning, match="only the 200 complete cases among 500.*'age'"):
+        SurvDiff(seed=1, steps=60).fit(table, "time", "status")

@@ -64,3 +64,8 @@ def test_no_term_is_evaluated(tmp_path):
 def test_mistakes_are_refused(preserve, message):
     with pytest.raises(DataError, match=message):
         factors(preserve)
+
+
+def test_a_fallback_adds_no_main_effect_beside_the_columns_levels():
+    with pytest.warns(DataWarning, match="cannot preserve"):
+        assert factors("factor(ph.ecog) * I(age > 60)") == [{Factor("factor", 1)}, {AGE}]

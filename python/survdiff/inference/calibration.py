@@ -5,6 +5,7 @@ import numpy as np
 from survdiff.errors import warn
 from survdiff.inference import cox
 from survdiff.inference.balancing import Balance, Balancer
+from survdiff.inference.design import complete_cases
 from survdiff.inference.estimates import Estimate, estimate, risk_sets
 from survdiff.inference.moments import Moment, choose_moments
 from survdiff.inference.residuals import summarise
@@ -68,6 +69,7 @@ def calibrate(
 
     reasons = unreachable | dict.fromkeys(missed, TOO_FAR) | reasons
     _warn_of(reasons)
+    _warn_if_mostly_incomplete(schema, models, real)
     scores, slopes = [model.residuals for model in models], balance.slopes.tolist()
     preserved = [term.label for term in terms if term.label not in reasons]
     return Tilt(outcome, scores, moments, balance.intercept, slopes, preserved, [*replaced, *reasons])
@@ -117,6 +119,17 @@ def _warn_of(reasons: dict[str, str]) -> None:
         warn(
             f"Calibration does not fully preserve {', '.join(described[:8])}{rest}. These columns are still "
             "learnt and generated. Group rare levels, or name a smaller model in preserve."
+        )
+
+
+def _warn_if_mostly_incomplete(schema: Schema, models: list[PoolModel], real: np.ndarray) -> None:
+    required = sorted({column for model in models for column in model.real.design.required})
+    if (complete := np.count_nonzero(complete_cases(real, required))) < len(real) / 2:
+        emptiest = required[int(np.isnan(real[:, required]).sum(0).argmax())]
+        warn(
+            f"Calibration preserves a Cox model of only the {complete} complete cases among {len(real)} "
+            f"patients, above all because column {schema.frame.codecs[emptiest].name!r} is often missing. "
+            "Name the model that you will fit in preserve."
         )
 
 

@@ -58,7 +58,7 @@ def read_terms(
         return [main_effect(column, codecs) for column in covariates], []
 
     terms: dict[frozenset[Factor], Term] = {}
-    replaced = []
+    replaced, asked = [], set()
     for text in map(str, as_list(preserve)):
         for expressions in _split(text, codecs, covariates, argument):
             label = _ALIAS.sub(lambda alias: str(codecs[int(alias[1])].name), ":".join(expressions))
@@ -71,6 +71,7 @@ def read_terms(
                 if not factors or not set(columns) <= set(covariates):
                     raise _OutsideTheListError
                 found = [Term(label, _merged(factors))]
+                asked.add(frozenset(found[0].factors))
             except (_OutsideTheListError, SyntaxError):
                 replaced.append(label)
                 found = [main_effect(column, codecs) for column in columns if column in covariates]
@@ -83,6 +84,10 @@ def read_terms(
             "instead. It knows columns, factor, log, sqrt, powers, products and strata; add anything else "
             "to the table as a column."
         )
+    # Beside a column's levels, a main effect that nobody asked for could only be collinear.
+    for column in {f.column for factors in terms if len(factors) == 1 for f in factors if f.kind == "factor"}:
+        if (plain := frozenset([Factor("power", column)])) not in asked:
+            terms.pop(plain, None)
     return list(terms.values()), replaced
 
 

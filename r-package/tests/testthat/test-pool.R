@@ -80,3 +80,8 @@ test_that("a plain list of fits to larger copies asks for their size", {
   expect_no_warning(survdiff_pool(cox_fits, n_real = 30, n_synthetic = 69))
   expect_no_warning(survdiff_pool(cox_fits, n_real = 69))
 })
+
+test_that("coef() gives the mean estimates by term", {
+  fits <- list(stats::lm(dist ~ speed, cars[1:25, ]), stats::lm(dist ~ speed, cars[26:50, ]))
+  expect_equal(coef(survdiff_pool(fits, n_real = 25)), (coef(fits[[1]]) + coef(fits[[2]])) / 2)
+})
