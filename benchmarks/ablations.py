@@ -9,7 +9,7 @@ SEEDS = 5
 BASELINE = "uncalibrated"
 VARIANTS = {
     "no-survival-loss": "no survival loss",
-    "full-survival-loss": "λ up to 1, as in the paper's preset",
+    "full-survival-loss": "the paper preset's survival loss",
     "decay-0": "w = 1",
     "decay-0.01": "decay 0.01",
     "decay-0.15": "decay 0.15",

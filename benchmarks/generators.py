@@ -32,7 +32,7 @@ OURS: dict[str, dict[str, Any]] = {
     },
     # Calibration would hide what these change, so they go without it.
     "no-survival-loss": {"calibrate": False, "survival_weight_max": 0.0},
-    "full-survival-loss": {"calibrate": False, "survival_weight_max": 1.0},
+    "full-survival-loss": {"calibrate": False, "survival_weight_max": 1.0, "survival_moves_categories": True},
     **{f"decay-{rate}": {"calibrate": False, "tail_decay": rate} for rate in (0, 0.01, 0.15, 0.25)},
 }
 CONTROLS = ("bootstrap", "shuffled")

@@ -36,6 +36,7 @@ class Settings:
 
     survival_share: float = 0.3  # α of eq. 11
     survival_weight_max: float = 0.03
+    survival_moves_categories: bool = False  # whether its gradient reaches the categories' probabilities
     calibration_steps: int = 10
     warmup_share: float = 0.125  # Table 4: 150 of 1,200 epochs
     tail_decay: float = 0.1  # α of eq. 9, per percent of the longest follow-up
@@ -87,6 +88,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "batch_size": 256,
         "learning_rate": 0.001,
         "survival_weight_max": 1.0,
+        "survival_moves_categories": True,
         "sampling_steps": 300,
         "threads": 0,
     },

@@ -80,7 +80,7 @@ def test_untrained_losses_have_their_closed_forms():
     denoiser = build_denoiser(layout, settings, generator)
     batch = add_noise(cohort, torch.arange(rows), denoiser, settings, Noise(generator))
     continuous, discrete, _ = objective.diffusion_losses(
-        denoiser(batch.features, batch.tokens), batch, denoiser
+        denoiser(batch.features, batch.tokens), batch, denoiser, settings
     )
     assert continuous.item() == pytest.approx(1, abs=4 / rows**0.5)
     assert discrete.item() == pytest.approx(math.log(4), rel=4 * math.sqrt(math.log(1000) / rows))

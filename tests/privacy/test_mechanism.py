@@ -36,7 +36,8 @@ def batch(request):
     generator = torch.Generator().manual_seed(0)
     layout = Layout(2, (3, 40), (True, False), (False, True), causes=2)
     settings = Settings(network=request.param, width=8, transformer_layers=1)
-    loss = PatientLoss(build_denoiser(layout, settings, generator), SurvivalHead(layout, settings, generator))
+    denoiser, head = build_denoiser(layout, settings, generator), SurvivalHead(layout, settings, generator)
+    loss = PatientLoss(denoiser, head, settings)
     for parameter in loss.parameters():
         parameter.data.normal_(0, 0.3, generator=generator)
     ranks = torch.rand(ROWS, 2, generator=generator)

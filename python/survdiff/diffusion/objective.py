@@ -21,12 +21,16 @@ def discrete_loss(probabilities: Tensor, batch: Noised) -> Tensor:
     return (log_likelihood * batch.category_weight).sum() / -len(probabilities)
 
 
-def diffusion_losses(output: Tensor, batch: Noised, denoiser: Denoiser) -> tuple[Tensor, Tensor, Tensor]:
+def diffusion_losses(
+    output: Tensor, batch: Noised, denoiser: Denoiser, settings: Settings
+) -> tuple[Tensor, Tensor, Tensor]:
     """The two terms of eq. 7, and the denoised rows that the survival head reads."""
     predicted, logits = denoiser.split(output)
     probabilities = denoiser.categories.probabilities(logits)
     numbers = batch.number_skip + batch.number_gain * predicted
-    denoised = torch.cat([numbers, batch.shown + batch.masked * probabilities], 1)
+    # Eq. 6 barely holds a rare level in place, so the survival loss would make it a sign of the event.
+    guesses = probabilities if settings.survival_moves_categories else probabilities.detach()
+    denoised = torch.cat([numbers, batch.shown + batch.masked * guesses], 1)
     return continuous_loss(predicted, batch), discrete_loss(probabilities, batch), denoised
 
 

@@ -31,13 +31,15 @@ class TrainingStep:
     def __init__(
         self, denoiser: Denoiser, head: SurvivalHead, settings: Settings, generator: torch.Generator
     ) -> None:
-        self.denoiser, self.head, self.generator = denoiser, head, generator
+        self.denoiser, self.head, self.settings, self.generator = denoiser, head, settings, generator
         self.optimizer = AveragedAdamW([*denoiser.parameters(), *head.parameters()], settings)
         self.survival_weight = torch.zeros((), device=generator.device)
 
     def __call__(self, batch: Noised, sets: RiskSets) -> Tensor:
         output = self.denoiser(batch.features, batch.tokens, self.generator)
-        continuous, discrete, denoised = objective.diffusion_losses(output, batch, self.denoiser)
+        continuous, discrete, denoised = objective.diffusion_losses(
+            output, batch, self.denoiser, self.settings
+        )
         survival = cox_loss(self.head(denoised), sets)
         total = continuous + discrete + self.survival_weight * survival  # eq. 10
         gradients = torch.autograd.grad(total, self.optimizer.parameters)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from survdiff.config import Settings
 from survdiff.diffusion import objective
 from survdiff.diffusion.data import Cohort
 from survdiff.diffusion.denoiser import Denoiser
@@ -43,9 +44,9 @@ def piecewise_exponential_loss(risk: Tensor, log_baseline: Tensor, patient: Expo
 class PatientLoss(nn.Module):
     """Eq. 10 for one patient, averaged over several draws of the diffusion's noise."""
 
-    def __init__(self, denoiser: Denoiser, head: SurvivalHead) -> None:
+    def __init__(self, denoiser: Denoiser, head: SurvivalHead, settings: Settings) -> None:
         super().__init__()
-        self.denoiser, self.head = denoiser, head
+        self.denoiser, self.head, self.settings = denoiser, head, settings
         device = head.is_covariate.device
         self.log_baseline = nn.Parameter(torch.zeros(INTERVALS, denoiser.layout.causes, device=device))
         covariate = torch.tensor(denoiser.layout.covariate_categories, dtype=torch.bool, device=device)
@@ -54,6 +55,8 @@ class PatientLoss(nn.Module):
     def forward(self, draws: Noised, patient: Exposure, survival_weight: float) -> Tensor:
         draws = draws._replace(category_weight=draws.category_weight * self.emphasis)
         output = self.denoiser(draws.features, draws.tokens)
-        continuous, discrete, denoised = objective.diffusion_losses(output, draws, self.denoiser)
+        continuous, discrete, denoised = objective.diffusion_losses(
+            output, draws, self.denoiser, self.settings
+        )
         survival = piecewise_exponential_loss(self.head(denoised), self.log_baseline, patient)
         return continuous + discrete + survival_weight * survival
