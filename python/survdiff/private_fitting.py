@@ -14,7 +14,6 @@ from survdiff.fitting import Run, new_networks
 from survdiff.generation import PatientSource
 from survdiff.privacy import accounting, matching
 from survdiff.privacy.declaration import Privacy
-from survdiff.privacy.loss import PatientLoss
 from survdiff.privacy.margins import histogram_count, learn_margins
 from survdiff.privacy.training import TimeGrid, train_privately
 from survdiff.progress import reporting
@@ -50,8 +49,7 @@ def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, run: Run) 
         denoiser.logit_bias.copy_((shares + 0.5 / patients).log())
         with reporting(run.progress, "Training", "step") as report:
             cohort = cohort_tensors(margins.schema, values, patients, run.device)
-            loss = PatientLoss(denoiser, head, settings)
-            train_privately(loss, cohort, grid, settings, guarantee, report)
+            train_privately(denoiser, head, cohort, grid, settings, guarantee, report)
         noise = Noise(torch_generator(run.stream, run.device))
         matching.match_shares(denoiser, shares, settings, noise)
         schema = matching.match_scales(denoiser, margins.schema, settings, noise)

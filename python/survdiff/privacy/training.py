@@ -9,7 +9,9 @@ from torch import Tensor
 from survdiff.config import Settings
 from survdiff.diffusion import objective
 from survdiff.diffusion.data import Cohort
+from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import add_noise
+from survdiff.diffusion.networks import SurvivalHead
 from survdiff.diffusion.optimizer import AveragedAdamW
 from survdiff.diffusion.survival_loss import tail_weights
 from survdiff.privacy.accounting import Guarantee
@@ -27,23 +29,23 @@ class TimeGrid:
 
 
 def train_privately(
-    loss: PatientLoss,
+    denoiser: Denoiser,
+    head: SurvivalHead,
     cohort: Cohort,
     grid: TimeGrid,
     settings: Settings,
     guarantee: Guarantee,
     report: Callable[[int, int], object],
 ) -> None:
-    device, causes = cohort.cause.device, loss.denoiser.layout.causes
+    device, causes = cohort.cause.device, denoiser.layout.causes
+    loss = PatientLoss(denoiser, head, settings)
     optimizer = AveragedAdamW(list(loss.parameters()), settings)
     noise = SecretNoise(torch.Generator(device))
     weight = tail_weights(cohort.follow_up, grid.tail_start, grid.longest, settings.tail_decay)
     chunk = max(MOST_GRADIENT_VALUES[device.type] // len(optimizer.flat), 1)
 
     def influence(rows: Tensor, survival_weight: float) -> Tensor:
-        draws = add_noise(
-            cohort, rows[:, None].expand(-1, settings.noise_draws), loss.denoiser, settings, noise
-        )
+        draws = add_noise(cohort, rows[:, None].expand(-1, settings.noise_draws), denoiser, settings, noise)
         patients = exposure(cohort, rows, weight, grid.longest, causes)
         return clipped_sum(patient_gradients(loss, draws, patients, survival_weight), settings.clip_norm)
 
