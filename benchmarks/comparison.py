@@ -41,7 +41,8 @@ def _times(runs: pd.DataFrame) -> pd.DataFrame:
     rows: dict[str, dict[str, str]] = {}
     for generator in schedule.SEEDS:
         for cohort, value in seconds.get(generator, {}).items():
-            cell = f"{value:,.{2 if value < 10 else 0}f} ({value / seconds['default', cohort]:,.1f}×)"
+            ratio = value / seconds["default", cohort]
+            cell = f"{value:,.{2 if value < 10 else 0}f} ({ratio:,.{2 if ratio < 1 else 1}f}×)"
             rows.setdefault(cells.NAMES[generator], {})[cohort.upper()] = cell
     return cells.table(rows, "CPU s for a fit and n rows")
 
