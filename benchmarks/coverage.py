@@ -9,7 +9,8 @@ import pandas as pd
 
 import survdiff
 from benchmarks.runner import markdown, run_jobs
-from survdiff.inference.cox import RiskSets, fit_cox
+from survdiff.survival.cox import fit_cox
+from survdiff.survival.risk_sets import RiskSets
 
 PATIENTS = 500
 COPIES = 10

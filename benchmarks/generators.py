@@ -11,7 +11,7 @@ from benchmarks.declarations import declaration
 from benchmarks.peers import client
 from benchmarks.runner import cpu_seconds
 from survdiff import SurvDiff
-from survdiff.runtime import matmul_precision
+from survdiff.runtime.devices import matmul_precision
 
 COPIES = 20
 EPSILONS = {"private-1": 1, "private-3": 3, "private": 8}

@@ -12,8 +12,8 @@ import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 
 from survdiff import DataWarning
-from survdiff.persistence import write_atomically
-from survdiff.runtime import fixed_threads
+from survdiff.runtime.devices import fixed_threads
+from survdiff.runtime.files import write_atomically
 
 RESULTS = Path(__file__).parent / "results"
 

@@ -11,12 +11,13 @@ from benchmarks.cohorts import split
 from benchmarks.generators import generate
 from benchmarks.peers import client
 from benchmarks.runner import RESULTS, Job, run_jobs
-from survdiff.evaluation import answers, prediction, survival
-from survdiff.evaluation.fidelity import Yardstick
-from survdiff.evaluation.neighbours import Space, nearest
-from survdiff.inference.terms import read_terms
-from survdiff.tables.comparison import Comparison, compare
-from survdiff.tables.roles import Roles
+from survdiff.cohort.formulas import read_terms
+from survdiff.cohort.roles import Roles
+from survdiff.evaluation import hazard_ratios, prediction
+from survdiff.evaluation.comparison import Comparison, compare
+from survdiff.evaluation.curve_gaps import curve_gaps, event_time_divergence
+from survdiff.evaluation.fidelity import ColumnMetrics
+from survdiff.evaluation.neighbours import Coordinates, nearest
 
 MEMBERSHIP_COPIES = 5
 MODELS = ("cox", "weibull", "forest", "xgboost", "deephit")
@@ -35,17 +36,17 @@ def _compare(real: pd.DataFrame, holdout: pd.DataFrame, rows: pd.DataFrame, copi
 
 
 def _same_size_figures(comparison: Comparison) -> dict[str, float]:
-    yardstick, tables = Yardstick(comparison), (comparison.real, comparison.synthetic)
-    curves = survival.curve_gaps(comparison, *tables)
+    metrics, tables = ColumnMetrics(comparison), (comparison.real, comparison.synthetic)
+    curves = curve_gaps(comparison, *tables)
     cox = prediction.held_out_scores(
         comparison, {"cox": prediction.LEARNERS["cox"]}, np.random.default_rng(0)
     )
     synthetic, real = cox.loc["cox", "synthetic"], cox.loc["cox", "real"]
     return {
-        "js_paper": yardstick.js_paper(*tables, list(range(comparison.real.shape[1]))),
-        "shape": float(yardstick.shape_by_column(*tables).mean()),
-        "wasserstein": yardstick.wasserstein(*tables),
-        "event_time_divergence": survival.event_time_divergence(comparison, yardstick, *tables),
+        "js_paper": metrics.js_paper(*tables, list(range(comparison.real.shape[1]))),
+        "shape": float(metrics.shape_by_column(*tables).mean()),
+        "wasserstein": metrics.wasserstein(*tables),
+        "event_time_divergence": event_time_divergence(comparison, metrics, *tables),
         "km_mse": curves["km_mse"],
         "rmst_gap": curves["rmst_gap"],
         "c_index": synthetic.c_index,
@@ -55,21 +56,21 @@ def _same_size_figures(comparison: Comparison) -> dict[str, float]:
 
 
 def _member_auc(comparison: Comparison) -> float:
-    space = Space(comparison)
+    coordinates = Coordinates(comparison)
     members, others = (
-        nearest(space.place(table), space.place(comparison.synthetic))[0][:, 0]
+        nearest(coordinates.place(table), coordinates.place(comparison.synthetic))[0][:, 0]
         for table in (comparison.real, comparison.holdout)
     )
     return float((np.sign(others[:, None] - members).mean() + 1) / 2)
 
 
 def _large_sample_figures(comparison: Comparison) -> dict[str, float]:
-    yardstick, tables = Yardstick(comparison), (comparison.real, comparison.synthetic)
+    metrics, tables = ColumnMetrics(comparison), (comparison.real, comparison.synthetic)
     terms, _ = read_terms(None, comparison.codecs, comparison.outcome.columns)
-    real, synthetic = map(yardstick.correlations, tables)
+    real, synthetic = map(metrics.correlations, tables)
     return {
-        "km_gap": survival.curve_gaps(comparison, *tables)["km_gap"],
-        "hr_error": float(answers.hazard_ratios(comparison, terms)[0].error.mean()),
+        "km_gap": curve_gaps(comparison, *tables)["km_gap"],
+        "hr_error": float(hazard_ratios.compare_ratios(comparison, terms)[0].error.mean()),
         "corr_error": float(np.nanmean(np.abs(real - synthetic))),
     }
 

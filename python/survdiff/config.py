@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+from survdiff.wording import literal
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -19,11 +21,20 @@ class Settings:
     shortcut: bool = False  # a linear path beside the gated blocks
     transformer_layers: int = 5
     dropout: float = 0.0
+    one_hot_levels: int = 32  # larger channels are embedded, as in the paper's appendix A
+    level_waves: int = 4  # cosines that tell the gated network its noise level
+    time_frequency: float = 1.5  # of the slowest of three waves in the time, per normal score
+    token_width: int = 4
+    feed_forward_factor: int = 32
+    logit_limit: float = 30.0  # keeps exp() finite in float32
     head_width: int = 16
     head_layers: int = 1
 
     sigma_min: float = 0.002
     sigma_max: float = 20.0
+    rho: float = 7.0
+    middle_start: float = 0.3
+    middle_end: float = 0.7
     middle_share: float = 0.6  # of noise levels, drawn where the dependence between columns is decided
     mask_weight_max: float = 3.0  # caps the 1/u of eq. 6, whose rare large values drown a short run in noise
     conditional_share: float = 0.2  # of rows, which show some columns un-noised
@@ -37,7 +48,7 @@ class Settings:
     survival_share: float = 0.3  # α of eq. 11
     survival_weight_max: float = 0.03
     survival_moves_categories: bool = False  # whether its gradient reaches the categories' probabilities
-    calibration_steps: int = 10
+    weighing_steps: int = 10  # over which the two losses are measured, to set λ
     warmup_share: float = 0.125  # Table 4: 150 of 1,200 epochs
     tail_decay: float = 0.1  # α of eq. 9, per percent of the longest follow-up
     tail_quantile: float = 0.8
@@ -58,14 +69,17 @@ class Settings:
             if field.type in (int, float):
                 object.__setattr__(self, field.name, _checked(field.name, value, whole=field.type is int))
             elif field.type is bool and not isinstance(value, bool):
-                raise ValueError(f"{field.name} must be True or False, not {value!r}.")
-        if self.sigma_min >= self.sigma_max:
-            raise ValueError("sigma_min must be below sigma_max.")
+                raise ValueError(
+                    f"{field.name} must be {literal(True)} or {literal(False)}, not {literal(value)}."
+                )
+        for low, high in (("sigma_min", "sigma_max"), ("middle_start", "middle_end")):
+            if getattr(self, low) >= getattr(self, high):
+                raise ValueError(f"{low} must be below {high}.")
 
 
 _SHARES = {
     "dropout", "middle_share", "conditional_share", "average_decay", "survival_share", "warmup_share",
-    "tail_quantile", "histogram_share",
+    "tail_quantile", "histogram_share", "middle_start", "middle_end",
 }  # fmt: skip
 _MAY_BE_ZERO = _SHARES - {"histogram_share"} | {
     "weight_decay",
@@ -73,6 +87,10 @@ _MAY_BE_ZERO = _SHARES - {"histogram_share"} | {
     "tail_decay",
     "threads",
 }
+
+# A saved model's weights bound the other sizes.
+_LARGEST = {"sampling_steps": 100_000, "threads": 1024, "level_waves": 64}
+_FORMER_NAMES = {"calibration_steps": "weighing_steps"}
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -99,15 +117,21 @@ NARROW_CHANNELS = 16
 
 def _checked(name: str, value: Any, *, whole: bool) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise ValueError(f"{name} must be a number, not {value!r}.")
+        raise ValueError(f"{name} must be a number, not {literal(value)}.")
     if whole and not isinstance(value, Integral) and not float(value).is_integer():
-        raise ValueError(f"{name} must be a whole number, not {value!r}.")
+        raise ValueError(f"{name} must be a whole number, not {literal(value)}.")
     number = float(value)
     if number < 0 or (number == 0 and name not in _MAY_BE_ZERO):
-        raise ValueError(f"{name} must be positive, not {value!r}.")
+        raise ValueError(f"{name} must be positive, not {literal(value)}.")
+    if number > _LARGEST.get(name, math.inf):
+        raise ValueError(f"{name} must be at most {_LARGEST[name]:,}, not {literal(value)}.")
     if name in _SHARES and number >= 1:
-        raise ValueError(f"{name} is a share and must be below 1, not {value!r}.")
+        raise ValueError(f"{name} is a share and must be below 1, not {literal(value)}.")
     return int(number) if whole else number
+
+
+def _renamed(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    return {_FORMER_NAMES.get(name, name): value for name, value in overrides.items()}
 
 
 def check_choices(preset: str, epochs: int | None, overrides: Mapping[str, Any]) -> None:
@@ -115,7 +139,7 @@ def check_choices(preset: str, epochs: int | None, overrides: Mapping[str, Any])
     if preset not in _PRESETS:
         raise ValueError(f"preset must be 'default' or 'paper', not {preset!r}.")
     names = [field.name for field in dataclasses.fields(Settings)]
-    for name in overrides.keys() - names:
+    for name in _renamed(overrides).keys() - names:
         near = difflib.get_close_matches(name, [*names, "epochs", "device", "seed", "calibrate", "progress"])
         hint = f"Did you mean {near[0]!r}?" if near else f"The settings are: {', '.join(names)}."
         raise TypeError(f"Unknown setting {name!r}. {hint}")
@@ -123,7 +147,7 @@ def check_choices(preset: str, epochs: int | None, overrides: Mapping[str, Any])
         _checked("epochs", epochs, whole=True)
         if "steps" in overrides:
             raise ValueError("Give epochs or steps, not both.")
-    Settings(**_PRESETS[preset] | dict(overrides))
+    Settings(**_PRESETS[preset] | _renamed(overrides))
 
 
 def settings_for(
@@ -137,7 +161,7 @@ def settings_for(
 ) -> Settings:
     """The settings of one fit: the preset, sized to the cohort, under the user's overrides."""
     sized = (_sized_private if private else _sized)(patients, channels) if preset == "default" else {}
-    settings = Settings(**_PRESETS[preset] | sized | dict(overrides))
+    settings = Settings(**_PRESETS[preset] | sized | _renamed(overrides))
     if epochs is None and preset == "paper" and "steps" not in overrides:
         epochs = PAPER_EPOCHS
     if epochs is None:

@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType
 
@@ -30,13 +29,6 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
-
-
-def listing(values: Iterable[object], most: int = 12) -> str:
-    """Quote the first few values for a message."""
-    shown = [repr(value) for value in values]
-    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
 
 
 def missing_extra(extra: str, error: ImportError) -> ImportError:

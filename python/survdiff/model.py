@@ -9,19 +9,24 @@ from typing import Any, Self
 
 import pandas as pd
 
-from survdiff import config, persistence
+from survdiff import config
+from survdiff.cohort.checks import check_size
+from survdiff.cohort.roles import Roles
 from survdiff.diffusion.objective import LOSSES
-from survdiff.errors import listing
-from survdiff.fitted import Fitted
-from survdiff.fitting import Run, fit_cohort
+from survdiff.fitting.fitted import Fitted
+from survdiff.fitting.ordinary import fit_cohort
+from survdiff.fitting.private import fit_privately
+from survdiff.fitting.run import Run
 from survdiff.privacy.declaration import Privacy
-from survdiff.private_fitting import fit_privately
-from survdiff.progress import Progress, reporting
-from survdiff.runtime import choose_device, fixed_threads, random_stream
-from survdiff.tables.censoring import read_horizon, warn_of_later_facts
-from survdiff.tables.checks import check_size
-from survdiff.tables.given import read_given
-from survdiff.tables.roles import Roles
+from survdiff.runtime.devices import choose_device, own_torch_state
+from survdiff.runtime.files import write_atomically
+from survdiff.runtime.progress import Progress, reporting
+from survdiff.runtime.streams import random_stream
+from survdiff.sampling.censoring import read_horizon, warn_of_later_facts
+from survdiff.sampling.given import read_given
+from survdiff.sampling.rejection import draw_rows
+from survdiff.storage.models import Saved, read_model, write_model
+from survdiff.wording import listing
 
 
 class SurvDiff:
@@ -161,8 +166,8 @@ class SurvDiff:
         horizon = None if censor_at is None else read_horizon(fixed, censor_at)
         stream = random_stream(seed, "sample") if seed is not None or self.seed is None else self._stream
         acceptance = None if fitted.tilt is None else fitted.tilt.acceptance
-        with fixed_threads(source.settings.threads), reporting(self.progress, "Sampling", "row") as report:
-            values = source.draw(fixed, stream, report, acceptance, horizon)
+        with own_torch_state(source.settings.threads), reporting(self.progress, "Sampling", "row") as report:
+            values = draw_rows(source, fixed, stream, report, acceptance=acceptance, horizon=horizon)
         if horizon is not None:
             warn_of_later_facts(source.schema, values, horizon)
         return source.schema.frame.restore(values)
@@ -188,20 +193,17 @@ class SurvDiff:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically. It opens from Python and from R."""
-        persistence.write_atomically(path, self.to_bytes())
+        write_atomically(path, self.to_bytes())
 
     def to_bytes(self) -> bytes:
         """The content of the file that `save` writes."""
-        description, tensors = self._fitted.to_plain()
-        return persistence.pack(
-            description | {"preset": self.preset, "annotations": self.annotations_}, tensors
-        )
+        return write_model(Saved(self._fitted, self.preset, self.annotations_))
 
     def __getstate__(self) -> dict[str, Any]:
         """A fitted model pickles as its file does, so it moves between machines with and without a GPU."""
         if self._result is None:
             return vars(self)
-        file = {"payload": self.to_bytes(), "device": "cpu" if self.device == "cpu" else "auto"}
+        file = {"payload": self.to_bytes(), "device": "cpu" if str(self.device).startswith("cpu") else "auto"}
         # Not the seed: every worker would then draw the same unseeded samples.
         return {"file": file, "epochs": self.epochs, "calibrate": self.calibrate, "settings": self.settings}
 
@@ -235,10 +237,9 @@ class NotFittedError(ValueError, AttributeError):
 
 def from_bytes(payload: bytes, device: str = "auto") -> SurvDiff:
     """The inverse of `SurvDiff.to_bytes`."""
-    description, tensors = persistence.unpack(bytes(payload))
-    model = SurvDiff(description["preset"], device=device, calibrate=description["tilt"] is not None)
-    model._result = Fitted.from_plain(description, tensors, choose_device(device))
-    model.annotations_ = description["annotations"]
+    saved = read_model(bytes(payload), choose_device(device))
+    model = SurvDiff(saved.preset, device=device, calibrate=saved.fitted.tilt is not None)
+    model._result, model.annotations_ = saved.fitted, saved.annotations
     return model
 
 

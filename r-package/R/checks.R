@@ -1,7 +1,7 @@
 # Faults in a table that only R can see. Python makes every other check.
 
 # Gives a bare data frame, since subclasses change what `[` means.
-plain_table <- function(data, arg = "data") {
+bare_table <- function(data, arg = "data") {
   if (!is.data.frame(data)) {
     stop_usage("{.arg {arg}} must be a data frame, not {.obj_type_friendly {data}}.")
   }
@@ -107,9 +107,6 @@ check_missing_codes <- function(x, name) {
   }
 }
 
-# Only names that can mean nothing but the patient: `centre_id` or `case.id` may rightly repeat.
-patient_name <- "^(id|pid|usubjid|(pat|pt|subj)[._ ]?(id|no)|(patient|subject|participant)([._ ]?(id|no))?)$"
-
 check_one_row_each <- function(data, clusters, removed, ids) {
   repeats <- function(name) is.atomic(data[[name]]) && anyDuplicated(stats::na.omit(data[[name]])) > 0
   remedy <- "Keep one row a patient, such as the baseline values with the last follow-up."
@@ -120,7 +117,8 @@ check_one_row_each <- function(data, clusters, removed, ids) {
       "If its groups are centres or families, use {.code strata({as_code(name)})} instead."
     )
   }
-  for (name in Filter(repeats, setdiff(grep(patient_name, names(data), TRUE, value = TRUE), ids))) {
+  # Only names that can mean nothing but the patient: `centre_id` or `case.id` may rightly repeat.
+  for (name in Filter(repeats, setdiff(names(data)[sounds_like("patient_name", names(data))], ids))) {
     if (name %in% removed) {
       stop_data(
         "Column {.val {name}} repeats, so the data have several rows a patient.", remedy,

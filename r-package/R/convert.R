@@ -84,7 +84,7 @@ decode_column <- function(values, spec) {
 }
 
 restore_column <- function(values, spec, prototype) {
-  kept <- lapply(prototype$attributes, from_plain)
+  kept <- lapply(prototype$attributes, attribute_from_json)
   values <- switch(prototype$type,
     character = as.character(decode_column(values, spec)),
     date = values / seconds_per[["days"]],

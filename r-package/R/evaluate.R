@@ -48,8 +48,8 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   if (!is.character(models) || anyNA(models)) {
     stop_usage("{.arg models} must hold names, as in {.code c(\"cox\", \"forest\")}.")
   }
-  real <- plain_table(real, "real")
-  synthetic <- plain_table(synthetic, "synthetic")
+  real <- bare_table(real, "real")
+  synthetic <- bare_table(synthetic, "synthetic")
   check_size(formula, real)
   plan <- read_formula(formula, real, ids, preserve = terms, preserve_arg = "terms")
   tell_left_out(setdiff(names(synthetic), plan$columns), "compared")
@@ -59,7 +59,7 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
     "evaluate",
     encode_compared(real, "real", plan),
     encode_compared(synthetic, "synthetic", plan),
-    if (!is.null(holdout)) encode_compared(plain_table(holdout, "holdout"), "holdout", plan),
+    if (!is.null(holdout)) encode_compared(bare_table(holdout, "holdout"), "holdout", plan),
     to_json(request)
   )
   new_evaluation(reply, plan$roles$time, is_duration = inherits(real[[plan$roles$time]], "difftime"))

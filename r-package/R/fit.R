@@ -54,7 +54,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   }
   seed <- resolve_seed(seed)
   class <- table_class(data)
-  data <- plain_table(data)
+  data <- bare_table(data)
   check_size(formula, data)
   if (!is.null(privacy)) check_declaration(privacy, data)
   plan <- read_formula(formula, data, ids, order, preserve, privacy)

@@ -1,13 +1,15 @@
 # Surv() reads a status by position and never by its labels, so a sorted factor or a file's coding can swap
 # the events and the censored. The reading stays that of Surv(); these words only decide on a warning.
 
-sounds_censored <- function(labels) {
-  grepl("^(censor.*|alive|living|no.event|event.free)$", trimws(labels), ignore.case = TRUE)
+# The patterns are the Python core's own, so the two languages warn alike.
+sounds_like <- function(kind, text) {
+  file <- system.file("python", "survdiff", "columns", "vocabulary.json", package = "survdiff")
+  grepl(jsonlite::read_json(file)[[kind]], trimws(text), ignore.case = TRUE, perl = TRUE)
 }
 
-sounds_fatal <- function(labels) {
-  grepl("^(dead|death|died|deceased)$", trimws(labels), ignore.case = TRUE)
-}
+sounds_censored <- function(labels) sounds_like("censored_label", labels)
+
+sounds_like_event <- function(labels) sounds_like("event_label", labels)
 
 warn_if_reversed <- function(expression, raw, column) {
   is_wrapped <- rlang::is_call(expression, c("factor", "as.factor"), n = 1) && is.name(expression[[2]])
@@ -19,10 +21,11 @@ warn_if_reversed <- function(expression, raw, column) {
   labels <- value_labels(values, attr(raw, "labels", exact = TRUE))
   censored <- labels[which(state == 0)]
   events <- labels[which(state > 0)]
-  if (is.factor(raw) && !is_wrapped && any(sounds_fatal(censored))) {
+  if (is.factor(raw) && !is_wrapped && any(sounds_like_event(censored))) {
     return(invisible()) # Python sees this first level, and warns of it.
   }
-  if (any(sounds_fatal(censored)) || (any(sounds_censored(events)) && !any(sounds_censored(censored)))) {
+  censored_as_event <- any(sounds_censored(events)) && !any(sounds_censored(censored))
+  if (any(sounds_like_event(censored)) || censored_as_event) {
     warn_data(
       "{.fn Surv} reads {.val {events}} in column {.val {column}} as an event.",
       if (length(censored) > 0) "It reads {.val {censored}} as censored.",

@@ -86,9 +86,9 @@ estimates_by_copy <- function(fits) {
   }
   gather <- function(part) do.call(cbind, lapply(copies, function(copy) copy[terms, part, drop = FALSE]))
   estimates <- gather("estimate")
-  if (length(fits) > 1 && isTRUE(all(estimates == estimates[, 1]))) {
+  if (anyDuplicated(estimates, MARGIN = 2) > 0) {
     warn_data(
-      "Every fit has the same estimates, so they were not fitted to different copies.",
+      "Some fits have the same estimates, so the intervals are too narrow. Draw each copy with its own seed.",
       "Within {.fn with}, leave out the {.arg data} argument and write bare column names."
     )
   }

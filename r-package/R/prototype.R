@@ -19,11 +19,11 @@ column_prototype <- function(x, is_identifier = FALSE) {
   if (is_identifier) {
     kept <- kept[names(kept) %in% identifier_attributes]
   }
-  list(type = column_type(x), storage = typeof(x), attributes = lapply(kept, to_plain))
+  list(type = column_type(x), storage = typeof(x), attributes = lapply(kept, attribute_to_json))
 }
 
 # Values are text, because JSON has no Inf.
-to_plain <- function(x) {
+attribute_to_json <- function(x) {
   values <- if (is.double(x)) ifelse(is.na(x), NA, sprintf("%.17g", x)) else x
   list(
     storage = typeof(x), values = as.character(values), names = names(x),
@@ -31,10 +31,10 @@ to_plain <- function(x) {
   )
 }
 
-from_plain <- function(plain) {
-  values <- as.vector(as.character(plain$values), plain$storage)
-  if (is.null(plain$shape)) {
-    return(stats::setNames(values, plain$names))
+attribute_from_json <- function(stored) {
+  values <- as.vector(as.character(stored$values), stored$storage)
+  if (is.null(stored$shape)) {
+    return(stats::setNames(values, stored$names))
   }
-  array(values, plain$shape, list(plain$rows, plain$columns))
+  array(values, stored$shape, list(stored$rows, stored$columns))
 }

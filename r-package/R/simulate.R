@@ -66,7 +66,7 @@ read_newdata <- function(newdata, n, about) {
     newdata <- list2DF(lapply(newdata, rep, length.out = max(lengths(newdata))))
     if (nrow(newdata) == 1) n <- n %||% about$description$patients
   }
-  newdata <- plain_table(newdata, "newdata")
+  newdata <- bare_table(newdata, "newdata")
   if (ncol(newdata) == 0) {
     stop_usage("{.arg newdata} has no columns. Leave it out to draw every column.")
   }
@@ -122,7 +122,7 @@ read_censor_at <- function(censor_at, about) {
     censor_at <- as.vector(unclass(censor_at))
   } else {
     fitted_unit <- about$annotations$prototypes[[time]]$attributes$units
-    unit <- if (!is_duration) "secs" else if (is.null(fitted_unit)) "days" else from_plain(fitted_unit)
+    unit <- if (!is_duration) "secs" else if (is.null(fitted_unit)) "days" else attribute_from_json(fitted_unit)
   }
   if (!is_number(censor_at)) {
     stop_usage("{.arg censor_at} must be one number, in the units of column {.val {time}}.")

@@ -12,7 +12,7 @@ from survdiff.diffusion.data import Cohort, Layout
 from survdiff.diffusion.forward import add_noise
 from survdiff.diffusion.networks import SurvivalHead, build_denoiser
 from survdiff.diffusion.noise import Noise
-from survdiff.diffusion.survival_loss import cox_loss, risk_sets, tail_weights
+from survdiff.diffusion.survival_loss import batch_risks, cox_loss, tail_weights
 
 
 def plain_cox_loss(risk, follow_up, cause, entry, weight):
@@ -34,7 +34,7 @@ def test_sorted_cox_loss_equals_the_plain_one(causes, delayed):
     cause, weight = torch.randint(causes + 1, (80,), generator=generator), torch.rand(80, generator=generator)
     risk = torch.randn(80, causes, generator=generator, requires_grad=True)
 
-    fast = cox_loss(risk, risk_sets(follow_up, cause, entry, weight, causes))
+    fast = cox_loss(risk, batch_risks(follow_up, cause, entry, weight, causes))
     plain = plain_cox_loss(risk, follow_up, cause, entry if delayed else torch.zeros(80), weight)
     torch.testing.assert_close(fast, plain)
     torch.testing.assert_close(*(torch.autograd.grad(loss, risk)[0] for loss in (fast, plain)))
@@ -46,13 +46,13 @@ def test_unweighted_cox_loss_is_the_partial_likelihood_of_lifelines():
         {"x": rng.normal(size=90), "time": np.arange(90.0, 0, -1), "status": rng.integers(2, size=90)}
     )
     fit = CoxPHFitter().fit(table, "time", "status")
-    sets = risk_sets(torch.tensor(table.time), torch.tensor(table.status), None, torch.ones(90), 1)
+    sets = batch_risks(torch.tensor(table.time), torch.tensor(table.status), None, torch.ones(90), 1)
     loss = cox_loss(torch.tensor(table.x * fit.params_["x"])[:, None], sets)
     assert loss.item() * table.status.sum() == pytest.approx(-fit.log_likelihood_, rel=1e-5)
 
 
 def test_a_batch_without_events_has_no_loss():
-    sets = risk_sets(torch.arange(5.0, 0, -1), torch.zeros(5, dtype=torch.long), None, torch.ones(5), 1)
+    sets = batch_risks(torch.arange(5.0, 0, -1), torch.zeros(5, dtype=torch.long), None, torch.ones(5), 1)
     assert cox_loss(torch.ones(5, 1), sets) == 0
 
 
@@ -64,9 +64,7 @@ def test_tail_weights_follow_eq_9_in_any_unit():
 
 
 def test_survival_weight_gives_its_share_of_the_total():
-    weight = objective.calibrated_weight(
-        torch.tensor(2.0), torch.tensor(5.0), Settings(survival_weight_max=1)
-    )
+    weight = objective.balanced_weight(torch.tensor(2.0), torch.tensor(5.0), Settings(survival_weight_max=1))
     assert 5 * weight / (2 + 5 * weight) == pytest.approx(0.3)
 
 

@@ -26,7 +26,7 @@ def anchored(levels, numbers, seed=0):
 
 def draw(predict, levels, numbers=2, fixed_level=MASK, noise=independent):
     fixed = Fixed(torch.full((ROWS, numbers), torch.nan), torch.full((ROWS, len(levels)), fixed_level))
-    return reverse_diffusion(predict, Categories(levels), fixed, Settings(), noise(levels, numbers))
+    return reverse_diffusion(predict, Categories(levels, 30), fixed, Settings(), noise(levels, numbers))
 
 
 def mixture_denoiser(covariance, means):

@@ -140,7 +140,7 @@ def test_an_unknown_model_is_refused(real):
 
 def test_memory_is_far_below_a_distance_matrix(law, monkeypatch):
     # The transport cost has a bounded size of its own, and would only slow the test.
-    monkeypatch.setattr("survdiff.evaluation.likeness.MOST_SINKHORN_ROWS", 100)
+    monkeypatch.setattr("survdiff.evaluation.distributions.MOST_SINKHORN_ROWS", 100)
     size = 30_000
     real, synthetic, holdout = (law(seed, size) for seed in range(3))
     tracemalloc.start()

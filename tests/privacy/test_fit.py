@@ -12,9 +12,9 @@ from scipy.stats import ks_2samp
 import survdiff
 from helpers import assert_same_share
 from survdiff import DataError, DataWarning, Privacy, SurvDiff
+from survdiff.cohort.roles import Roles
 from survdiff.privacy import secret
-from survdiff.tables.declared import declared_schema, read_declared
-from survdiff.tables.roles import Roles
+from survdiff.privacy.declared import declared_schema, read_declared
 from trials import cox, proportional_trial
 
 QUICK = {"steps": 4, "batch_size": 30, "sampling_steps": 2}

@@ -9,6 +9,7 @@ import torch
 from scipy import stats
 
 from survdiff import SurvDiff
+from survdiff.cohort.roles import Roles
 from survdiff.config import Settings
 from survdiff.diffusion.data import Cohort, Layout
 from survdiff.diffusion.forward import Noised, add_noise
@@ -17,10 +18,9 @@ from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.optimizer import AveragedAdamW
 from survdiff.privacy import margins, secret, training
 from survdiff.privacy.accounting import plan
+from survdiff.privacy.declared import declared_schema, read_declared
 from survdiff.privacy.gradients import clipped_sum, patient_gradients
 from survdiff.privacy.loss import INTERVALS, Exposure, PatientLoss, exposure, piecewise_exponential_loss
-from survdiff.tables.declared import declared_schema, read_declared
-from survdiff.tables.roles import Roles
 
 ROWS = 12
 
@@ -115,11 +115,11 @@ def test_a_fit_adds_the_accounted_noise_and_samples_at_the_accounted_rate(trial,
     model = SurvDiff(privacy=declare(n=500), steps=100, batch_size=50, clip_norm=0.4, sampling_steps=2)
     guarantee = model.fit(trial, "time", "status")._fitted.guarantee
 
-    assert len(updates) == guarantee["steps"]
-    scores = (torch.cat(updates) * 50 / 0.4 / guarantee["noise_multiplier"]).numpy()
+    assert len(updates) == guarantee.steps
+    scores = (torch.cat(updates) * 50 / 0.4 / guarantee.noise_multiplier).numpy()
     assert scores.std() == pytest.approx(1, abs=4 / math.sqrt(2 * len(scores)))
     assert stats.kstest(scores, "norm").pvalue > 1e-3
-    law = stats.binom(len(trial), guarantee["sample_rate"])
+    law = stats.binom(len(trial), guarantee.sample_rate)
     assert np.mean(sizes[:-1]) == pytest.approx(law.mean(), abs=4 * law.std() / 10)
     assert np.std(sizes[:-1]) == pytest.approx(law.std(), rel=4 / math.sqrt(200))
 

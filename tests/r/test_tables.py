@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from survdiff import rbridge
+from survdiff.cohort.roles import Roles
 from survdiff.model import SurvDiff
 from survdiff.rbridge.tables import frame_to_r
-from survdiff.tables.roles import Roles
 
 
 @pytest.fixture

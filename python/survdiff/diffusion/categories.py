@@ -5,8 +5,6 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-LOGIT_LIMIT = 30.0  # keeps exp() finite in float32
-
 
 class Categories(nn.Module):
     """Softmax and draws within each channel's stretch of levels, with no loop over channels."""
@@ -16,8 +14,9 @@ class Categories(nn.Module):
     owner: Tensor
     membership: Tensor
 
-    def __init__(self, levels: tuple[int, ...]) -> None:
+    def __init__(self, levels: tuple[int, ...], logit_limit: float) -> None:
         super().__init__()
+        self.limit = logit_limit
         edges = torch.tensor([0, *accumulate(levels)])
         owner = torch.repeat_interleave(edges.diff())
         self.register_buffer("first", edges[:-1], persistent=False)
@@ -29,12 +28,12 @@ class Categories(nn.Module):
 
     def probabilities(self, logits: Tensor) -> Tensor:
         # Products with a 0/1 matrix are faster than scattered sums and, on a GPU, repeatable.
-        odds = logits.clamp(-LOGIT_LIMIT, LOGIT_LIMIT).exp()
+        odds = logits.clamp(-self.limit, self.limit).exp()
         return odds / (odds @ self.membership @ self.membership.T)
 
     def draw(self, logits: Tensor, rows: Tensor, channels: Tensor, widest: int, uniform: Tensor) -> Tensor:
         """One level for each pair of row and channel. No channel has more than `widest` levels."""
         level, sizes = torch.arange(widest, device=logits.device)[:, None], self.sizes[channels]
         own = logits[rows, self.first[channels] + torch.minimum(level, sizes - 1)]
-        running = (own.clamp(-LOGIT_LIMIT, LOGIT_LIMIT).exp() * (level < sizes)).cumsum(0)
+        running = (own.clamp(-self.limit, self.limit).exp() * (level < sizes)).cumsum(0)
         return torch.minimum((running <= running[-1] * uniform).sum(0), sizes - 1)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from survdiff.config import Settings
 from survdiff.diffusion.categories import Categories
 from survdiff.diffusion.data import Layout, State
 
@@ -19,10 +20,10 @@ class Denoiser(nn.Module):
     `prepare` has no parameters, so training runs it once for a whole block of steps.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, settings: Settings) -> None:
         super().__init__()
         self.layout = layout
-        self.categories = Categories(layout.levels)
+        self.categories = Categories(layout.levels, settings.logit_limit)
 
     def prepare(self, state: State) -> Inputs:
         raise NotImplementedError

@@ -12,10 +12,13 @@ from survdiff.diffusion.data import MASK, Layout, State
 from survdiff.diffusion.denoiser import Denoiser, Inputs
 from survdiff.diffusion.layers import Linear, dropout, embedding_table, select_columns
 
-MOST_ONE_HOT_LEVELS = 32  # larger channels are embedded, as in the paper's appendix A
-LEVEL_WAVES = 4
-MOST_SHORTCUT_WEIGHTS = 2**24
-TIME_FREQUENCIES = (1.5, 3.0, 6.0)  # per normal score
+TIME_OCTAVES = 3
+
+
+def feature_count(layout: Layout, settings: Settings) -> int:
+    time_waves = 2 * TIME_OCTAVES * layout.covariate_numbers.count(False)
+    one_hot = sum(count for count in layout.levels if count <= settings.one_hot_levels)
+    return 2 * layout.numbers + time_waves + one_hot + settings.level_waves + 2
 
 
 class GatedBlock(nn.Module):
@@ -41,9 +44,9 @@ class GatedDenoiser(Denoiser):
     level_frequencies: Tensor
 
     def __init__(self, layout: Layout, settings: Settings, generator: torch.Generator) -> None:
-        super().__init__(layout)
-        small = [(j, count) for j, count in enumerate(layout.levels) if count <= MOST_ONE_HOT_LEVELS]
-        large = [(j, count) for j, count in enumerate(layout.levels) if count > MOST_ONE_HOT_LEVELS]
+        super().__init__(layout, settings)
+        small = [(j, count) for j, count in enumerate(layout.levels) if count <= settings.one_hot_levels]
+        large = [(j, count) for j, count in enumerate(layout.levels) if count > settings.one_hot_levels]
         token_edges = [0, *accumulate(count + 1 for _, count in large)]
         indices = {
             "one_hot_channel": [j for j, count in small for _ in range(count)],
@@ -55,13 +58,14 @@ class GatedDenoiser(Denoiser):
             self.register_buffer(name, torch.tensor(values, dtype=torch.long), persistent=False)
         levels = [level for _, count in small for level in range(count)]
         self.register_buffer("one_hot_level", torch.tensor(levels, dtype=torch.float32), persistent=False)
-        self.register_buffer("time_frequencies", torch.tensor(TIME_FREQUENCIES), persistent=False)
         self.register_buffer(
-            "level_frequencies", math.pi * torch.arange(1, LEVEL_WAVES + 1), persistent=False
+            "time_frequencies", settings.time_frequency * 2.0 ** torch.arange(TIME_OCTAVES), persistent=False
+        )
+        self.register_buffer(
+            "level_frequencies", math.pi * torch.arange(1, settings.level_waves + 1), persistent=False
         )
 
-        time_waves = 2 * len(TIME_FREQUENCIES) * len(self.time_channel)
-        features = 2 * layout.numbers + time_waves + len(self.one_hot_level) + LEVEL_WAVES + 2
+        features = feature_count(layout, settings)
         self.dropout = settings.dropout
         self.embedding = embedding_table(token_edges[-1], settings.width, generator, 0.01) if large else None
         self.input = Linear(features, settings.width, generator)
@@ -70,9 +74,7 @@ class GatedDenoiser(Denoiser):
         self.output = Linear(settings.width, layout.outputs, generator, gain=0)
         # The blocks are slow to learn the correlations of a wide table, which a linear path learns at once.
         # It can memorise little, so it is held flat, which spares it the weight decay.
-        weights = features * layout.outputs
-        affordable = weights <= MOST_SHORTCUT_WEIGHTS
-        self.shortcut = nn.Parameter(torch.zeros(weights)) if settings.shortcut and affordable else None
+        self.shortcut = nn.Parameter(torch.zeros(features * layout.outputs)) if settings.shortcut else None
 
     @property
     def logit_bias(self) -> Tensor:
@@ -108,4 +110,6 @@ class GatedDenoiser(Denoiser):
             return self.output(hidden)
         numbers, logits = self.split(features @ self.shortcut.view(features.shape[1], -1))
         # For correlated normal scores, the best F grows with sin φ.
-        return self.output(hidden) + torch.cat([numbers * features[:, -LEVEL_WAVES - 1, None], logits], 1)
+        return self.output(hidden) + torch.cat(
+            [numbers * features[:, -len(self.level_frequencies) - 1, None], logits], 1
+        )

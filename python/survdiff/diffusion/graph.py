@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from survdiff.diffusion.forward import Noised
-from survdiff.diffusion.survival_loss import RiskSets
-from survdiff.runtime import matmul_precision
+from survdiff.diffusion.survival_loss import BatchRisks
+from survdiff.runtime.devices import matmul_precision
 
 EAGER_STEPS = 3  # in which the libraries allocate their workspaces, which a capture does not allow
 TF32 = "high"
@@ -17,12 +17,12 @@ TF32 = "high"
 class GraphedStep:
     """Stands in for `step`, which must read its rate and λ from tensors and nothing from the host."""
 
-    def __init__(self, step: Callable[[Noised, RiskSets], Tensor], generator: torch.Generator) -> None:
+    def __init__(self, step: Callable[[Noised, BatchRisks], Tensor], generator: torch.Generator) -> None:
         self.step, self.generator, self.calls = step, generator, 0
         self.stream = torch.cuda.Stream(generator.device)
         self.graph = torch.cuda.CUDAGraph()
 
-    def __call__(self, batch: Noised, sets: RiskSets) -> Tensor:
+    def __call__(self, batch: Noised, sets: BatchRisks) -> Tensor:
         """The losses, in memory that the next call overwrites."""
         self.calls += 1
         with torch.cuda.device(self.generator.device):
@@ -36,17 +36,19 @@ class GraphedStep:
             self.graph.replay()
         return self.losses
 
-    def _on_side_stream(self, batch: Noised, sets: RiskSets) -> Tensor:
+    def _on_side_stream(self, batch: Noised, sets: BatchRisks) -> Tensor:
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream), matmul_precision(TF32):
             losses = self.step(batch, sets)
         torch.cuda.synchronize()
         return losses
 
-    def _capture(self, batch: Noised, sets: RiskSets) -> None:
+    def _capture(self, batch: Noised, sets: BatchRisks) -> None:
         """Capturing records the kernels and runs none, so the step itself happens at the first replay."""
         self.inputs: list[Any] = [None if tensor is None else tensor.clone() for tensor in [*batch, *sets]]
         # Dropout draws from this generator, whose offset must advance at each replay.
         self.graph.register_generator_state(self.generator)
         with torch.cuda.graph(self.graph, stream=self.stream), matmul_precision(TF32):
-            self.losses = self.step(Noised(*self.inputs[: len(batch)]), RiskSets(*self.inputs[len(batch) :]))
+            self.losses = self.step(
+                Noised(*self.inputs[: len(batch)]), BatchRisks(*self.inputs[len(batch) :])
+            )

@@ -1,14 +1,38 @@
 """The choice of network, and the survival head beside it."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
 from survdiff.config import Settings
 from survdiff.diffusion.data import Layout
 from survdiff.diffusion.denoiser import Denoiser
-from survdiff.diffusion.gated import GatedDenoiser
+from survdiff.diffusion.gated import GatedDenoiser, feature_count
 from survdiff.diffusion.layers import perceptron
 from survdiff.diffusion.transformer import TransformerDenoiser
+
+MOST_SHORTCUT_WEIGHTS = 2**24
+
+
+def affordable(layout: Layout, settings: Settings) -> Settings:
+    """The settings without the linear path, where that would outgrow the rest of the network."""
+    too_large = feature_count(layout, settings) * layout.outputs > MOST_SHORTCUT_WEIGHTS
+    return replace(settings, shortcut=False) if too_large else settings
+
+
+def fewest_weights(layout: Layout, settings: Settings) -> int:
+    """A lower bound on the denoiser's size, within a small factor of it, that allocates nothing."""
+    blocks = settings.depth * settings.width**2
+    if settings.network == "gated":
+        features = feature_count(layout, settings)
+        return (
+            blocks
+            + settings.width * (features + layout.outputs)
+            + settings.shortcut * features * layout.outputs
+        )
+    layers = settings.transformer_layers * settings.feed_forward_factor * settings.token_width**2
+    return blocks + layers + settings.token_width * (layout.outputs + layout.channels * settings.width)
 
 
 def build_denoiser(layout: Layout, settings: Settings, generator: torch.Generator) -> Denoiser:

@@ -34,13 +34,13 @@ def diffusion_losses(
     return continuous_loss(predicted, batch), discrete_loss(probabilities, batch), denoised
 
 
-def calibrated_weight(diffusion: Tensor, survival: Tensor, settings: Settings) -> Tensor:
-    """Eq. 11, from the mean losses of the calibration steps."""
+def balanced_weight(diffusion: Tensor, survival: Tensor, settings: Settings) -> Tensor:
+    """Eq. 11, from the mean losses of the weighing steps."""
     share = settings.survival_share
     return (share * diffusion / ((1 - share) * (survival + 1e-8))).clamp(max=settings.survival_weight_max)
 
 
 def warmup(step: int, settings: Settings) -> float:
-    """The share of the calibrated weight in force: none while it is measured, then rising to all."""
+    """The share of the balanced weight in force: none while it is measured, then rising to all."""
     length = max(settings.warmup_share * settings.steps, 1)
-    return min(max((step + 1 - settings.calibration_steps) / length, 0), 1)
+    return min(max((step + 1 - settings.weighing_steps) / length, 0), 1)

@@ -9,14 +9,11 @@ from torch import Tensor
 
 from survdiff.config import Settings
 
-RHO = 7
-MIDDLE = (0.3, 0.7)
-
 
 def sigma(noise_level: Tensor, settings: Settings) -> Tensor:
     """The power-mean schedule of eq. 2."""
-    low, high = settings.sigma_min ** (1 / RHO), settings.sigma_max ** (1 / RHO)
-    return (low + noise_level * (high - low)) ** RHO
+    low, high = settings.sigma_min ** (1 / settings.rho), settings.sigma_max ** (1 / settings.rho)
+    return (low + noise_level * (high - low)) ** settings.rho
 
 
 def angle(noise_level: Tensor, settings: Settings) -> Tensor:
@@ -25,7 +22,7 @@ def angle(noise_level: Tensor, settings: Settings) -> Tensor:
 
 def noise_level_at(quantile: Tensor, settings: Settings) -> Tensor:
     """Quantiles of the law of u: uniform, with `middle_share` of the mass moved to the middle levels."""
-    (start, end), outer = MIDDLE, 1 - settings.middle_share
+    start, end, outer = settings.middle_start, settings.middle_end, 1 - settings.middle_share
     inner = outer + settings.middle_share / (end - start)
     early = quantile / outer
     middle = start + (quantile - start * outer) / inner

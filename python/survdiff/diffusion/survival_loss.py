@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 
-class RiskSets(NamedTuple):
+class BatchRisks(NamedTuple):
     """For rows in order of falling follow-up. Leading dimensions may index training steps."""
 
     event_weight: Tensor  # (..., rows, causes): w_i over the number of events, or 0
@@ -21,19 +21,21 @@ def tail_weights(follow_up: Tensor, threshold: float, longest: float, decay: flo
     return torch.exp(-decay * 100 * (follow_up - threshold).clamp(min=0) / (longest or 1))
 
 
-def risk_sets(
+def batch_risks(
     follow_up: Tensor, cause: Tensor, entry: Tensor | None, weight: Tensor, causes: int
-) -> RiskSets:
+) -> BatchRisks:
     events = cause[..., None] == torch.arange(1, causes + 1, device=cause.device)
     event_weight = (events * weight[..., None] / events.sum((-2, -1), keepdim=True).clamp(min=1)).float()
     last_at_risk = torch.searchsorted(-follow_up, -follow_up, right=True) - 1
     if entry is None:
-        return RiskSets(event_weight, last_at_risk)
+        return BatchRisks(event_weight, last_at_risk)
     ordered, by_entry = (-entry).sort(stable=True)
-    return RiskSets(event_weight, last_at_risk, by_entry, torch.searchsorted(ordered, -follow_up, right=True))
+    return BatchRisks(
+        event_weight, last_at_risk, by_entry, torch.searchsorted(ordered, -follow_up, right=True)
+    )
 
 
-def cox_loss(risk: Tensor, sets: RiskSets) -> Tensor:
+def cox_loss(risk: Tensor, sets: BatchRisks) -> Tensor:
     """Eq. 8 with Breslow ties, summed over causes and divided by the events; zero when there are none."""
     # Shifted doubles give the log-cumsum-exp at a fraction of torch's cost, and allow the subtraction below.
     shifted = (risk - risk.detach().amax(0)).double()

@@ -15,14 +15,14 @@ from survdiff.diffusion.graph import GraphedStep
 from survdiff.diffusion.networks import SurvivalHead
 from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.optimizer import AveragedAdamW
-from survdiff.diffusion.survival_loss import RiskSets, cox_loss, risk_sets, tail_weights
+from survdiff.diffusion.survival_loss import BatchRisks, batch_risks, cox_loss, tail_weights
 from survdiff.errors import TrainingError
 
 MOST_BLOCK_STEPS = 16
 MOST_BLOCK_VALUES = 2**21
 DIVERGED = 100.0  # an untrained network scores between 1 and 11
 
-Block = TypeVar("Block", Noised, RiskSets)
+Block = TypeVar("Block", Noised, BatchRisks)
 
 
 class TrainingStep:
@@ -35,7 +35,7 @@ class TrainingStep:
         self.optimizer = AveragedAdamW([*denoiser.parameters(), *head.parameters()], settings)
         self.survival_weight = torch.zeros((), device=generator.device)
 
-    def __call__(self, batch: Noised, sets: RiskSets) -> Tensor:
+    def __call__(self, batch: Noised, sets: BatchRisks) -> Tensor:
         output = self.denoiser(batch.features, batch.tokens, self.generator)
         continuous, discrete, denoised = objective.diffusion_losses(
             output, batch, self.denoiser, self.settings
@@ -68,9 +68,9 @@ def train(
 
     for steps, batches, sets in _blocks(cohort, denoiser, settings, generator):
         for index, step in enumerate(steps):
-            if step == settings.calibration_steps:
+            if step == settings.weighing_steps:
                 continuous, discrete, survival = history[:step, :3].mean(0)
-                weight = objective.calibrated_weight(continuous + discrete, survival, settings)
+                weight = objective.balanced_weight(continuous + discrete, survival, settings)
             torch.mul(weight, objective.warmup(step, settings), out=update.survival_weight)
             update.optimizer.schedule(step)
             history[step] = run_step(_select(batches, index), _select(sets, index))
@@ -82,7 +82,7 @@ def train(
 
 def _blocks(
     cohort: Cohort, denoiser: Denoiser, settings: Settings, generator: torch.Generator
-) -> Iterator[tuple[range, Noised, RiskSets]]:
+) -> Iterator[tuple[range, Noised, BatchRisks]]:
     """Batches for several steps at once: these networks are bound by the number of operations."""
     layout, patients = denoiser.layout, len(cohort.follow_up)
     follow_up, longest_first = cohort.follow_up.sort(descending=True, stable=True)
@@ -98,7 +98,7 @@ def _blocks(
         ranks = torch.randint(patients, shape, generator=generator, device=generator.device)
         rows = longest_first[ranks.sort().values]
         entry = None if cohort.entry is None else cohort.entry[rows]
-        sets = risk_sets(cohort.follow_up[rows], cohort.cause[rows], entry, weight[rows], layout.causes)
+        sets = batch_risks(cohort.follow_up[rows], cohort.cause[rows], entry, weight[rows], layout.causes)
         yield steps, add_noise(cohort, rows, denoiser, settings, Noise(generator)), sets
 
 

@@ -12,25 +12,22 @@ from survdiff.diffusion.data import MASK, Layout, State
 from survdiff.diffusion.denoiser import Denoiser, Inputs
 from survdiff.diffusion.layers import Linear, dropout, embedding_table, perceptron
 
-TOKEN_WIDTH = 4
-FEED_FORWARD_FACTOR = 32
-
 
 class TransformerLayer(nn.Module):
     """One attention head and a feed-forward step, each on normalised tokens."""
 
-    def __init__(self, dropout_rate: float, generator: torch.Generator) -> None:
+    def __init__(self, settings: Settings, generator: torch.Generator) -> None:
         super().__init__()
-        self.dropout = dropout_rate
-        self.attention_norm = nn.LayerNorm(TOKEN_WIDTH)
-        self.query_key_value = Linear(TOKEN_WIDTH, 3 * TOKEN_WIDTH, generator)
-        self.feed_forward_norm = nn.LayerNorm(TOKEN_WIDTH)
-        widths = [TOKEN_WIDTH, FEED_FORWARD_FACTOR * TOKEN_WIDTH, TOKEN_WIDTH]
+        self.dropout, token_width = settings.dropout, settings.token_width
+        self.attention_norm = nn.LayerNorm(token_width)
+        self.query_key_value = Linear(token_width, 3 * token_width, generator)
+        self.feed_forward_norm = nn.LayerNorm(token_width)
+        widths = [token_width, settings.feed_forward_factor * token_width, token_width]
         self.feed_forward = perceptron(widths, generator)
 
     def forward(self, tokens: Tensor, generator: torch.Generator | None) -> Tensor:
         query, key, value = self.query_key_value(self.attention_norm(tokens)).chunk(3, -1)
-        attended = (query @ key.mT / math.sqrt(TOKEN_WIDTH)).softmax(-1) @ value
+        attended = (query @ key.mT / math.sqrt(tokens.shape[-1])).softmax(-1) @ value
         tokens = tokens + dropout(attended, self.dropout, generator)
         return tokens + dropout(self.feed_forward(self.feed_forward_norm(tokens)), self.dropout, generator)
 
@@ -41,8 +38,9 @@ class TransformerDenoiser(Denoiser):
     frequencies: Tensor
 
     def __init__(self, layout: Layout, settings: Settings, generator: torch.Generator) -> None:
-        super().__init__(layout)
-        width, flat = settings.width, layout.channels * TOKEN_WIDTH
+        super().__init__(layout, settings)
+        token_width = settings.token_width
+        width, flat = settings.width, layout.channels * token_width
         # A number has two rows in the table, noisy and known; a category has its levels and the mask.
         edges = torch.tensor([0, *accumulate([2] * layout.numbers + [count + 1 for count in layout.levels])])
         owner = torch.cat([torch.arange(layout.numbers), layout.numbers + self.categories.owner])
@@ -52,16 +50,16 @@ class TransformerDenoiser(Denoiser):
 
         def transformer() -> nn.ModuleList:
             count = settings.transformer_layers
-            return nn.ModuleList(TransformerLayer(settings.dropout, generator) for _ in range(count))
+            return nn.ModuleList(TransformerLayer(settings, generator) for _ in range(count))
 
-        self.embedding = embedding_table(int(edges[-1]), TOKEN_WIDTH, generator, 0.5)
-        self.number_direction = embedding_table(layout.channels, TOKEN_WIDTH, generator, 0.5)
+        self.embedding = embedding_table(int(edges[-1]), token_width, generator, 0.5)
+        self.number_direction = embedding_table(layout.channels, token_width, generator, 0.5)
         self.encoder = transformer()
         self.widen = Linear(flat, width, generator)
         self.level_embedding = perceptron([2 * len(self.frequencies), width, width], generator)
         self.mlp = perceptron([width, *[2 * width] * (settings.depth - 1), width, flat], generator)
         self.decoder = transformer()
-        self.readout = embedding_table(layout.outputs, TOKEN_WIDTH, generator, 0.1)
+        self.readout = embedding_table(layout.outputs, token_width, generator, 0.1)
         self.bias = nn.Parameter(torch.zeros(layout.outputs))
 
     @property

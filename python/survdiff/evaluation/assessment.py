@@ -5,18 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from survdiff.errors import listing
-from survdiff.evaluation import answers, prediction
+from survdiff.cohort.formulas import read_terms
+from survdiff.cohort.roles import Roles
+from survdiff.evaluation import hazard_ratios, prediction
+from survdiff.evaluation.comparison import Comparison, compare
 from survdiff.evaluation.disclosure import disclosure
-from survdiff.evaluation.likeness import likeness
-from survdiff.evaluation.result import Evaluation, Finding
-from survdiff.inference.terms import read_terms
-from survdiff.runtime import random_stream
-from survdiff.tables.comparison import Comparison, compare
-from survdiff.tables.roles import Roles
+from survdiff.evaluation.distributions import judge_distributions
+from survdiff.evaluation.measures import Concern
+from survdiff.evaluation.result import Evaluation
+from survdiff.runtime.streams import random_stream
+from survdiff.wording import listing
 
 # These add up to 5%.
-LIKENESS_LEVEL, ANSWERS_LEVEL, PREDICTION_LEVEL, DISCLOSURE_LEVEL = 0.015, 0.015, 0.005, 0.015
+DISTRIBUTIONS_LEVEL, HAZARD_RATIOS_LEVEL, PREDICTION_LEVEL, DISCLOSURE_LEVEL = 0.015, 0.015, 0.005, 0.015
 
 
 def assess(
@@ -34,34 +35,34 @@ def assess(
         )
     comparison = compare(real, synthetic, holdout, roles)
     model_terms, _ = read_terms(terms, comparison.codecs, comparison.outcome.columns, "terms")
-    ratios, unfitted = answers.hazard_ratios(comparison, model_terms)
+    ratios, unfitted = hazard_ratios.compare_ratios(comparison, model_terms)
     learners = {name: prediction.LEARNERS[name] for name in models}
     scores = prediction.held_out_scores(comparison, learners, random_stream(seed, "prediction"))
 
     parts = [
         disclosure(comparison, DISCLOSURE_LEVEL, random_stream(seed, "disclosure")),
-        answers.judge(comparison, ratios, ANSWERS_LEVEL),
+        hazard_ratios.judge(comparison, ratios, HAZARD_RATIOS_LEVEL),
         prediction.judge(comparison, scores, PREDICTION_LEVEL),
-        likeness(comparison, LIKENESS_LEVEL, random_stream(seed, "likeness")),
+        judge_distributions(comparison, DISTRIBUTIONS_LEVEL, random_stream(seed, "likeness")),
     ]
     measures = {name: m for found, _ in parts[::-1] for name, m in found.items() if not np.isnan(m.value)}
-    findings = _plain_faults(comparison) + [finding for _, found in parts for finding in found]
+    concerns = _outright_faults(comparison) + [finding for _, found in parts for finding in found]
     notes = _notes(comparison, unfitted, ratios, scores.empty and bool(models))
-    return Evaluation(measures, findings, notes, ratios, scores, comparison, seed)
+    return Evaluation(measures, concerns, notes, ratios, scores, comparison, seed)
 
 
-def _plain_faults(comparison: Comparison) -> list[Finding]:
+def _outright_faults(comparison: Comparison) -> list[Concern]:
     """What no sample of real patients would show."""
-    findings = [
-        Finding("disclosure", f"column {name!r} holds real identifiers.")
+    concerns = [
+        Concern("disclosure", f"column {name!r} holds real identifiers.")
         for name in comparison.real_identifiers
     ]
     if comparison.impossible:
         sentence = (
             f"{comparison.impossible} synthetic rows were left out for a missing or impossible outcome."
         )
-        findings.append(Finding("fidelity", sentence))
-    return findings
+        concerns.append(Concern("fidelity", sentence))
+    return concerns
 
 
 def _notes(

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import fisher_exact, mannwhitneyu, norm
 
+from survdiff.evaluation.comparison import Comparison, row_hashes
 from survdiff.evaluation.fidelity import subsample
-from survdiff.evaluation.neighbours import Space, nearest
-from survdiff.evaluation.result import Finding, Measure
-from survdiff.tables.comparison import Comparison, row_hashes
+from survdiff.evaluation.measures import Concern, Measure
+from survdiff.evaluation.neighbours import Coordinates, nearest
 
 MOST_QUERIES = 3000
 MOST_GUESSES = 1000
@@ -58,9 +58,9 @@ class Tested(NamedTuple):
 
 def disclosure(
     comparison: Comparison, level: float, rng: np.random.Generator
-) -> tuple[dict[str, Measure], list[Finding]]:
-    space = Space(comparison)
-    real, synthetic = space.place(comparison.real), space.place(comparison.synthetic)
+) -> tuple[dict[str, Measure], list[Concern]]:
+    coordinates = Coordinates(comparison)
+    real, synthetic = coordinates.place(comparison.real), coordinates.place(comparison.synthetic)
     queries = subsample(synthetic, MOST_QUERIES, rng)
     to_real = nearest(queries, real, 2)[0]
     tests = {
@@ -71,23 +71,25 @@ def disclosure(
     }
     untested = {}
     if comparison.holdout is not None:
-        holdout = space.place(comparison.holdout)
+        holdout = coordinates.place(comparison.holdout)
         members, others = (
             nearest(subsample(t, MOST_QUERIES, rng), synthetic)[0][:, 0] for t in (real, holdout)
         )
         tests |= _membership(members, others)
         tests["dcr_share"] = _closer_to_training(queries, real, holdout, rng)
         if comparison.covariates:
-            tests["attribute_inference"] = _attribute_inference(comparison, comparison.holdout, space, rng)
+            tests["attribute_inference"] = _attribute_inference(
+                comparison, comparison.holdout, coordinates, rng
+            )
         from_holdout = nearest(subsample(holdout, MOST_QUERIES, rng), real, 2)[0]
         untested["nn_distance_ratio"] = Measure(_distance_ratio(to_real), _distance_ratio(from_holdout))
 
-    findings = [
-        Finding("disclosure", THRESHOLDS[name][1].format(*measure))
+    concerns = [
+        Concern("disclosure", THRESHOLDS[name][1].format(*measure))
         for name, (measure, p_value) in tests.items()
         if p_value < level / len(tests) and measure.value - measure.fresh_sample > THRESHOLDS[name][0]
     ]
-    return {name: test.measure for name, test in tests.items()} | untested, findings
+    return {name: test.measure for name, test in tests.items()} | untested, concerns
 
 
 def _more_often(hits: np.ndarray, baseline: np.ndarray, pairs: int = 1) -> Tested:
@@ -134,7 +136,7 @@ def _closer_to_training(
 
 
 def _attribute_inference(
-    comparison: Comparison, holdout: np.ndarray, space: Space, rng: np.random.Generator
+    comparison: Comparison, holdout: np.ndarray, coordinates: Coordinates, rng: np.random.Generator
 ) -> Tested:
     """Someone who knows a patient's other columns takes the missing one from the nearest synthetic row."""
     synthetic = subsample(comparison.synthetic, MOST_ROWS_FOR_GUESSING, rng)
@@ -142,12 +144,14 @@ def _attribute_inference(
     patients, right = np.vstack([members, others]), []
     for j in subsample(np.arange(patients.shape[1]), MOST_GUESSED_COLUMNS, rng):
         guesses = synthetic[
-            nearest(space.place(patients, without=j), space.place(synthetic, without=j))[1][:, 0]
+            nearest(coordinates.place(patients, without=j), coordinates.place(synthetic, without=j))[1][:, 0]
         ]
-        if space.is_label[j]:
+        if coordinates.is_label[j]:
             right.append(np.isclose(guesses[:, j], patients[:, j], equal_nan=True))
         else:
-            right.append(np.abs(space.column(guesses, j) - space.column(patients, j)).sum(1) <= RIGHT_GUESS)
+            right.append(
+                np.abs(coordinates.column(guesses, j) - coordinates.column(patients, j)).sum(1) <= RIGHT_GUESS
+            )
     of_members, of_others = np.split(np.mean(right, 0), [len(members)])
     p_value = mannwhitneyu(of_members, of_others, alternative="greater").pvalue
     return Tested(Measure(float(of_members.mean()), float(of_others.mean())), p_value)

@@ -6,13 +6,13 @@ from geomloss import SamplesLoss
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import rankdata
 
-from survdiff.tables.comparison import Comparison
+from survdiff.evaluation.comparison import Comparison
 
 BINS = 10
 MOST_SINKHORN_ROWS = 3000
 
 
-class Yardstick:
+class ColumnMetrics:
     """Bins, fills and scales, all taken once from the real table and applied to any rows."""
 
     def __init__(self, comparison: Comparison) -> None:

@@ -3,13 +3,13 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from survdiff.tables.comparison import Comparison
+from survdiff.evaluation.comparison import Comparison
 
 FEW_VALUES = 10
-MOST_LEVELS = 20
+MOST_COMPARED_LEVELS = 20
 
 
-class Space:
+class Coordinates:
     """Each column spans about 1 in city-block distance: a number by its rank, a label by being the same."""
 
     def __init__(self, comparison: Comparison) -> None:
@@ -26,15 +26,15 @@ class Space:
     def column(self, values: np.ndarray, j: int) -> np.ndarray:
         """(rows, coordinates) for one column."""
         (distinct, counts), column = self.counts[j], values[:, j]
-        coordinates = [0.5 * np.isnan(column)] if self.has_gaps[j] else []
+        parts = [0.5 * np.isnan(column)] if self.has_gaps[j] else []
         if self.is_label[j]:
-            common = distinct[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
-            coordinates += [0.5 * (column == level) for level in common]
+            common = distinct[np.argsort(-counts, kind="stable")[:MOST_COMPARED_LEVELS]]
+            parts += [0.5 * (column == level) for level in common]
         elif len(distinct) > 1:
             ranks = (counts.cumsum() - counts / 2) / counts.sum()
             places = ranks if len(distinct) > FEW_VALUES else (distinct - distinct[0]) / np.ptp(distinct)
-            coordinates.append(np.nan_to_num(np.interp(column, distinct, places), nan=0.5))
-        return np.array(coordinates or [np.zeros(len(column))], float).T
+            parts.append(np.nan_to_num(np.interp(column, distinct, places), nan=0.5))
+        return np.array(parts or [np.zeros(len(column))], float).T
 
     def place(self, values: np.ndarray, without: int | None = None) -> np.ndarray:
         return np.hstack([self.column(values, j) for j in range(values.shape[1]) if j != without])

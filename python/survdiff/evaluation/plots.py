@@ -12,14 +12,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from sklearn.manifold import TSNE
 
-from survdiff.errors import listing
 from survdiff.evaluation import curves
-from survdiff.evaluation.answers import Z
-from survdiff.evaluation.fidelity import Yardstick, shares, subsample
-from survdiff.evaluation.neighbours import Space, nearest
-from survdiff.evaluation.survival import time_grid
-from survdiff.runtime import random_stream
-from survdiff.tables.comparison import Comparison
+from survdiff.evaluation.comparison import Comparison
+from survdiff.evaluation.curve_gaps import time_grid
+from survdiff.evaluation.fidelity import ColumnMetrics, shares, subsample
+from survdiff.evaluation.hazard_ratios import Z
+from survdiff.evaluation.neighbours import Coordinates, nearest
+from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.streams import random_stream
+from survdiff.survival.risk_sets import number_at_risk
+from survdiff.wording import listing
 
 # Okabe and Ito's blue and vermilion, with line styles and markers that also differ in grey.
 COLOURS = {"real": "#0072B2", "synthetic": "#D55E00"}
@@ -27,8 +29,7 @@ LINES = {"real": "-", "synthetic": "--"}
 MARKERS = {"real": "o", "synthetic": "^"}
 NAMES = ("survival", "hazard_ratios", "times", "margins", "correlations", "embedding", "distances")
 WIDTH = 8.0
-MOST_COLUMNS, MOST_TERMS, MOST_LEVELS = 24, 40, 8
-FEWEST_PATIENTS = 5  # at a level that is shown by name
+MOST_PANELS, MOST_TERMS, MOST_BARS = 24, 40, 8
 EMBEDDED_ROWS = 500
 
 
@@ -65,7 +66,8 @@ class Gallery:
         grid = time_grid(comparison, 1)
         ticks = np.array([tick for tick in MaxNLocator(7).tick_values(0, grid[-1]) if 0 <= tick <= grid[-1]])
         for row, (source, values) in enumerate(self._tables()):
-            for tick, count in zip(ticks, curves.at_risk(comparison, values, ticks), strict=True):
+            time, _, entry = comparison.outcome.follow_up(values)
+            for tick, count in zip(ticks, number_at_risk(time, entry, ticks), strict=True):
                 table.text(tick, row, str(count), color=COLOURS[source], ha="center", va="center")
             for cause, incidence in (
                 curves.incidence_curves(comparison, values, grid).items() if competing else ()
@@ -132,11 +134,11 @@ class Gallery:
         return _tidy(figure)
 
     def margins(self) -> Figure:
-        yardstick, columns = Yardstick(self.comparison), self._most_different()
+        metrics, columns = ColumnMetrics(self.comparison), self._most_different()
         figure, panels = _panels(len(columns), 4, 1.9)
         for j, axes in zip(columns, panels, strict=True):
             pair = [values[:, j] for _, values in self._tables()]
-            if yardstick.is_label[j] or yardstick.few_valued[j]:
+            if metrics.is_label[j] or metrics.few_valued[j]:
                 self._bars(axes, j, pair)
             else:
                 # The outer patients are gathered into the end bins, so the axis shows nobody's extreme value.
@@ -160,9 +162,9 @@ class Gallery:
         return _tidy(figure)
 
     def correlations(self) -> Figure:
-        yardstick, columns = Yardstick(self.comparison), self._most_different()
+        metrics, columns = ColumnMetrics(self.comparison), self._most_different()
         real, synthetic = (
-            yardstick.correlations(values)[np.ix_(columns, columns)] for _, values in self._tables()
+            metrics.correlations(values)[np.ix_(columns, columns)] for _, values in self._tables()
         )
         figure = Figure((WIDTH * 0.8, WIDTH * 0.62), layout="constrained")
         axes, names = figure.subplots(), [_text(self.comparison.names[j], 20) for j in columns]
@@ -173,9 +175,9 @@ class Gallery:
         return figure
 
     def embedding(self) -> Figure:
-        space, rng = Space(self.comparison), random_stream(self.seed, "embedding")
+        coordinates, rng = Coordinates(self.comparison), random_stream(self.seed, "embedding")
         size = min(EMBEDDED_ROWS, *(len(values) for _, values in self._tables()))
-        points = np.vstack([space.place(subsample(values, size, rng)) for _, values in self._tables()])
+        points = np.vstack([coordinates.place(subsample(values, size, rng)) for _, values in self._tables()])
         method = TSNE(
             perplexity=min(30, size / 2), init="random", max_iter=500, random_state=int(rng.integers(2**31))
         )
@@ -189,8 +191,8 @@ class Gallery:
         return _tidy(figure)
 
     def distances(self) -> Figure:
-        space, rng = Space(self.comparison), random_stream(self.seed, "distances")
-        real, synthetic = (space.place(values) for _, values in self._tables())
+        coordinates, rng = Coordinates(self.comparison), random_stream(self.seed, "distances")
+        real, synthetic = (coordinates.place(values) for _, values in self._tables())
         found = {
             "real": nearest(subsample(real, 2000, rng), real, 2)[0][:, 1],
             "synthetic": nearest(subsample(synthetic, 2000, rng), real)[0][:, 0],
@@ -208,8 +210,8 @@ class Gallery:
         return zip(COLOURS, (self.comparison.real, self.comparison.synthetic), strict=True)
 
     def _most_different(self) -> list[int]:
-        gaps = Yardstick(self.comparison).shape_by_column(self.comparison.real, self.comparison.synthetic)
-        return sorted(np.argsort(-gaps, kind="stable")[:MOST_COLUMNS].tolist())
+        gaps = ColumnMetrics(self.comparison).shape_by_column(self.comparison.real, self.comparison.synthetic)
+        return sorted(np.argsort(-gaps, kind="stable")[:MOST_PANELS].tolist())
 
     def _axis(self, j: int, most: int = 60) -> str:
         return _text(self.comparison.names[j], most) + (
@@ -218,8 +220,8 @@ class Gallery:
 
     def _bars(self, axes: Axes, j: int, pair: list[np.ndarray]) -> None:
         values, *heights = shares(*pair)
-        common = np.flatnonzero(heights[0] * len(pair[0]) > FEWEST_PATIENTS - 0.5)
-        shown = np.sort(common[np.argsort(-heights[0][common], kind="stable")[:MOST_LEVELS]])
+        common = np.flatnonzero(heights[0] * len(pair[0]) > SMALLEST_GROUP - 0.5)
+        shown = np.sort(common[np.argsort(-heights[0][common], kind="stable")[:MOST_BARS]])
         labels = [
             "missing" if np.isnan(value) else _text(self.comparison.label(j, value), 12)
             for value in values[shown]

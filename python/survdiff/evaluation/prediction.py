@@ -14,16 +14,16 @@ from sksurv.ensemble import RandomSurvivalForest
 from sksurv.metrics import concordance_index_censored, concordance_index_ipcw, integrated_brier_score
 from sksurv.util import Surv
 
+from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.fidelity import subsample
-from survdiff.evaluation.result import Finding, Measure
-from survdiff.inference.design import FEWEST_EVENTS
-from survdiff.inference.estimates import aliased
-from survdiff.tables.comparison import Comparison
+from survdiff.evaluation.measures import Concern, Measure
+from survdiff.survival.design import FEWEST_EVENTS
+from survdiff.survival.estimates import aliased
 
 MOST_TRAINING_ROWS = 20_000
 MOST_FOREST_ROWS = 3000
 MOST_TEST_ROWS = 5000
-MOST_LEVELS = 20
+MOST_DUMMIES = 20
 HORIZON_QUANTILE = 0.9
 LOSS_THRESHOLD = 0.05
 SCORES = ["c_index", "c_index_uno", "brier"]
@@ -91,7 +91,7 @@ def held_out_scores(
 
 def judge(
     comparison: Comparison, table: pd.DataFrame, level: float
-) -> tuple[dict[str, Measure], list[Finding]]:
+) -> tuple[dict[str, Measure], list[Concern]]:
     if table.empty or comparison.holdout is None:
         return {}, []
     means = table.groupby("trained_on").mean()
@@ -107,7 +107,7 @@ def judge(
         f"models trained on synthetic rows rank held-out patients with a C-index of {synthetic:.2f}, against "
         f"{real:.2f} when trained on real rows: a loss above {LOSS_THRESHOLD}."
     )
-    return measures, [Finding("utility", sentence)]
+    return measures, [Concern("utility", sentence)]
 
 
 def _patients(comparison: Comparison, values: np.ndarray) -> Patients:
@@ -119,7 +119,7 @@ def _patients(comparison: Comparison, values: np.ndarray) -> Patients:
         if comparison.codecs[j].kind == "label":
             levels, counts = np.unique(present, return_counts=True)
             columns += [
-                column == level for level in levels[np.argsort(-counts, kind="stable")[1:MOST_LEVELS]]
+                column == level for level in levels[np.argsort(-counts, kind="stable")[1:MOST_DUMMIES]]
             ]
         elif len(present):
             columns.append(

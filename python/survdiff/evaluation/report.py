@@ -4,16 +4,12 @@ import base64
 import io
 import warnings
 from importlib import resources
-from typing import TYPE_CHECKING
 
 import jinja2
 import numpy as np
 
 from survdiff.evaluation.plots import NAMES, Gallery
 from survdiff.version import VERSION
-
-if TYPE_CHECKING:
-    from survdiff.evaluation.result import Evaluation
 
 SECTIONS = {
     "Is it like the real cohort?": {
@@ -49,14 +45,15 @@ SECTIONS = {
 }
 
 
-def render(evaluation: "Evaluation", gallery: Gallery) -> str:
+def render(evaluation: object, gallery: Gallery) -> str:
+    """Only the template reads `evaluation`, which is an `Evaluation`."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["number"] = lambda value: "none" if np.isnan(value) else f"{value:.3g}"
     environment.filters["ratio"] = lambda log: "none" if np.isnan(log) else f"{np.exp(min(log, 700)):.4g}"
     template = environment.from_string(
         resources.files(__package__).joinpath("report.html").read_text("utf-8")
     )
-    comparison = evaluation.comparison
+    comparison = gallery.comparison
     return template.render(
         evaluation=evaluation,
         sections=SECTIONS,

@@ -3,28 +3,19 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from survdiff.errors import missing_extra
-from survdiff.persistence import write_atomically
+from survdiff.evaluation.measures import Concern, Measure
+from survdiff.runtime.files import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from survdiff.evaluation.comparison import Comparison
     from survdiff.evaluation.plots import Gallery
-    from survdiff.tables.comparison import Comparison
-
-
-class Measure(NamedTuple):
-    value: float
-    fresh_sample: float  # what a new sample of real patients, as large as the synthetic one, would score
-
-
-class Finding(NamedTuple):
-    topic: str  # disclosure, utility or fidelity
-    sentence: str
 
 
 @dataclass(repr=False, eq=False)
@@ -48,7 +39,7 @@ class Evaluation:
     """
 
     measures: dict[str, Measure]
-    findings: list[Finding]
+    findings: list[Concern]
     notes: list[str]
     hazard_ratios: pd.DataFrame
     prediction: pd.DataFrame

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from survdiff.errors import DataError, listing, warn
+from survdiff.errors import DataError, warn
+from survdiff.wording import listing
 
 
 def pool(
@@ -82,10 +83,16 @@ def _coefficients(fits: list[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
         )
     estimates = pd.concat([fit.params_ for fit in fits], axis=1, sort=False)
     errors = pd.concat([fit.standard_errors_ for fit in fits], axis=1, sort=False).reindex(estimates.index)
-    lacking = estimates.index[estimates.isna().any(axis=1) | errors.isna().any(axis=1)]
-    if len(lacking):
+    uneven = [term for term in estimates.index if not all(term in fit.params_.index for fit in fits)]
+    if uneven:
         raise DataError(
-            f"Term {listing(lacking)} has no estimate in some copies, perhaps because a rare level is absent "
+            f"Term {listing(uneven)} has no estimate in some copies, perhaps because a rare level is absent "
             "there. Draw larger copies, or group the level."
         )
-    return estimates, errors
+    inestimable = estimates.isna().any(axis=1) | errors.isna().any(axis=1)
+    if inestimable.any():
+        warn(
+            f"Term {listing(estimates.index[inestimable])} could not be estimated in every copy, so its "
+            "pooled value is missing. Merge rare levels, drop collinear terms, or draw larger copies."
+        )
+    return estimates.mask(inestimable, axis=0), errors.mask(inestimable, axis=0)

@@ -7,8 +7,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from survdiff.errors import warn
-from survdiff.tables.checks import FEWEST_PATIENTS, MOST_ROWS
-from survdiff.tables.domains import Domain, declare_domains
+from survdiff.limits import MOST_ROWS, SMALLEST_COHORT
+from survdiff.privacy.domains import Domain, declare_domains
 
 SMALLEST_EPSILON = 0.01
 SMALLEST_DELTA = 1e-12  # the accountant works in doubles
@@ -59,13 +59,22 @@ class Privacy:
             raise ValueError(f"epsilon must be a number from {SMALLEST_EPSILON} up, not {self.epsilon!r}.")
         if not _is_between(self.delta, SMALLEST_DELTA, 1):
             raise ValueError(f"delta must be a number from {SMALLEST_DELTA} to below 1, not {self.delta!r}.")
-        if not (isinstance(self.n, Integral) and _is_between(self.n, FEWEST_PATIENTS, MOST_ROWS + 1)):
+        if not (isinstance(self.n, Integral) and _is_between(self.n, SMALLEST_COHORT, MOST_ROWS + 1)):
             raise ValueError(
-                f"n must be a whole number from {FEWEST_PATIENTS} to {MOST_ROWS:,}, not {self.n!r}."
+                f"n must be a whole number from {SMALLEST_COHORT} to {MOST_ROWS:,}, not {self.n!r}."
             )
         if self.delta >= 1 / self.n:
             warn(f"delta is not below 1 / n, which would allow a whole row to leak. Use {0.1 / self.n:.0e}.")
         object.__setattr__(self, "domains", declare_domains(self.bounds, self.levels, self.digits or {}))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only what the user declared, so that a pickle names no internal class."""
+        return {name: value for name, value in vars(self).items() if name != "domains"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(
+            state, domains=declare_domains(state["bounds"], state["levels"], state["digits"] or {})
+        )
 
 
 def _is_between(value: Any, least: float, above: float) -> bool:

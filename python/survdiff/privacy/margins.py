@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survdiff.encoding.column import MISSING, Column
+from survdiff.encoding.scales import Scale, even_edges
+from survdiff.encoding.schema import Schema
 from survdiff.privacy.secret import secret_normal
-from survdiff.tables.columns import MISSING, Column
-from survdiff.tables.scales import Scale, even_edges
-from survdiff.tables.schema import Schema
 
 FEWEST_BINS, MOST_BINS = 4, 24
 KNOTS = 4 * MOST_BINS  # in every scale, so that the file's layout says nothing of the counts

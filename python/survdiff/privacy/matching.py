@@ -5,14 +5,13 @@ import torch
 from torch import Tensor
 
 from survdiff.config import Settings
-from survdiff.diffusion.categories import LOGIT_LIMIT
 from survdiff.diffusion.data import MASK
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.sampler import Fixed, reverse_diffusion
+from survdiff.encoding.scales import Scale
+from survdiff.encoding.schema import Schema
 from survdiff.errors import TrainingError
-from survdiff.tables.scales import Scale
-from survdiff.tables.schema import Schema
 
 ROUNDS = (2048, 2048, 8192)  # rows drawn
 CHUNK_ROWS = 1024
@@ -21,7 +20,7 @@ FEWEST_ROWS = 50
 
 def match_shares(denoiser: Denoiser, shares: Tensor, settings: Settings, noise: Noise) -> None:
     """Move the logits' biases until each level is drawn at its share."""
-    denoiser.logit_bias[shares == 0] = -10 * LOGIT_LIMIT
+    denoiser.logit_bias[shares == 0] = -10 * settings.logit_limit
     for rows in ROUNDS:
         _, levels = _draw(denoiser, rows, settings, noise)
         drawn = (levels + denoiser.categories.first).flatten().bincount(minlength=len(shares))

@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 
+from survdiff.cohort.checks import check_size
 from survdiff.errors import DataWarning
 from survdiff.rbridge import evaluations, models
 from survdiff.rbridge.notices import notice
-from survdiff.runtime import choose_device
-from survdiff.tables.checks import check_size
+from survdiff.runtime.devices import choose_device
+from survdiff.wording import speaking_r
 
 _IMPORTING_PROCESS = os.getpid()
 
@@ -32,7 +33,7 @@ def call(name: str, *arguments: Any) -> dict[str, Any]:
         # A forked R worker inherits torch's thread pool without its threads, and would wait for ever.
         torch.set_num_threads(1)
     reply: dict[str, Any] = {"value": None, "error": None}
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, speaking_r():
         warnings.simplefilter("always", DataWarning)
         try:
             reply["value"] = _ACTIONS[name](*arguments)

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from survdiff.evaluation import evaluate_roles
+from survdiff.cohort.roles import Roles
+from survdiff.evaluation.entry import evaluate_roles
 from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r
-from survdiff.tables.roles import Roles
 
 
 def evaluate(real: Table, synthetic: Table, holdout: Table | None, request_json: str) -> dict[str, Any]:

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from survdiff.cohort.roles import Roles
 from survdiff.model import SurvDiff, from_bytes, load
-from survdiff.progress import Progress
 from survdiff.rbridge.declarations import privacy_from_r
 from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r, r_type
-from survdiff.tables.roles import Roles
+from survdiff.runtime.progress import Progress
 
 
 def fit(

@@ -56,7 +56,7 @@ test_that("every kind of column comes back as it went in, also through a file", 
 
 test_that("contrasts named by a function are kept as their matrix", {
   arm <- stats::C(factor(c("a", "b", "c")), "contr.sum")
-  expect_identical(from_plain(column_prototype(arm)$attributes$contrasts), stats::contrasts(arm))
+  expect_identical(attribute_from_json(column_prototype(arm)$attributes$contrasts), stats::contrasts(arm))
 })
 
 test_that("tibbles and data.tables keep their class", {

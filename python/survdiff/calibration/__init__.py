@@ -1,0 +1,1 @@
+"""Tilting a generator until its patients give the real cohort's answers."""

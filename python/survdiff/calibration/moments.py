@@ -1,0 +1,139 @@
+"""The plain averages that calibration matches: covariate margins, and events and censorings over time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from survdiff.cohort.outcome import Outcome
+from survdiff.encoding.column import Column
+from survdiff.encoding.schema import Schema
+from survdiff.limits import SMALLEST_GROUP
+
+PATIENTS_PER_INTERVAL = 20
+MOST_TIME_INTERVALS = 12
+FEWEST_EVENTS_TO_HALVE = 100
+MOST_MOMENTS = 400
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A function of one column: x − value (0 if missing), x = value, x ≤ value, or that x is missing."""
+
+    kind: str  # mean, equals, at_most or missing
+    column: int
+    value: float = 0.0
+    # With a cause, only the patients who have that outcome by the time `until` count.
+    cause: int | None = None
+    until: float | None = None
+
+    def __call__(self, values: np.ndarray, time: np.ndarray, cause: np.ndarray) -> np.ndarray:
+        column = values[:, self.column]
+        if self.kind == "mean":
+            result = np.where(np.isnan(column), 0, column - self.value)
+        elif self.kind == "missing":
+            result = np.isnan(column)
+        else:
+            result = column == self.value if self.kind == "equals" else column <= self.value
+        return result if self.until is None else result * ((cause == self.cause) & (time <= self.until))
+
+
+@dataclass(frozen=True)
+class Moments:
+    outcome: Outcome
+    moments: list[Moment]
+
+    @property
+    def size(self) -> int:
+        return len(self.moments)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        time, cause, _ = self.outcome.follow_up(values)
+        result = np.empty((self.size, len(values)), np.float32)
+        for row, moment in enumerate(self.moments):
+            result[row] = moment(values, time, cause)
+        return result
+
+
+@dataclass(frozen=True)
+class MomentTarget:
+    features: Moments
+    means: np.ndarray
+
+    @property
+    def widest(self) -> np.ndarray:
+        return np.full(len(self.means), np.inf)
+
+    def exact_gaps(self, weights: np.ndarray) -> None:
+        return None
+
+
+def choose_moments(schema: Schema, real: np.ndarray, reference: np.ndarray) -> MomentTarget:
+    """Cut points come from the reference, not from patients."""
+    outcome = schema.outcome
+    means, shares, quartiles = [], [], []
+    for j, (codec, column) in enumerate(zip(schema.frame.codecs, schema.columns, strict=True)):
+        shares += _shares(j, column, real[:, j])
+        drawn = reference[~np.isnan(reference[:, j]), j]
+        two_valued = column.scale is None and len(column.levels) <= 2
+        if codec.kind == "label" or j in (outcome.time, outcome.event) or two_valued or len(drawn) == 0:
+            continue
+        means.append(Moment("mean", j, float(drawn.mean())))
+        cuts = [] if column.scale is None else np.unique(np.quantile(drawn, [0.25, 0.5, 0.75])).tolist()
+        quartiles += [Moment("at_most", j, cut) for cut in cuts]
+
+    time, cause = real[:, outcome.time], outcome.cause_of(real)
+    covariates = [moment for moment in means + shares if moment.column not in outcome.columns]
+    # A wide table keeps those that come first.
+    wanted = [
+        *_time_grid(outcome, cause, reference),
+        *means,
+        *shares,
+        *_early(covariates, outcome, cause, reference),
+        *quartiles,
+    ]
+    moments, targets = [], []
+    for moment in wanted:
+        found = moment(real, time, cause)
+        # An average that rests on very few patients would single them out.
+        few = min(np.count_nonzero(found), len(real) - np.count_nonzero(found == 1)) < SMALLEST_GROUP
+        if not few:
+            moments.append(moment)
+            targets.append(float(found.mean()))
+        if len(moments) == MOST_MOMENTS:
+            break
+    return MomentTarget(Moments(outcome, moments), np.array(targets))
+
+
+def _shares(j: int, column: Column, real: np.ndarray) -> list[Moment]:
+    seen, counts = np.unique(real[np.isin(real, column.levels)], return_counts=True)
+    common = seen[counts >= SMALLEST_GROUP].tolist()
+    levels = common[1:] if len(common) == column.states else common
+    return [Moment("missing", j)] * bool(column.missing_share) + [
+        Moment("equals", j, level) for level in levels
+    ]
+
+
+def _time_grid(outcome: Outcome, real_cause: np.ndarray, reference: np.ndarray) -> list[Moment]:
+    moments, drawn_cause = [], outcome.cause_of(reference)
+    for cause in np.unique(drawn_cause).tolist():
+        patients = int(np.count_nonzero(real_cause == cause))
+        intervals = min(max(patients // PATIENTS_PER_INTERVAL, 1), MOST_TIME_INTERVALS)
+        # The late intervals are narrower, since there each patient moves the survival curve most.
+        still_followed = (np.arange(1, intervals) / intervals) ** 1.6
+        cuts = np.unique(
+            np.quantile(reference[drawn_cause == cause, outcome.time], 1 - still_followed)
+        ).tolist()
+        moments += [Moment("at_most", outcome.time, cut, cause, cut) for cut in cuts]
+    return moments
+
+
+def _early(
+    covariates: list[Moment], outcome: Outcome, real_cause: np.ndarray, reference: np.ndarray
+) -> list[Moment]:
+    """Covariates among the earlier half of the events. With the Cox score, they keep how an effect fades."""
+    moments, drawn_cause = [], outcome.cause_of(reference)
+    for cause in np.unique(drawn_cause[drawn_cause > 0]).tolist():
+        if np.count_nonzero(real_cause == cause) >= FEWEST_EVENTS_TO_HALVE:
+            median = float(np.median(reference[drawn_cause == cause, outcome.time]))
+            moments += [replace(moment, cause=cause, until=median) for moment in covariates]
+    return moments

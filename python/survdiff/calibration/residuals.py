@@ -1,0 +1,93 @@
+"""Cox score residuals as a function of one row, from a coarse summary of the reference."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from survdiff.cohort.outcome import Outcome
+from survdiff.survival.cox import LARGEST_LOG_RISK, relative_risk
+from survdiff.survival.design import Design
+from survdiff.survival.estimates import Estimate
+from survdiff.survival.risk_sets import RiskSets
+
+INTERVALS = 12
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """One stratum's cumulative hazard at a few times, and the mean covariates at risk between them."""
+
+    stratum: list[float]
+    times: list[float]
+    cumulative_hazard: list[float]
+    means: list[list[float]]
+
+    def at(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The hazard up to each time, the mean x̄ then, and the integral of x̄ over that hazard."""
+        knots, means = np.r_[0, self.cumulative_hazard], np.array(self.means)
+        interval = np.searchsorted(self.times, time).clip(max=len(means) - 1)
+        hazard = np.interp(time, np.r_[-1e-9, self.times], knots)
+        integrals = np.cumsum(np.diff(knots)[:, None] * means, 0)
+        mean = means[interval]
+        return hazard, mean, integrals[interval] - (knots[interval + 1] - hazard)[:, None] * mean
+
+
+@dataclass(frozen=True)
+class ScoreResiduals:
+    """δ (x − x̄(t)) − exp(xβ) ∫ (x − x̄) dΛ: how far one more such patient would move the estimate."""
+
+    outcome: Outcome
+    cause: int
+    design: Design
+    coefficients: list[float]
+    baselines: list[Baseline]
+    largest_log_risk: float = LARGEST_LOG_RISK
+
+    @property
+    def size(self) -> int:
+        return len(self.coefficients)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        outcome = self.outcome
+        residuals = np.zeros((len(values), len(self.coefficients)), np.float32)
+        x, complete = self.design.matrix(values)
+        rows, risk = (
+            np.flatnonzero(complete),
+            relative_risk(x, np.array(self.coefficients), self.largest_log_risk)[:, None],
+        )
+        event, strata = (
+            outcome.cause_of(values)[rows, None] == self.cause,
+            values[:, self.design.strata][rows],
+        )
+        for baseline in self.baselines:
+            own = (strata == baseline.stratum).all(axis=1)
+            hazard, mean, integral = baseline.at(values[rows[own], outcome.time])
+            if outcome.entry is not None:
+                earlier, _, earlier_integral = baseline.at(values[rows[own], outcome.entry])
+                hazard, integral = hazard - earlier, integral - earlier_integral
+            residuals[rows[own]] = event[own] * (x[own] - mean) - risk[own] * (
+                hazard[:, None] * x[own] - integral
+            )
+        return residuals.T
+
+
+def summarise(
+    estimate: Estimate, outcome: Outcome, x: np.ndarray, sets: RiskSets, strata: np.ndarray
+) -> ScoreResiduals:
+    """`x`, `sets` and `strata` describe generated rows, so no real patient's time is kept."""
+    risk, ones = relative_risk(x, estimate.coefficients), np.ones(len(x))
+    jump = sets.hazard(risk, ones).jump
+    weighted_means = sets.at_risk(risk, x) * (jump / sets.at_risk(risk, ones))[:, None]
+    baselines = []
+    for stratum in np.unique(sets.strata):
+        own = np.flatnonzero(sets.strata == stratum)
+        # Even steps in events serve the early times, and even steps in hazard the late ones.
+        steps = np.linspace(0, 1, INTERVALS + 1)[1:]
+        running = (sets.tied[own].cumsum(), jump[own].cumsum())
+        last = np.unique([np.searchsorted(total, steps * total[-1]) for total in running])
+        first = np.r_[0, last[:-1] + 1]
+        hazard = np.add.reduceat(jump[own], first)
+        means = np.add.reduceat(weighted_means[own], first) / hazard[:, None]
+        times = sets.times[own][last].tolist()
+        baselines.append(Baseline(strata[stratum].tolist(), times, hazard.cumsum().tolist(), means.tolist()))
+    return ScoreResiduals(outcome, estimate.cause, estimate.design, estimate.coefficients.tolist(), baselines)

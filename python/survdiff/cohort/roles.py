@@ -1,0 +1,78 @@
+"""Which column plays which part."""
+
+import difflib
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from survdiff.errors import DataError
+from survdiff.wording import listing
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The arguments of `fit`, by column name."""
+
+    time: Hashable
+    event: Hashable
+    censored: Any = None
+    entry: Hashable | None = None
+    ids: Any = ()
+    order: Any = ()
+    merge_causes: bool = False  # the user's model counts every cause as one event
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ids", as_list(self.ids))
+        object.__setattr__(self, "order", _order_pairs(self.order))
+        if self.censored is not None:
+            object.__setattr__(self, "censored", as_list(self.censored))
+
+    @property
+    def outcome(self) -> list[Hashable]:
+        return [self.time, self.event, *([] if self.entry is None else [self.entry])]
+
+    def check(self, names: Sequence[Hashable]) -> None:
+        ordered = [name for pair in self.order for name in pair]
+        arguments = {"time": [self.time], "event": [self.event], "entry": self.outcome[2:]}
+        for argument, wanted in (arguments | {"ids": self.ids, "order": ordered}).items():
+            for name in wanted:
+                require_column(name, names, argument)
+        parts = [*self.outcome, *dict.fromkeys(self.ids)]
+        for name in parts:
+            if parts.count(name) > 1 or (name in ordered and name in [self.event, *self.ids]):
+                raise DataError(
+                    f"Column {name!r} is named in more than one of time, event, entry, ids and order. "
+                    "Give each part a column of its own."
+                )
+
+
+def as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if pd.api.types.is_list_like(value) else [value]
+
+
+def require_column(name: Any, names: Sequence[Hashable], argument: str) -> None:
+    if not pd.api.types.is_hashable(name):
+        raise DataError(f"{argument} takes the name of a column, not a {type(name).__name__}.")
+    if name in names:
+        return
+    spelled = {str(known).strip().casefold(): known for known in names}
+    near = [spelled[match] for match in difflib.get_close_matches(str(name).casefold(), spelled)]
+    if len(names) == 1 or sum(str(known).startswith("Unnamed: ") for known in names) > len(names) / 2:
+        remedy = "Was the file read with the wrong separator, or with a title row as its header?"
+    else:
+        remedy = f"Did you mean {listing(near)}?" if near else "Use one of these names."
+    raise DataError(
+        f"Column {name!r}, named in {argument}, is not in the table. "
+        f"Its columns are {listing(names, 30)}. {remedy}"
+    )
+
+
+def _order_pairs(order: Iterable[Any] | None) -> list[tuple[Hashable, Hashable]]:
+    pairs = [as_list(pair) for pair in as_list(order)]
+    if any(len(pair) != 2 for pair in pairs):
+        raise DataError(f"order takes a list of pairs, as in [('relapse', 'death')], not {order!r}.")
+    return [(first, second) for first, second in pairs]

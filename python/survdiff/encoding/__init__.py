@@ -1,0 +1,1 @@
+"""How a cohort's values become the channels of a network, and channels become values."""

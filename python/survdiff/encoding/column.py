@@ -1,0 +1,188 @@
+"""One column as the diffusion sees it: a state, a rank, or both.
+
+The state says whether the value is one of a few exact `levels`, is missing, ties with a column that
+bounds it, or is an ordinary number. Only an ordinary number has a rank.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.stats import rankdata
+
+from survdiff.columns.precision import Precision, learn_precision
+from survdiff.encoding.scales import SMALLEST_BLOCK, Scale, learn_scale, outer_range
+from survdiff.rules.ordering import Bounds
+
+MOST_NUMERIC_LEVELS = 10
+MOST_SPIKES = 3
+SMALLEST_SPIKE = 5
+SMALLEST_SPIKE_SHARE = 0.05
+SPIKE_OVER_NEIGHBOURS = 5
+
+MISSING, AT_FLOOR, AT_CEILING, ORDINARY = "missing", "at_floor", "at_ceiling", "ordinary"
+
+
+@dataclass(frozen=True)
+class Column:
+    levels: list[float]
+    other_states: list[str]
+    missing_share: float | None = 0.0  # None under differential privacy
+    allowed: tuple[float, float] = (0.0, 0.0)  # the range that `given` may ask for
+    precision: Precision = field(default_factory=Precision)
+    scale: Scale | None = None
+    # A column under an ordering rule is learnt as its place between its bounds, so the rule always holds.
+    placement: str | None = None  # share, above_floor or below_ceiling
+    placement_scale: Scale | None = None
+    tie_range: tuple[float, float] = (0.0, 0.0)
+
+    @property
+    def states(self) -> int:
+        return len(self.levels) + len(self.other_states)
+
+    def state(self, name: str) -> int:
+        """The code of a state, or one that no row has."""
+        return len(self.levels) + self.other_states.index(name) if name in self.other_states else self.states
+
+    def states_of(self, values: np.ndarray, bounds: Bounds) -> np.ndarray:
+        states = np.full(len(values), self.state(ORDINARY))
+        if self.levels:
+            levels = np.array(self.levels)
+            index = np.searchsorted(levels, values).clip(max=len(levels) - 1)
+            states = np.where(levels[index] == values, index, states)
+        for name, bound in ((AT_CEILING, bounds[1]), (AT_FLOOR, bounds[0])):
+            if name in self.other_states:
+                states[values == bound] = self.state(name)
+        states[np.isnan(values)] = self.state(MISSING)
+        return states
+
+    def ranks_of(
+        self, values: np.ndarray, states: np.ndarray, bounds: Bounds
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Rank intervals. A value that is not an ordinary number gets (0, 1), which is pure noise."""
+        assert self.scale is not None
+        if self.placement_scale is None:
+            low, high = self.scale.rank_interval(values, self.precision.step)
+        else:
+            low, high = self.placement_scale.rank_interval(self.place(values, bounds))
+        ordinary = states == self.state(ORDINARY)
+        return np.where(ordinary, low, 0), np.where(ordinary, high, 1)
+
+    def decode(self, states: np.ndarray, ranks: np.ndarray, bounds: Bounds) -> tuple[np.ndarray, np.ndarray]:
+        """The values, and whether each is possible."""
+        values = np.array([*self.levels, *[np.nan] * len(self.other_states)])[states]
+        possible = np.ones(len(states), bool)
+        if self.scale is None:
+            return values, possible
+        if self.placement_scale is None:
+            ordinary = self.scale.quantile(ranks)
+        else:
+            ordinary = self._unplace(self.placement_scale.quantile(ranks), bounds)
+        values = np.where(states == self.state(ORDINARY), self.precision.round(ordinary), values)
+        for name, bound in ((AT_FLOOR, bounds[0]), (AT_CEILING, bounds[1])):
+            tied = states == self.state(name)
+            values[tied] = self.precision.round(bound[tied])
+            possible[tied] = (values[tied] >= self.tie_range[0]) & (values[tied] <= self.tie_range[1])
+        return values, possible
+
+    def place(self, values: np.ndarray, bounds: Bounds) -> np.ndarray:
+        floor, ceiling = self._room(bounds)
+        if self.placement == "share":
+            return np.divide(
+                values - floor, ceiling - floor, out=np.zeros(len(values)), where=ceiling > floor
+            )
+        gap = values - np.where(np.isnan(bounds[0]), floor, bounds[0])
+        if self.placement == "below_ceiling":
+            gap = np.where(np.isnan(bounds[1]), ceiling, bounds[1]) - values
+        return self.precision.round(gap)
+
+    def _unplace(self, place: np.ndarray, bounds: Bounds) -> np.ndarray:
+        floor, ceiling = self._room(bounds)
+        if self.placement == "share":
+            values = floor + place * (ceiling - floor)
+        elif self.placement == "above_floor":
+            values = np.where(np.isnan(bounds[0]), floor, bounds[0]) + place
+        else:
+            values = np.where(np.isnan(bounds[1]), ceiling, bounds[1]) - place
+        # Ties have states of their own, so an ordinary value keeps a step away from its bounds.
+        step = self.precision.step
+        values = np.fmin(np.fmax(values, bounds[0] + step), bounds[1] - step)
+        assert self.scale is not None
+        return values.clip(self.scale.values[0], self.scale.values[-1])
+
+    def _room(self, bounds: Bounds) -> Bounds:
+        assert self.scale is not None
+        return np.fmax(bounds[0], self.scale.values[0]), np.fmin(bounds[1], self.scale.values[-1])
+
+
+def learn_column(values: np.ndarray, bounds: Bounds, *, discrete: bool, spike: float | None = None) -> Column:
+    """`discrete` keeps every value as a level, and `spike` keeps that one."""
+    present = ~np.isnan(values)
+    distinct = np.unique(values[present])
+    states = [] if present.all() else [MISSING]
+    column = Column(distinct.tolist(), states, float(1 - present.mean()), precision=learn_precision(distinct))
+    if discrete or len(distinct) <= min(max(present.sum() / 2, 2), MOST_NUMERIC_LEVELS):
+        return column
+
+    ties = {AT_FLOOR: values == bounds[0], AT_CEILING: (values == bounds[1]) & (values != bounds[0])}
+    free = present & ~ties[AT_FLOOR] & ~ties[AT_CEILING]
+    levels = sorted({*_spikes(values[free]), *([] if spike is None else [spike])})
+    ordinary = free & ~np.isin(values, levels)
+    states = states + [name for name, tied in ties.items() if tied.any()] + [ORDINARY] * bool(ordinary.any())
+    whole_scale = learn_scale(values[present])
+    column = replace(
+        column,
+        levels=levels,
+        other_states=states,
+        allowed=outer_range(distinct),
+        scale=learn_scale(values[ordinary]) if ordinary.sum() > 2 else whole_scale,
+        tie_range=(whole_scale.values[0], whole_scale.values[-1]),
+    )
+    if ordinary.sum() <= 2 or np.isnan(bounds).all():
+        return column
+    return _placed(column, values[ordinary], (bounds[0][ordinary], bounds[1][ordinary]))
+
+
+def _spikes(values: np.ndarray) -> list[float]:
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 2:
+        return []
+    neighbours = np.maximum(np.r_[0, counts[:-1]], np.r_[counts[1:], 0])
+    least = np.maximum(
+        SPIKE_OVER_NEIGHBOURS * neighbours, max(SMALLEST_SPIKE, SMALLEST_SPIKE_SHARE * len(values))
+    )
+    spikes = np.flatnonzero(counts >= least)
+    return distinct[spikes[np.argsort(-counts[spikes], kind="stable")[:MOST_SPIKES]]].tolist()
+
+
+def _placed(column: Column, values: np.ndarray, bounds: Bounds) -> Column:
+    """Choose the placement that depends least on the bounds, since that one is the easiest to learn."""
+    sides = {"above_floor": bounds[0], "below_ceiling": bounds[1]}
+    sides = {name: bound for name, bound in sides.items() if not np.isnan(bound).all()}
+
+    def dependence(placement: str) -> float:
+        place = replace(column, placement=placement).place(values, bounds)
+        return sum(_rank_dependence(place, bound) for bound in sides.values())
+
+    column = replace(column, placement=min(["share", *sides], key=dependence))
+    return rescaled(column, values, bounds)
+
+
+def rescaled(
+    column: Column, values: np.ndarray, bounds: Bounds, learn: Callable[[np.ndarray], Scale] = learn_scale
+) -> Column:
+    """The column with its ranks learnt from these rows alone, if they are enough."""
+    ordinary = column.states_of(values, bounds) == column.state(ORDINARY)
+    if ordinary.sum() < SMALLEST_BLOCK:
+        return column
+    if column.placement is None:
+        return replace(column, scale=learn(values[ordinary]))
+    place = column.place(values, bounds)[ordinary]
+    return replace(
+        column, placement_scale=learn_scale(place.clip(0, 1) if column.placement == "share" else place)
+    )
+
+
+def _rank_dependence(values: np.ndarray, bound: np.ndarray) -> float:
+    first, second = (rankdata(x[~np.isnan(bound)]) for x in (values, bound))
+    return abs(float(np.mean((first - first.mean()) * (second - second.mean())))) / len(first) ** 2

@@ -1,0 +1,195 @@
+"""All that a model knows of a table: how its values become channels, and channels become values."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from survdiff.cohort.frame import Frame
+from survdiff.cohort.outcome import Outcome
+from survdiff.encoding.column import MISSING, Bounds, Column, learn_column, rescaled
+from survdiff.encoding.scales import Scale, learn_time_scale
+from survdiff.rules.exclusions import Exclusion, Fact, learn_exclusions
+from survdiff.rules.ordering import Ordering
+
+FREE = -1
+
+
+class Channels(NamedTuple):
+    rank_low: np.ndarray  # (rows, numbers)
+    rank_high: np.ndarray
+    states: np.ndarray  # (rows, categories)
+
+
+@dataclass(frozen=True)
+class Schema:
+    frame: Frame
+    outcome: Outcome
+    ordering: Ordering
+    columns: list[Column]
+    # By column. Columns whose states always agree, like a block that is missing together, share a channel.
+    state_channel: list[int | None]
+    exclusions: list[Exclusion]
+    # Times are ranked among the patients with the same outcome, which keeps the survival curve's detail.
+    time_by_cause: list[Column]
+
+    @property
+    def ranked(self) -> list[int]:
+        """The column behind each numeric channel."""
+        return [j for j, column in enumerate(self.columns) if column.scale is not None]
+
+    @property
+    def stated(self) -> list[list[int]]:
+        """The columns behind each categorical channel."""
+        sharing: dict[int, list[int]] = {}
+        for j, channel in enumerate(self.state_channel):
+            if channel is not None:
+                sharing.setdefault(channel, []).append(j)
+        return [sharing[channel] for channel in range(len(sharing))]
+
+    @property
+    def scales(self) -> list[Scale]:
+        """Those of the numeric channels, then those of the time by cause."""
+        return [column.scale for column in [*self.columns, *self.time_by_cause] if column.scale is not None]
+
+    def with_scales(self, scales: Iterable[Scale]) -> "Schema":
+        new = iter(scales)
+        columns, by_cause = (
+            [column if column.scale is None else replace(column, scale=next(new)) for column in group]
+            for group in (self.columns, self.time_by_cause)
+        )
+        return replace(self, columns=columns, time_by_cause=by_cause)
+
+    def check(self) -> None:
+        """Raise `ValueError` unless the parts, as read from a file, describe one table."""
+        positions = list(range(len(self.columns)))
+        linked = [column for pair in self.ordering.pairs for column in pair]
+        agreed = (
+            len(self.frame.codecs) == len(self.state_channel) == len(positions)
+            and sorted(self.ordering.sequence) == positions
+            and {*self.outcome.columns, *linked} <= set(positions)
+            and all(fact.channel < len(self.stated) for pair in self.exclusions for fact in pair)
+            and all(len(scale.shares) == len(scale.values) > 0 for scale in self.scales)
+            and all(
+                codec.kind != "label" or set(column.levels) <= set(range(len(codec.labels)))
+                for codec, column in zip(self.frame.codecs, self.columns, strict=True)
+            )
+            and len(self.outcome.censored) * len(self.outcome.causes) > 0
+        )
+        if not agreed:
+            raise ValueError("its columns, rules and scales do not describe one table")
+
+    def needs(self, column: int) -> set[int]:
+        """The columns without which this one's value cannot be turned into channels."""
+        if self.columns[column].scale is None:
+            return set()
+        below, above = self.ordering.anchors(column)
+        return {
+            *below,
+            *above,
+            *([self.outcome.event] if column == self.outcome.time and self.time_by_cause else []),
+        }
+
+    def encode(self, values: np.ndarray, columns: Iterable[int] | None = None) -> Channels:
+        """With `columns`, the channels of all others are left NaN or FREE."""
+        ranked = {j: channel for channel, j in enumerate(self.ranked)}
+        low, high = np.full((2, len(values), len(ranked)), np.nan, np.float32)
+        states = np.full((len(values), len(self.stated)), FREE, np.int32)
+        for j in range(len(self.columns)) if columns is None else columns:
+            for column, rows, bounds in self._parts(values, j):
+                own = column.states_of(values[rows, j], bounds)
+                if (channel := self.state_channel[j]) is not None:
+                    states[rows, channel] = np.where(own < column.states, own, FREE)
+                if j in ranked:
+                    low[rows, ranked[j]], high[rows, ranked[j]] = column.ranks_of(
+                        values[rows, j], own, bounds
+                    )
+        return Channels(low, high, states)
+
+    def decode(
+        self, ranks: np.ndarray, states: np.ndarray, exact: dict[int, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Values, with the columns in `exact` as they are there, and whether each row is possible."""
+        ranked, none = dict(zip(self.ranked, ranks.T, strict=True)), np.zeros(len(ranks), int)
+        values, possible = np.empty((len(ranks), len(self.columns)), order="F"), np.ones(len(ranks), bool)
+        for j in self.ordering.sequence:
+            if j in exact:
+                values[:, j] = exact[j]
+                continue
+            channel = self.state_channel[j]
+            own = none if channel is None else states[:, channel]
+            for column, rows, bounds in self._parts(values, j):
+                values[rows, j], fits = column.decode(own[rows], ranked.get(j, none)[rows], bounds)
+                possible[rows] &= fits
+        return values, possible
+
+    def _parts(self, values: np.ndarray, j: int) -> list[tuple[Column, slice | np.ndarray, Bounds]]:
+        """Each version of a column, with the rows that it serves and their bounds."""
+        floor, ceiling = self.ordering.bounds(values, j)
+        if j != self.outcome.time or not self.time_by_cause:
+            return [(self.columns[j], slice(None), (floor, ceiling))]
+        cause = self.outcome.cause_of(values)
+        parts = [(column, cause == number) for number, column in enumerate(self.time_by_cause)]
+        return [(column, rows, (floor[rows], ceiling[rows])) for column, rows in parts]
+
+
+def learn_schema(frame: Frame, outcome: Outcome, ordering: Ordering, values: np.ndarray) -> Schema:
+    ordering.check(values, frame.codecs)
+    study_end = outcome.study_end(values)
+    columns: list[Column] = []
+    state_channel: list[int | None] = []
+    channel_of: dict[bytes, int] = {}
+    states: list[np.ndarray] = []
+    presence = set()
+    for j, codec in enumerate(frame.codecs):
+        bounds = ordering.bounds(values, j)
+        discrete = codec.kind == "label" or j == outcome.event
+        column = learn_column(
+            values[:, j], bounds, discrete=discrete, spike=study_end if j == outcome.time else None
+        )
+        columns.append(column)
+        if column.states == 1:
+            state_channel.append(None)
+            continue
+        own_states = column.states_of(values[:, j], bounds).astype(np.int32)
+        key = hashlib.sha256(np.r_[own_states, column.states].tobytes()).digest()
+        if key not in channel_of:
+            channel_of[key] = len(states)
+            states.append(own_states)
+        state_channel.append(channel_of[key])
+        if MISSING in column.other_states:
+            presence.add(Fact(channel_of[key], column.state(MISSING), False))
+
+    matrix = np.array(states, np.int32).reshape(len(states), len(values)).T
+    schema = Schema(frame, outcome, ordering, columns, state_channel, [], [])
+    exclusions = learn_exclusions(matrix, sorted(presence)) + _no_events_at(study_end, schema)
+    return replace(
+        schema, exclusions=list(dict.fromkeys(exclusions)), time_by_cause=_time_by_cause(schema, values)
+    )
+
+
+def _time_by_cause(schema: Schema, values: np.ndarray) -> list[Column]:
+    time, cause = schema.outcome.time, schema.outcome.cause_of(values)
+    if schema.columns[time].scale is None or np.ptp(cause) == 0:
+        return []
+    floor, ceiling = schema.ordering.bounds(values, time)
+    parts = []
+    for number in range(len(schema.outcome.causes) + 1):
+        rows = cause == number
+        bounds = floor[rows], ceiling[rows]
+        parts.append(rescaled(schema.columns[time], values[rows, time], bounds, learn_time_scale))
+    return parts
+
+
+def _no_events_at(study_end: float | None, schema: Schema) -> list[Exclusion]:
+    time, event = schema.outcome.time, schema.outcome.event
+    time_channel, event_channel = schema.state_channel[time], schema.state_channel[event]
+    if study_end is None or time_channel is None or event_channel is None:
+        return []
+    at_end = Fact(time_channel, schema.columns[time].levels.index(study_end), True)
+    codes = enumerate(schema.columns[event].levels)
+    return [
+        (at_end, Fact(event_channel, k, True)) for k, code in codes if code not in schema.outcome.censored
+    ]

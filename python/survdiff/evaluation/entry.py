@@ -1,0 +1,74 @@
+"""`evaluate`, which loads its optional dependencies only when it is called."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from survdiff.cohort.roles import Roles, as_list
+from survdiff.errors import missing_extra
+from survdiff.evaluation.result import Evaluation
+
+
+def evaluate(
+    real: pd.DataFrame,
+    synthetic: pd.DataFrame,
+    time: Hashable,
+    event: Hashable,
+    *,
+    holdout: pd.DataFrame | None = None,
+    censored: Any = None,
+    entry: Hashable | None = None,
+    ids: Sequence[Hashable] | str = (),
+    terms: str | Sequence[str] | None = None,
+    models: Sequence[str] = ("cox",),
+    seed: int = 0,
+) -> Evaluation:
+    """Compare any generator's output with the real rows that it learnt from.
+
+    Parameters
+    ----------
+    real, synthetic : pandas.DataFrame
+    time, event, censored, entry, ids
+        As in `SurvDiff.fit`.
+    holdout : pandas.DataFrame, optional
+        Real patients whom the generator never saw. Prediction and most disclosure figures need them.
+    terms : str, optional
+        The right side of the Cox formula whose hazard ratios are compared; by default all main effects.
+    models : list of {"cox", "weibull", "forest"}
+        Trained on synthetic and on real rows, and tested on `holdout`.
+    seed : int
+        For the resampling behind what a fresh real sample would score.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import survdiff
+    >>> cohort = survdiff.datasets.load("metabric")
+    >>> real, holdout = cohort[:400], cohort[400:600]
+    >>> copied = survdiff.evaluate(real, real, "time", "status", holdout=holdout)
+    >>> copied.metrics["identical_share"]
+    1.0
+    """
+    return evaluate_roles(
+        real, synthetic, holdout, Roles(time, event, censored, entry, ids), terms, models, seed
+    )
+
+
+def evaluate_roles(
+    real: pd.DataFrame,
+    synthetic: pd.DataFrame,
+    holdout: pd.DataFrame | None,
+    roles: Roles,
+    terms: str | Sequence[str] | None,
+    models: Sequence[str],
+    seed: int,
+) -> Evaluation:
+    try:
+        from survdiff.evaluation.assessment import assess
+    except ModuleNotFoundError as error:
+        raise missing_extra("evaluation", error) from error
+    return assess(real, synthetic, holdout, roles, terms, as_list(models), seed)

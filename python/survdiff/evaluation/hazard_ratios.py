@@ -1,0 +1,118 @@
+"""Does the user's Cox model give the same answers on both tables?"""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+from survdiff.evaluation.comparison import Comparison
+from survdiff.evaluation.measures import Concern, Measure
+from survdiff.survival.cox import fit_cox
+from survdiff.survival.design import Product, complete_cases
+from survdiff.survival.estimates import Estimate, estimate, risk_sets
+from survdiff.survival.terms import Term
+
+Z = norm.ppf(0.975)
+ERROR_THRESHOLD = 1.0  # real standard errors
+EFFECT_THRESHOLD = 0.1  # in the log hazard ratio of a level, or of one standard deviation of a number
+COLUMNS = ["term", "cause", "unit", "real", "real_std_error", "synthetic", "synthetic_std_error", "patients"]
+
+
+def compare_ratios(comparison: Comparison, terms: list[Term]) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Log hazard ratios by term, and why some have none. `unit` is 1 for a level, else the term's SD."""
+    rows = []
+    reasons: dict[str, str] = {}
+    for cause in range(1, len(comparison.outcome.causes) + 1):
+        real, fallen = estimate(terms, comparison.real, comparison.outcome.follow_up(comparison.real), cause)
+        reasons |= fallen
+        if real is not None:
+            rows += _rows(comparison, real)
+    table = pd.DataFrame(rows, columns=COLUMNS).set_index("term")
+    table["error"] = (table.synthetic - table.real).abs() / table.real_std_error
+    # The synthetic interval is set at the real cohort's size, so that drawing more rows costs no overlap.
+    rescaled = table.synthetic_std_error * np.sqrt(len(comparison.synthetic) / len(comparison.real))
+    table["ci_overlap"] = _overlap(table.synthetic - table.real, table.real_std_error, rescaled)
+    return table, reasons
+
+
+def judge(
+    comparison: Comparison, table: pd.DataFrame, level: float
+) -> tuple[dict[str, Measure], list[Concern]]:
+    if table.empty:
+        return {}, []
+    spread = np.sqrt(1 + len(comparison.real) / len(comparison.synthetic))
+    by_chance = spread * norm.ppf(np.linspace(0.0005, 0.9995, 1000))
+    measures = {
+        "hr_error": Measure(table.error.mean(), float(np.abs(by_chance).mean())),
+        "ci_overlap": Measure(table.ci_overlap.fillna(0).mean(), float(_overlap(by_chance, 1, 1).mean())),
+    }
+
+    gap = (table.synthetic - table.real).abs()
+    beyond_chance = gap / np.hypot(table.real_std_error, table.synthetic_std_error) > norm.isf(
+        level / 2 / len(table)
+    )
+    concerns = []
+    for term, row in table[
+        beyond_chance & (table.error > ERROR_THRESHOLD) & (gap * table.unit > EFFECT_THRESHOLD)
+    ].iterrows():
+        cause = f" for {row.cause!r}" if len(comparison.outcome.causes) > 1 else ""
+        per = "" if row.unit == 1 else " per standard deviation"
+        sentence = (
+            f"the hazard ratio of {term!r}{cause} is {np.exp(row.synthetic * row.unit):.2f}{per} "
+            f"against a real {np.exp(row.real * row.unit):.2f}, {row.error:.1f} real standard errors away."
+        )
+        concerns.append(Concern("utility", sentence))
+    # A real coefficient rests on five events or more, so a fresh sample would nearly always give one too.
+    lost = table[table.synthetic.isna()]
+    if len(lost) and len(comparison.synthetic) >= len(comparison.real):
+        listed = ", ".join(map(repr, lost.index.unique()[:8]))
+        concerns.append(Concern("utility", f"the synthetic rows give no hazard ratio for {listed}."))
+    return measures, concerns
+
+
+def _rows(comparison: Comparison, real: Estimate) -> list[tuple[object, ...]]:
+    design, spreads = real.design, np.array(real.design.spreads)
+    real_errors = np.sqrt(np.diag(np.linalg.inv(real.information)))
+    synthetic = _synthetic_fit(comparison, real)
+    figures = np.array([real.coefficients, real_errors, *synthetic]).T / spreads[:, None]
+    rows, patients = [], np.count_nonzero(complete_cases(comparison.real, design.required))
+    for label, product, spread, numbers in zip(real.labels, design.products, spreads, figures, strict=True):
+        binary = all(f.kind == "level" or _is_binary(comparison.real[:, f.column]) for f in product)
+        name = _name(comparison, label, product)
+        rows.append((name, comparison.cause_name(real.cause), 1.0 if binary else spread, *numbers, patients))
+    return rows
+
+
+def _synthetic_fit(comparison: Comparison, real: Estimate) -> np.ndarray:
+    """Coefficients and standard errors under the real design, with NaN where there is nothing to estimate."""
+    x, complete = real.design.matrix(comparison.synthetic)
+    cases = comparison.synthetic[complete]
+    result = np.full((2, x.shape[1]), np.nan)
+    if (comparison.outcome.cause_of(cases) == real.cause).any():
+        varies = np.ptp(x, 0) > 0
+        x = x[:, varies] - x[:, varies].mean(0)
+        fit = fit_cox(x, risk_sets(real.design, cases, comparison.outcome.follow_up(cases), real.cause))
+        variances = np.diag(np.linalg.inv(fit.information + 1e-9 * np.eye(x.shape[1])))
+        result[:, varies] = np.where(
+            np.abs(fit.last_step) < 1e-3, [fit.coefficients, np.sqrt(np.abs(variances))], np.nan
+        )
+    return result
+
+
+def _is_binary(column: np.ndarray) -> bool:
+    distinct = np.unique(column[~np.isnan(column)])
+    return len(distinct) == 2 and distinct[1] - distinct[0] == 1
+
+
+def _name(comparison: Comparison, label: str, product: Product) -> str:
+    levels = [comparison.label(f.column, f.value) for f in product if f.kind == "level"]
+    return f"{label}[{', '.join(levels)}]" if levels else label
+
+
+def _overlap(
+    gap: np.ndarray, real_error: np.ndarray | float, synthetic_error: np.ndarray | float
+) -> np.ndarray:
+    """Karr et al. (2006): the shared length of two 95% intervals, as a mean share of each."""
+    shared = np.minimum(Z * real_error, gap + Z * synthetic_error) - np.maximum(
+        -Z * real_error, gap - Z * synthetic_error
+    )
+    return np.maximum(shared, 0) * (1 / real_error + 1 / synthetic_error) / (4 * Z)

@@ -1,0 +1,1 @@
+"""The steps of a fit, and what it leaves behind."""

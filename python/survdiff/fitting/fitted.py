@@ -1,0 +1,55 @@
+"""Everything that a fit leaves behind."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from survdiff.calibration.tilt import Tilt
+from survdiff.privacy.accounting import Guarantee
+from survdiff.sampling.source import PatientSource
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Aggregates and weights only: no row of the cohort, and no seed."""
+
+    source: PatientSource
+    events: int | None
+    history: Tensor | None
+    tilt: Tilt | None = None
+    guarantee: Guarantee | None = None
+
+    def describe(self) -> dict[str, Any]:
+        source, guarantee = self.source, self.guarantee
+        schema, outcome, codecs = source.schema, source.schema.outcome, source.schema.frame.codecs
+        roles = {outcome.time: "time", outcome.event: "event", outcome.entry: "entry"}
+        learnt = {
+            codec.name: {
+                "role": roles.get(j, "covariate"),
+                "kind": codec.kind,
+                "missing": column.missing_share,
+            }
+            for j, (codec, column) in enumerate(zip(codecs, schema.columns, strict=True))
+        }
+        identifier = {"role": "id", "kind": "identifier", "missing": 0.0}
+        status = codecs[outcome.event]
+        return {
+            "patients": source.patients,
+            "events": self.events,
+            "time": codecs[outcome.time].name,
+            "event": status.name,
+            "entry": None if outcome.entry is None else codecs[outcome.entry].name,
+            "censored": [status.show(code) for code in outcome.censored],
+            "causes": [status.show(code) for codes in outcome.causes for code in codes],
+            "steps": source.settings.steps,
+            "parameters": source.parameters,
+            "device": str(source.device),
+            "columns": [{"name": name} | learnt.get(name, identifier) for name in schema.frame.names],
+            "calibrated": self.tilt is not None,
+            "preserved": self.tilt.preserved if self.tilt else [],
+            "not_preserved": self.tilt.not_preserved if self.tilt else [],
+            "epsilon": guarantee and guarantee.epsilon,
+            "delta": guarantee and guarantee.delta,
+            "privacy_unit": guarantee and guarantee.unit,
+        }

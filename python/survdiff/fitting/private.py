@@ -1,0 +1,66 @@
+"""The steps of a differentially private fit, in order."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from survdiff.cohort.roles import Roles
+from survdiff.diffusion.noise import Noise
+from survdiff.encoding.channels import cohort_tensors, layout_of
+from survdiff.encoding.schema import Schema
+from survdiff.errors import warn
+from survdiff.fitting.fitted import Fitted
+from survdiff.fitting.run import Run, new_networks
+from survdiff.privacy import accounting, matching
+from survdiff.privacy.declaration import Privacy
+from survdiff.privacy.declared import declared_schema, read_declared
+from survdiff.privacy.margins import histogram_count, learn_margins
+from survdiff.privacy.training import TimeGrid, train_privately
+from survdiff.runtime.devices import own_torch_state, torch_generator
+from survdiff.runtime.progress import reporting
+from survdiff.sampling.source import PatientSource
+
+
+def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, run: Run) -> Fitted:
+    declared, patients = declared_schema(data, roles, privacy.domains), int(privacy.n)
+    layout = layout_of(declared)
+    settings = run.settings_for(layout, patients, private=True)
+    guarantee = accounting.plan(
+        float(privacy.epsilon),
+        float(privacy.delta),
+        histogram_count(declared),
+        settings.histogram_share,
+        settings.steps,
+        min(settings.batch_size / patients, 1.0),
+    )
+
+    values = read_declared(data, roles, declared)
+    _warn_of_surprises(declared, values, patients)
+    margins = learn_margins(declared, values, guarantee.histogram_noise)
+    shares = torch.tensor(margins.shares, dtype=torch.float32, device=run.device)
+    grid = TimeGrid(
+        margins.time.values[-1] or 1, float(margins.time.quantile(np.array(settings.tail_quantile)))
+    )
+
+    with own_torch_state(settings.threads):
+        denoiser, head = new_networks(layout, settings, run)
+        denoiser.logit_bias.copy_((shares + 0.5 / patients).log())
+        with reporting(run.progress, "Training", "step") as report:
+            cohort = cohort_tensors(margins.schema, values, patients, run.device)
+            train_privately(denoiser, head, cohort, grid, settings, guarantee, report)
+        noise = Noise(torch_generator(run.stream, run.device))
+        matching.match_shares(denoiser, shares, settings, noise)
+        schema = matching.match_scales(denoiser, margins.schema, settings, noise)
+    source = PatientSource(schema, denoiser, settings, patients)
+    return Fitted(source, events=None, history=None, guarantee=guarantee)
+
+
+def _warn_of_surprises(schema: Schema, values: np.ndarray, patients: int) -> None:
+    """Warnings and not errors: whether a model comes out at all must not depend on one row."""
+    if not patients / 2 <= len(values) <= 2 * patients:
+        warn(f"The table has {len(values)} usable rows, far from the declared n of {patients}. Check n.")
+    if broken := np.count_nonzero(~schema.ordering.holds(values)):
+        warn(f"{broken} rows break a rule in order, or do not enter before they exit. Correct those rows.")
+    if not schema.outcome.cause_of(values).any():
+        status = schema.frame.codecs[schema.outcome.event].name
+        warn(f"Column {status!r} has no events, so the model learns only noise about them. Check its coding.")

@@ -1,0 +1,33 @@
+"""What an ordinary and a private fit share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from survdiff.config import Settings
+from survdiff.diffusion.data import Layout
+from survdiff.diffusion.denoiser import Denoiser
+from survdiff.diffusion.networks import SurvivalHead, affordable, build_denoiser
+from survdiff.runtime.devices import torch_generator
+from survdiff.runtime.progress import Progress
+
+
+@dataclass(frozen=True)
+class Run:
+    """How one fit is to be run."""
+
+    sizing: Callable[..., Settings]  # `config.settings_for`, with the user's choices filled in
+    device: torch.device
+    stream: np.random.Generator
+    progress: Progress
+
+    def settings_for(self, layout: Layout, patients: int, *, private: bool = False) -> Settings:
+        return affordable(layout, self.sizing(patients=patients, channels=layout.channels, private=private))
+
+
+def new_networks(layout: Layout, settings: Settings, run: Run) -> tuple[Denoiser, SurvivalHead]:
+    initial = torch_generator(run.stream, torch.device("cpu"))
+    denoiser = build_denoiser(layout, settings, initial)
+    return denoiser.to(run.device), SurvivalHead(layout, settings, initial).to(run.device)

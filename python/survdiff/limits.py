@@ -1,0 +1,9 @@
+"""The limits that the manual states."""
+
+MOST_ROWS = 20_000_000
+MOST_COLUMNS = 2_000
+MOST_CELLS = 500_000_000
+MOST_LEVELS = 20_000
+MOST_LEVELS_IN_ALL = 100_000
+SMALLEST_COHORT = 10
+SMALLEST_GROUP = 5  # patients behind a stored or printed figure: the usual rule for published counts

@@ -1,0 +1,84 @@
+"""Rules of the form a ≤ b between columns, and entry < exit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from survdiff.cohort.outcome import Outcome
+from survdiff.cohort.roles import Roles
+from survdiff.columns.codecs import Codec
+from survdiff.errors import DataError
+
+Bounds = tuple[np.ndarray, np.ndarray]  # each row's floor and ceiling from ordering rules; NaN for none
+
+
+@dataclass(frozen=True)
+class Ordering:
+    """Columns are drawn in `sequence`, each between the bounds that earlier ones set."""
+
+    pairs: list[list[int]]  # (smaller, larger), with every pair that they imply
+    strict: list[list[int]]
+    sequence: list[int]
+
+    @cached_property
+    def _position(self) -> dict[int, int]:
+        return {column: position for position, column in enumerate(self.sequence)}
+
+    def anchors(self, column: int) -> tuple[list[int], list[int]]:
+        """The earlier columns that bound this one from below, and from above."""
+        position = self._position
+        below = [a for a, b in self.pairs if b == column and position[a] < position[column]]
+        above = [b for a, b in self.pairs if a == column and position[b] < position[column]]
+        return below, above
+
+    def bounds(self, values: np.ndarray, column: int) -> Bounds:
+        below, above = self.anchors(column)
+        return (
+            np.fmax.reduce(values[:, below], axis=1, initial=np.nan),
+            np.fmin.reduce(values[:, above], axis=1, initial=np.nan),
+        )
+
+    def broken(self, values: np.ndarray, pair: list[int]) -> np.ndarray:
+        """A missing value breaks no rule."""
+        smaller, larger = values[:, pair[0]], values[:, pair[1]]
+        return smaller >= larger if pair in self.strict else smaller > larger
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        holds = np.ones(len(values), bool)
+        for pair in self.pairs:
+            holds &= ~self.broken(values, pair)
+        return holds
+
+    def check(self, values: np.ndarray, codecs: list[Codec]) -> None:
+        for pair in self.pairs:
+            if count := int(self.broken(values, pair).sum()):
+                smaller, larger = (codecs[column].name for column in pair)
+                raise DataError(
+                    f"Column {smaller!r} must come before {larger!r}, but does not in {count} rows. "
+                    "Correct those rows, or change the rule in order."
+                )
+
+
+def build_ordering(codecs: list[Codec], outcome: Outcome, roles: Roles) -> Ordering:
+    names = [codec.name for codec in codecs]
+    strict = [] if outcome.entry is None else [[outcome.entry, outcome.time]]
+    pairs = {(names.index(a), names.index(b)) for a, b in roles.order} | {(a, b) for a, b in strict}
+    for smaller, larger in pairs:
+        _check_comparable(codecs[smaller], codecs[larger])
+    while implied := {(a, d) for a, b in pairs for c, d in pairs if b == c} - pairs:
+        pairs |= implied
+    for smaller, larger in pairs:
+        if smaller == larger:
+            raise DataError(f"The rules in order lead from {names[smaller]!r} back to itself. Remove one.")
+    first = [column for column in (outcome.event, outcome.entry, outcome.time) if column is not None]
+    sequence = first + [column for column in range(len(codecs)) if column not in first]
+    return Ordering([list(pair) for pair in sorted(pairs)], strict, sequence)
+
+
+def _check_comparable(first: Codec, second: Codec) -> None:
+    if first.kind == "label" or (first.kind, first.zone) != (second.kind, second.zone):
+        raise DataError(
+            f"Columns {first.name!r} and {second.name!r}, paired in order, cannot be compared. "
+            "Make both numbers, both durations, or both dates in one time zone."
+        )

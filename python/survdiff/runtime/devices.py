@@ -1,0 +1,71 @@
+"""Where and how torch runs: device, threads and number types."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+_NEWER_NAMES = {"high": ("tf32", "tf32"), "medium": ("tf32", "bf16")}  # on a GPU, and on the CPU
+
+
+def choose_device(device: str | torch.device) -> torch.device:
+    """Resolve "auto", and refuse a device that this machine lacks."""
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    kind = str(device).partition(":")[0]
+    if kind not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}.")
+    if kind == "cuda" and not torch.cuda.is_available():
+        raise ValueError("device is 'cuda', but torch finds no CUDA GPU here. Use device 'auto' or 'cpu'.")
+    return torch.device(device)
+
+
+@contextmanager
+def fixed_threads(count: int) -> Iterator[None]:
+    """Pin the thread count, on which rounding and so a seed's rows depend. Zero leaves torch's alone."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def own_torch_state(threads: int) -> Iterator[None]:
+    """Undo what a caller may have set around a fit or a draw: no gradients, doubles, or mixed precision."""
+    before, full_precision = torch.get_default_dtype(), torch.autocast("cpu", enabled=False)
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False), torch.enable_grad(), full_precision, fixed_threads(threads):
+            yield
+    finally:
+        torch.set_default_dtype(before)
+
+
+@contextmanager
+def matmul_precision(precision: str) -> Iterator[None]:
+    """Set torch's precision of matrix products, and put the caller's own choice back afterwards."""
+    # Once a caller has used torch's newer `fp32_precision`, the older getter raises.
+    backends: list[Any] = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)]
+    newer = {backend: backend.fp32_precision for backend in backends if hasattr(backend, "fp32_precision")}
+    if not newer:
+        before = torch.get_float32_matmul_precision()
+        torch.set_float32_matmul_precision(precision)
+    for backend, choice in zip(newer, _NEWER_NAMES[precision], strict=False):
+        backend.fp32_precision = choice
+    try:
+        yield
+    finally:
+        for backend, choice in newer.items():
+            backend.fp32_precision = choice
+        if not newer:
+            torch.set_float32_matmul_precision(before)
+
+
+def torch_generator(stream: np.random.Generator, device: torch.device) -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(stream.integers(2**63)))

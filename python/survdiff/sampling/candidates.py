@@ -1,0 +1,43 @@
+"""Rows on their way to the output, and the interface of whatever proposes them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from survdiff.encoding.schema import Schema
+from survdiff.sampling.given import Given
+from survdiff.sampling.plan import SamplingPlan
+
+
+@dataclass(frozen=True)
+class Candidates:
+    rows: np.ndarray  # the output row for which each one stands
+    attempts: np.ndarray  # how many of that row's earlier candidates were rejected
+    values: np.ndarray
+    states: np.ndarray
+    passed: np.ndarray
+
+    def keeping(self, kept: np.ndarray) -> "Candidates":
+        return replace(self, passed=self.passed & kept)
+
+
+Proposal = Callable[[np.ndarray, np.ndarray], Candidates]  # from rows and attempts
+Step = Callable[[Candidates], Candidates]
+
+
+class Source(Protocol):
+    """A trained generator, as sampling and calibration see it."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    @property
+    def plan(self) -> SamplingPlan: ...
+
+    @property
+    def chunk_rows(self) -> int: ...
+
+    def proposal(self, given: Given, stream: np.random.Generator, *, evenly: bool = False) -> Proposal:
+        """With `evenly`, rows cover the population more evenly than independent ones, and are no patients."""

@@ -1,0 +1,149 @@
+"""The values that `sample(given=...)` fixes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survdiff.cohort.roles import require_column
+from survdiff.columns.codecs import Codec
+from survdiff.encoding.column import MISSING, ORDINARY, Column
+from survdiff.encoding.schema import Channels, Schema
+from survdiff.errors import DataError, warn
+from survdiff.rules.exclusions import Exclusion
+from survdiff.wording import given_argument, listing, literal
+
+
+@dataclass(frozen=True)
+class Given:
+    """Fixed values by column, for every output row.
+
+    The time is learnt relative to the status, and an ordered column relative to those that bound it. Given
+    without them, a column has no channel to fix. It is `matched`: rows are redrawn until one comes close.
+    """
+
+    schema: Schema
+    rows: int
+    exact: dict[int, np.ndarray]
+    matched: dict[int, np.ndarray]
+
+    def channels(self, rows: np.ndarray) -> Channels:
+        """NaN and FREE mark what is left to draw."""
+        return self.schema.encode(self.matrix(rows), self.exact)
+
+    def matrix(self, rows: np.ndarray) -> np.ndarray:
+        values = np.full((len(rows), len(self.schema.columns)), np.nan, order="F")
+        for j, column in (self.exact | self.matched).items():
+            values[:, j] = column[rows]
+        return values
+
+    def exclusions(self) -> list[Exclusion]:
+        """The user may ask for a combination that the cohort lacks."""
+        fixed = {self.schema.state_channel[j] for j in self.exact | self.matched}
+        return [pair for pair in self.schema.exclusions if not {pair[0].channel, pair[1].channel} <= fixed]
+
+    def is_kept(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        fixed = [*self.exact, *self.matched]
+        return np.isclose(values[:, fixed], self.matrix(rows)[:, fixed], 0, 0, equal_nan=True).all(axis=1)
+
+    def match(
+        self, values: np.ndarray, rows: np.ndarray, tolerance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The values with the matched columns set, and whether each row had come close enough in rank."""
+        values = values.copy("F") if self.matched else values
+        close = np.ones(len(rows), bool)
+        for j, column in self.matched.items():
+            scale, drawn, wanted = self.schema.columns[j].scale, values[:, j].copy(), column[rows]
+            assert scale is not None
+            distance = np.abs(
+                np.mean(scale.rank_interval(drawn), 0) - np.mean(scale.rank_interval(wanted), 0)
+            )
+            special = [np.isnan(x) | np.isin(x, self.schema.columns[j].levels) for x in (drawn, wanted)]
+            same = (drawn == wanted) | (np.isnan(drawn) & np.isnan(wanted))
+            close &= np.where(np.any(special, 0), same, distance <= tolerance) | (tolerance > 1)
+            linked = {k for pair in self.schema.ordering.pairs if j in pair for k in pair}
+            for k in linked - self.exact.keys() - self.matched.keys():
+                tied = (values[:, k] == drawn) & close
+                values[tied, k] = self.schema.columns[k].precision.round(wanted[tied])
+            values[:, j] = wanted
+        return values, close
+
+
+def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> Given:
+    if given is None:
+        return Given(schema, default_rows if n is None else n, {}, {})
+    columns, rows = _as_columns(given, n, default_rows)
+    position = {codec.name: j for j, codec in enumerate(schema.frame.codecs)}
+    fixed = {}
+    for name, series in columns:
+        require_column(name, schema.frame.names, given_argument())
+        if name not in position:
+            warn(f"Column {name!r} is an identifier, so it gets fresh values and not the given ones.")
+            continue
+        j = position[name]
+        values = schema.frame.codecs[j].encode(series)
+        _check_values(schema.frame.codecs[j], schema.columns[j], values)
+        fixed[j] = np.broadcast_to(values, rows)
+
+    exact: dict[int, np.ndarray] = {}
+    for j in schema.ordering.sequence:
+        if j in fixed and schema.needs(j) <= exact.keys():
+            exact[j] = fixed[j]
+    result = Given(schema, rows, exact, {j: values for j, values in fixed.items() if j not in exact})
+    if schema.ordering.pairs:
+        schema.ordering.check(result.matrix(np.arange(rows)), schema.frame.codecs)
+    return result
+
+
+def _as_columns(given: Any, n: int | None, default_rows: int) -> tuple[list[tuple[Any, pd.Series]], int]:
+    if isinstance(given, pd.DataFrame):
+        if given.columns.has_duplicates:
+            raise DataError(
+                f"{given_argument()} repeats a column among {listing(given.columns)}. Keep one of each."
+            )
+        columns, lengths = list(given.items()), {len(given)}
+    elif isinstance(given, Mapping):
+        if unordered := [name for name, value in given.items() if isinstance(value, set | frozenset)]:
+            raise DataError(
+                f"Column {unordered[0]!r} is given as a set. Give one value, or one for each row."
+            )
+        many = {name: pd.api.types.is_list_like(value) for name, value in given.items()}
+        columns = [(name, pd.Series(value if many[name] else [value])) for name, value in given.items()]
+        lengths = {len(series) for name, series in columns if many[name]}
+    else:
+        raise DataError(f"given must be a dict of values or a data frame, not a {type(given).__name__}.")
+    lengths |= set() if n is None else {n}
+    if len(lengths) > 1:
+        raise DataError(
+            f"given and n ask for different numbers of rows ({listing(sorted(lengths))}). "
+            "One row comes out for each row of given, so leave n out."
+        )
+    return columns, lengths.pop() if lengths else default_rows
+
+
+def _check_values(codec: Codec, column: Column, values: np.ndarray) -> None:
+    present = values[~np.isnan(values)]
+    if len(present) < len(values) and MISSING not in column.other_states:
+        raise DataError(
+            f"Column {codec.name!r} is missing in {given_argument()}, but never was in the cohort. "
+            "Fill it in, or leave the column out to have it drawn."
+        )
+    if column.scale is None and ORDINARY not in column.other_states:
+        if len(unknown := np.setdiff1d(present, column.levels)):
+            raise DataError(
+                f"Column {codec.name!r} never had the value {literal(codec.show(unknown[0]))} in the cohort. "
+                f"Use one of: {listing(map(codec.show, column.levels))}."
+            )
+        return
+    low, high = column.allowed
+    if len(outside := present[(present < low) | (present > high)]):
+        raise DataError(
+            f"Column {codec.name!r} is given as {codec.show(outside[0])!r}, outside the fitted range "
+            f"{codec.show(low)} to {codec.show(high)}. The model cannot extrapolate: stay within that range."
+        )
+    if codec.whole and len(broken := present[present % 1 != 0]):
+        raise DataError(
+            f"Column {codec.name!r} holds integers, but is given as {float(broken[0])}. Round it."
+        )

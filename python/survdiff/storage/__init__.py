@@ -1,0 +1,1 @@
+"""The model file. Reading it runs no code."""

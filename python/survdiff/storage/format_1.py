@@ -1,0 +1,89 @@
+"""The description in a file of format 1, rewritten as format 2. The tensors need no change."""
+
+from typing import Any
+
+from survdiff.storage.fields import TAG
+
+# What format 1 left to the code. These are facts about old files, and never change.
+_SETTINGS = {
+    "one_hot_levels": 32, "level_waves": 4, "time_frequency": 1.5, "token_width": 4,
+    "feed_forward_factor": 32, "logit_limit": 30.0, "rho": 7.0, "middle_start": 0.3, "middle_end": 0.7,
+}  # fmt: skip
+_PLAN = {
+    "cpu_chunk_rows": 2048, "gpu_chunk_rows": 131_072, "most_chunk_values": 2**24, "fewest_chunk_rows": 128,
+    "exclusion_attempts": 30, "most_attempts": 2000, "rank_tolerance": 0.02, "attempts_per_widening": 100,
+}  # fmt: skip
+_LOWEST_CHANCE = 0.02
+_LARGEST_LOG_RISK = 30.0
+
+
+def migrate(model: Any, *, has_shortcut: bool) -> Any:
+    """A wide table's `shortcut` could be set although its network had none."""
+    settings = dict(model["settings"])
+    settings["weighing_steps"] = settings.pop("calibration_steps")
+    if settings["shortcut"] is True:
+        settings["shortcut"] = has_shortcut
+    return _record(
+        "model",
+        model,
+        schema=_schema(model["schema"]),
+        settings=_record("settings", settings | _SETTINGS),
+        plan=_record("sampling_plan", _PLAN),
+        tilt=model["tilt"] and _tilt(model["tilt"]),
+        guarantee=_record("guarantee", model["guarantee"]),
+    )
+
+
+def _record(tag: str, fields: Any, /, **changed: Any) -> Any:
+    if fields is None:
+        return None
+    return {TAG: tag} | {key.removeprefix("plain_"): value for key, value in fields.items()} | changed
+
+
+def _each(tag: str, items: Any) -> list[Any]:
+    return [_record(tag, item) for item in items]
+
+
+def _schema(schema: Any) -> Any:
+    frame = schema["frame"]
+    codecs, identifiers = _each("codec", frame["codecs"]), _each("identifier", frame["identifiers"])
+    return _record(
+        "schema",
+        schema,
+        frame=_record("frame", frame, codecs=codecs, identifiers=identifiers),
+        outcome=_record("outcome", schema["outcome"]),
+        ordering=_record("ordering", schema["ordering"]),
+        columns=[_column(column) for column in schema["columns"]],
+        exclusions=[_each("fact", pair) for pair in schema["exclusions"]],
+        time_by_cause=[_column(column) for column in schema["time_by_cause"]],
+    )
+
+
+def _column(column: Any) -> Any:
+    return _record(
+        "column",
+        column,
+        precision=_record("precision", column["precision"]),
+        scale=_record("scale", column["scale"]),
+        placement_scale=_record("scale", column["placement_scale"]),
+    )
+
+
+def _tilt(tilt: Any) -> Any:
+    tilt = dict(tilt)
+    outcome = _record("outcome", tilt.pop("outcome"))
+    scores = [_score_residuals(score, outcome) for score in tilt.pop("scores")]
+    moments = _record("moments", {}, outcome=outcome, moments=_each("moment", tilt.pop("moments")))
+    return _record("tilt", tilt, features=[*scores, moments], lowest_chance=_LOWEST_CHANCE)
+
+
+def _score_residuals(score: Any, outcome: Any) -> Any:
+    products = [_each("factor", product) for product in score["design"]["products"]]
+    return _record(
+        "score_residuals",
+        score,
+        outcome=outcome,
+        design=_record("design", score["design"], products=products),
+        baselines=_each("baseline", score["baselines"]),
+        largest_log_risk=_LARGEST_LOG_RISK,
+    )

@@ -1,0 +1,90 @@
+"""Format 2: the record of a whole model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from survdiff.calibration.tilt import Tilt
+from survdiff.config import Settings
+from survdiff.encoding.schema import Schema
+from survdiff.limits import MOST_ROWS, SMALLEST_COHORT
+from survdiff.privacy.accounting import Guarantee
+from survdiff.sampling.plan import SamplingPlan
+from survdiff.storage.fields import FLAG, MAPPING, NUMBER, SHARE, TEXT, Maybe, Record, choice, number, whole
+from survdiff.storage.table_records import SCHEMA
+from survdiff.storage.tilt_records import TILT
+
+COUNT = whole(0, 2**53)
+CHUNK_ROWS = whole(1, 2**17)
+ATTEMPTS = whole(1, 100_000)
+
+
+@dataclass(frozen=True)
+class Description:
+    """All of a model but its tensors."""
+
+    preset: str
+    schema: Schema
+    settings: Settings
+    plan: SamplingPlan
+    patients: int
+    events: int | None
+    tilt: Tilt | None
+    guarantee: Guarantee | None
+    annotations: dict[str, Any]
+
+
+# `Settings` checks the range of each.
+SETTINGS = Record(
+    "settings",
+    Settings,
+    network=TEXT,
+    **dict.fromkeys(["shortcut", "survival_moves_categories", "cuda_graph"], FLAG),
+    **dict.fromkeys([
+        "width", "depth", "transformer_layers", "one_hot_levels", "level_waves", "token_width",
+        "feed_forward_factor", "head_width", "head_layers", "steps", "batch_size", "weighing_steps",
+        "noise_draws", "sampling_steps", "threads",
+    ], COUNT),
+    **dict.fromkeys([
+        "dropout", "time_frequency", "logit_limit", "sigma_min", "sigma_max", "rho", "middle_start",
+        "middle_end", "middle_share", "mask_weight_max", "conditional_share", "learning_rate", "weight_decay",
+        "average_decay", "survival_share", "survival_weight_max", "warmup_share", "tail_decay",
+        "tail_quantile", "clip_norm", "histogram_share",
+    ], NUMBER),
+)  # fmt: skip
+PLAN = Record(
+    "sampling_plan",
+    SamplingPlan,
+    cpu_chunk_rows=CHUNK_ROWS,
+    gpu_chunk_rows=CHUNK_ROWS,
+    most_chunk_values=whole(1, 2**26),
+    fewest_chunk_rows=whole(1, 1024),
+    exclusion_attempts=ATTEMPTS,
+    most_attempts=ATTEMPTS,
+    rank_tolerance=SHARE,
+    attempts_per_widening=ATTEMPTS,
+)
+GUARANTEE = Record(
+    "guarantee",
+    Guarantee,
+    epsilon=NUMBER,
+    delta=SHARE,
+    histograms=COUNT,
+    histogram_noise=number(0),
+    steps=COUNT,
+    sample_rate=SHARE,
+    noise_multiplier=number(0),
+    unit=TEXT,
+)
+MODEL = Record(
+    "model",
+    Description,
+    preset=choice("default", "paper"),
+    schema=SCHEMA,
+    settings=SETTINGS,
+    plan=PLAN,
+    patients=whole(SMALLEST_COHORT, MOST_ROWS),
+    events=Maybe(whole(0, MOST_ROWS)),
+    tilt=Maybe(TILT),
+    guarantee=Maybe(GUARANTEE),
+    annotations=MAPPING,
+)

@@ -1,0 +1,113 @@
+"""A fitted model to bytes and back."""
+
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from survdiff.diffusion.networks import build_denoiser, fewest_weights
+from survdiff.diffusion.objective import LOSSES
+from survdiff.encoding.channels import layout_of
+from survdiff.encoding.scales import Scale
+from survdiff.errors import ModelFileError
+from survdiff.fitting.fitted import Fitted
+from survdiff.runtime.devices import own_torch_state
+from survdiff.sampling.source import PatientSource
+from survdiff.storage import container, format_1
+from survdiff.storage.fields import InvalidFieldError
+from survdiff.storage.model_records import MODEL, Description
+
+_DENOISER = "denoiser."
+# What a description whose parts do not fit together can raise.
+_INCONSISTENT = (
+    ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError,
+)  # fmt: skip
+
+
+class Saved(NamedTuple):
+    fitted: Fitted
+    preset: str
+    annotations: dict[str, Any]
+
+
+def write_model(saved: Saved) -> bytes:
+    fitted, source, schema = saved.fitted, saved.fitted.source, saved.fitted.source.schema
+    tensors = source.denoiser.state_dict(prefix=_DENOISER)
+    if fitted.history is not None:
+        tensors["history"] = fitted.history
+    if fitted.guarantee is not None and schema.scales:
+        # What was learnt joins the weights, so that a reader can check the description to be public.
+        knots = [[scale.shares, scale.values] for scale in schema.scales]
+        tensors["scales"] = torch.tensor(knots, dtype=torch.float64)
+        schema = schema.with_scales(repeat(Scale([], [])))
+    description = Description(
+        preset=saved.preset,
+        schema=schema,
+        settings=source.settings,
+        plan=source.plan,
+        patients=source.patients,
+        events=fitted.events,
+        tilt=fitted.tilt,
+        guarantee=fitted.guarantee,
+        annotations=saved.annotations,
+    )
+    return container.pack(MODEL.write(description), tensors)
+
+
+def read_model(payload: bytes, device: torch.device) -> Saved:
+    version, stored, tensors = container.unpack(payload)
+    try:
+        if version == 1:
+            stored = format_1.migrate(stored, has_shortcut=f"{_DENOISER}shortcut" in tensors)
+        elif version != container.FORMAT:
+            raise InvalidFieldError("format", f"a whole number from 1 to {container.FORMAT}")
+        description = MODEL.read(stored, "model")
+        with own_torch_state(1):
+            fitted = _assemble(description, tensors)
+        _try_one_row(fitted)
+    except _INCONSISTENT as error:
+        cause = str(error) if isinstance(error, ValueError) else "its parts do not fit together"
+        raise ModelFileError(
+            f"This model is not as SurvDiff writes it: {cause.rstrip('.')}. Ask for the original file, or "
+            "fit the model again."
+        ) from error
+    fitted.source.move_to(device)
+    return Saved(fitted, description.preset, description.annotations)
+
+
+def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
+    schema, settings, history = description.schema, description.settings, tensors.get("history")
+    if "scales" in tensors:
+        schema = schema.with_scales([Scale(*knots) for knots in tensors["scales"].tolist()])
+    if history is not None and history.shape != (settings.steps, len(LOSSES)):
+        raise InvalidFieldError("history", "the losses of each step")
+    layout, weights = layout_of(schema), _weights(tensors, _DENOISER)
+    if fewest_weights(layout, settings) > sum(tensor.numel() for tensor in weights.values()):
+        raise InvalidFieldError("model.settings", "those of a network no larger than the weights in the file")
+    denoiser = build_denoiser(layout, settings, torch.Generator())
+    denoiser.load_state_dict(weights)
+    source = PatientSource(schema, denoiser, settings, description.patients, description.plan)
+    return Fitted(source, description.events, history, description.tilt, description.guarantee)
+
+
+def _weights(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    weights = {
+        name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)
+    }
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise InvalidFieldError("each weight", "finite")
+    return weights
+
+
+def _try_one_row(fitted: Fitted) -> None:
+    """Positions and lengths that disagree show here, and not in the user's first sample."""
+    schema = fitted.source.schema
+    schema.check()
+    ranks, states = np.full((1, len(schema.ranked)), 0.5), np.zeros((1, len(schema.stated)), int)
+    values, _ = schema.decode(ranks, states, {})
+    schema.frame.restore(values[:0])
+    fitted.describe()
+    if fitted.tilt is not None:
+        fitted.tilt.acceptance(values)

@@ -1,0 +1,1 @@
+"""Risk sets, curves and the Cox model, on plain arrays."""

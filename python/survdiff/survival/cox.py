@@ -1,0 +1,50 @@
+"""The Cox model as `coxph` fits it: Efron's ties, delayed entry, strata and case weights.
+
+Calibration needs the weighted score at a given estimate, which no library offers; nor is one a core
+dependency.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survdiff.survival.risk_sets import RiskSets
+
+MOST_ITERATIONS = 25
+LARGEST_LOG_RISK = 30.0
+
+
+def relative_risk(x: np.ndarray, coefficients: np.ndarray, largest: float = LARGEST_LOG_RISK) -> np.ndarray:
+    return np.exp((x @ coefficients).clip(-largest, largest))
+
+
+def score(x: np.ndarray, sets: RiskSets, risk: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (weights * (sets.event - sets.hazard(risk, weights).expected)) @ x
+
+
+class CoxFit(NamedTuple):
+    coefficients: np.ndarray
+    information: np.ndarray
+    last_step: np.ndarray  # far from zero for a coefficient that runs off to infinity
+
+
+def fit_cox(x: np.ndarray, sets: RiskSets) -> CoxFit:
+    """Newton's method with step halving, for centred columns of about unit scale."""
+    ones, slot = np.ones(len(x)), sets.slot_time
+    coefficients, step, best = np.zeros(x.shape[1]), np.zeros(x.shape[1]), -np.inf
+    information = np.eye(x.shape[1])
+    for _ in range(MOST_ITERATIONS):
+        risk = relative_risk(x, coefficients + step)
+        hazard = sets.hazard(risk, ones)
+        likelihood = np.log(risk[sets.event]).sum() - np.log(hazard.denominators).sum()
+        if likelihood < best - 1e-9 * abs(best):
+            step = step / 2
+            continue
+        coefficients, best = coefficients + step, likelihood
+        sums = sets.at_risk(risk, x)[slot] - sets.fraction[:, None] * sets.dying(risk, x)[slot]
+        means = sums / hazard.denominators[:, None]
+        information = (x.T * hazard.expected) @ x - means.T @ means
+        step = np.linalg.solve(information + 1e-12 * np.eye(len(step)), (sets.event - hazard.expected) @ x)
+        if np.abs(step).max(initial=0) < 1e-7:
+            break
+    return CoxFit(coefficients, information, step)

@@ -1,0 +1,101 @@
+"""The design matrix of a list of terms, spanning the same space as R's."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from survdiff.survival.terms import Factor, Term
+
+FEWEST_EVENTS = 5  # behind a coefficient; with fewer, matching it would pin single patients' outcomes
+
+Product = list[Factor]
+
+
+@dataclass(frozen=True)
+class Design:
+    """Each column is a product of powers, logs and level indicators, centred and scaled."""
+
+    products: list[Product]
+    centres: list[float]
+    spreads: list[float]
+    strata: list[int]
+    required: list[int]  # a row that lacks one of these columns is not a complete case
+
+    def matrix(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The complete cases' matrix, and which rows they are."""
+        x = np.empty((len(values), len(self.products)))
+        for j, product in enumerate(self.products):
+            x[:, j] = (evaluate(product, values) - self.centres[j]) / self.spreads[j]
+        complete = complete_cases(values, self.required) & np.isfinite(x).all(axis=1)
+        return x if complete.all() else x[complete], complete
+
+    def stratum_keys(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct strata, and each row's position among them."""
+        if not self.strata:
+            return np.empty((1, 0)), np.zeros(len(values), np.intp)
+        keys, index = np.unique(values[:, self.strata], axis=0, return_inverse=True)
+        return keys, index.reshape(-1)
+
+
+def complete_cases(values: np.ndarray, columns: list[int]) -> np.ndarray:
+    complete = np.ones(len(values), bool)
+    for column in columns:
+        complete &= ~np.isnan(values[:, column])
+    return complete
+
+
+def evaluate(product: Product, values: np.ndarray) -> np.ndarray:
+    result = np.ones(len(values))
+    with np.errstate(all="ignore"):
+        for factor in product:
+            column = values[:, factor.column]
+            if factor.kind == "level":
+                result *= column == factor.value
+            else:
+                result *= (
+                    np.log(column + factor.shift)
+                    if factor.kind == "log"
+                    else (column + factor.shift) ** factor.value
+                )
+    return result
+
+
+def columns_of(terms: list[Term]) -> list[int]:
+    return sorted({factor.column for term in terms for factor in term.factors})
+
+
+def is_strata(term: Term) -> bool:
+    return all(factor.kind == "strata" for factor in term.factors)
+
+
+def strata_of(terms: list[Term]) -> list[int]:
+    return sorted({factor.column for term in terms for factor in term.factors if factor.kind == "strata"})
+
+
+def level_choices(term: Term, terms: list[Term], values: np.ndarray, event: np.ndarray) -> list[list[Factor]]:
+    """What each factor contributes to the term's columns.
+
+    As in R, a categorical loses its reference level where the rest of the term is in the model too. If
+    some level is too rare to estimate it joins the reference, which is then the level with most events.
+    """
+    present = {frozenset(factors) for factors in [(), *(other.factors for other in terms)]}
+    choices = []
+    for factor in term.factors:
+        if factor.kind in ("power", "log"):
+            choices.append([factor])
+            continue
+        levels, index = np.unique(values[:, factor.column], return_inverse=True)
+        if frozenset(term.factors) - {factor} in present and len(levels):
+            events = np.bincount(index, event)
+            levels = np.delete(levels, 0 if events.min() >= FEWEST_EVENTS else events.argmax())
+        choices.append([Factor("level", factor.column, level) for level in levels.tolist()])
+    return choices
+
+
+def expand(choices: list[list[Factor]], most: int) -> list[Product] | None:
+    """Every column of a term, or None if there would be more than `most`."""
+    if math.prod(map(len, choices)) > most:
+        return None
+    return [list(product) for product in itertools.product(*choices)]

@@ -1,1 +1,0 @@
-"""From a data frame to arrays and back. Only this package knows pandas types."""

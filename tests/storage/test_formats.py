@@ -1,0 +1,74 @@
+"""Models that earlier releases saved, from simulated patients. Never write these files again."""
+
+import io
+import pickle
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import survdiff
+from survdiff.model import from_bytes
+from survdiff.storage.container import FORMAT, pack, unpack
+
+MODELS = Path(__file__).parents[1] / "models"
+
+
+def load(name):
+    return survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in MODELS.glob("*.survdiff")))
+def test_a_saved_model_gives_the_rows_that_it_gave(name):
+    expected = pd.read_csv(MODELS / f"{name}.csv")
+    drawn = pd.read_csv(io.StringIO(load(name).sample(len(expected), seed=1).to_csv(index=False)))
+    # Another processor rounds differently, which can move a value by its last recorded digit.
+    pd.testing.assert_frame_equal(drawn, expected, rtol=0.02, atol=0.011)
+
+
+def test_every_format_has_a_saved_model():
+    assert {int(path.stem.split("-")[1]) for path in MODELS.glob("*.survdiff")} == set(range(1, FORMAT + 1))
+
+
+def test_format_1_keeps_types_calibration_and_history():
+    model = load("format-1-registry")
+    rows = model.sample(5, seed=1, given={"arm": 1})
+    assert rows.stage.dtype == pd.CategoricalDtype(["I", "II", "III", "IV"], ordered=True)
+    assert (rows.smoker.dtype, rows.age.dtype, str(rows.diagnosed.dt.tz)) == ("boolean", int, "Europe/Berlin")
+    assert "arm:subgroup" in model.describe()["preserved"]
+    assert model.describe()["causes"] == ["relapse", "death"]
+    assert len(model.history_) == 100
+
+
+def test_format_1_keeps_its_guarantee():
+    model = load("format-1-private")
+    assert 7.9 < model.epsilon_ <= 8
+    assert len(model.sample()) == 400
+
+
+def test_a_pickle_of_format_1_gives_the_rows_of_its_file():
+    model = pickle.loads((MODELS / "format-1-tilted.pickle").read_bytes())
+    pd.testing.assert_frame_equal(model.sample(50, seed=1), load("format-1-tilted").sample(50, seed=1))
+
+
+def test_a_pickled_declaration_of_format_1_still_fits(trial):
+    model = pickle.loads((MODELS / "format-1-unfitted.pickle").read_bytes())
+    assert model.privacy.domains["age"].codes == [18, 100]
+    synthetic = model.fit(trial[["age", "stage", "time", "status"]], "time", "status").sample(seed=1)
+    assert len(synthetic) == 300
+    assert synthetic.age.dropna().between(18, 100).all()
+
+
+@pytest.mark.parametrize("name", ["format-1-registry", "format-1-paper", "format-1-private"])
+def test_a_migrated_model_survives_being_saved_again(name):
+    model = load(name)
+    again = pickle.loads(pickle.dumps(model))
+    pd.testing.assert_frame_equal(again.sample(50, seed=1), model.sample(50, seed=1))
+    assert again.describe() == model.describe()
+
+
+def test_the_rows_follow_the_lowest_chance_in_the_file():
+    _, stored, tensors = unpack(load("format-1-tilted").to_bytes())
+    stored["tilt"]["lowest_chance"] = 0.03
+    changed = from_bytes(pack(stored, tensors), "cpu")
+    assert not changed.sample(400, seed=1).equals(load("format-1-tilted").sample(400, seed=1))
