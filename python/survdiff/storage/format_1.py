@@ -9,6 +9,7 @@ _SETTINGS = {
     "one_hot_levels": 32, "level_waves": 4, "time_frequency": 1.5, "token_width": 4,
     "feed_forward_factor": 32, "logit_limit": 30.0, "rho": 7.0, "middle_start": 0.3, "middle_end": 0.7,
 }  # fmt: skip
+_ADDED_WITHIN_FORMAT_1 = {"survival_moves_categories": False}
 _PLAN = {
     "cpu_chunk_rows": 2048, "gpu_chunk_rows": 131_072, "most_chunk_values": 2**24, "fewest_chunk_rows": 128,
     "exclusion_attempts": 30, "most_attempts": 2000, "rank_tolerance": 0.02, "attempts_per_widening": 100,
@@ -19,7 +20,7 @@ _LARGEST_LOG_RISK = 30.0
 
 def migrate(model: Any, *, has_shortcut: bool) -> Any:
     """A wide table's `shortcut` could be set although its network had none."""
-    settings = dict(model["settings"])
+    settings = _ADDED_WITHIN_FORMAT_1 | model["settings"]
     settings["weighing_steps"] = settings.pop("calibration_steps")
     if settings["shortcut"] is True:
         settings["shortcut"] = has_shortcut
