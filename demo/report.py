@@ -8,8 +8,9 @@ import survdiff
 cohort = survdiff.datasets.load("gbsg2")
 holdout = cohort.sample(frac=0.25, random_state=1)
 real = cohort.drop(holdout.index)
-synthetic = survdiff.SurvDiff(seed=1).fit(real, time="time", event="status").sample(seed=1)
-evaluation = survdiff.evaluate(real, synthetic, "time", "status", holdout=holdout)
+model = survdiff.SurvDiff(seed=1).fit(real, time="time", event="status")
+synthetic, keys = model.sample(seed=1), ["age", "menostat", "tsize"]
+evaluation = survdiff.evaluate(real, synthetic, "time", "status", holdout=holdout, model=model, keys=keys)
 print(evaluation)
 
 page = Path(sys.argv[1]).resolve()

@@ -19,7 +19,7 @@ SIGNATURES = {
     "load": "(path, device='auto')",
     "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95)",
     "evaluate": "(real, synthetic, time, event, *, holdout=None, censored=None, entry=None, ids=(), "
-    "terms=None, models=('cox',), seed=0)",
+    "terms=None, models=('cox',), seed=0, model=None, keys=())",
     "Evaluation.plot": "(self, name='survival')",
     "Evaluation.html": "(self)",
     "Evaluation.to_html": "(self, path)",

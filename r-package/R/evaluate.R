@@ -1,7 +1,7 @@
 #' Judge a synthetic cohort
 #'
-#' Asks three questions of any generator's output: is it like the real cohort, does it give the same answers,
-#' and does it expose anyone? [survdiff_report()] writes the answers as one page.
+#' Asks three questions of any generator's output: is anyone exposed, do analyses agree, and are the rows
+#' possible? Each answer has its reasons and a next step. [survdiff_report()] writes them as one page.
 #'
 #' Each figure stands beside what a fresh sample of real patients would score. A warning is given only where a
 #' figure is beyond both chance and a practical threshold. The absence of warnings does not show that nobody
@@ -20,26 +20,36 @@
 #'   and tested on `holdout`.
 #' @param seed For the resampling behind what a fresh sample would score. `NULL` draws one from R's random
 #'   numbers.
+#' @param model The result of [survdiff_fit()] that drew `synthetic`. Findings are then compared on enough of
+#'   its rows to tell a real difference from the luck of one draw, and the report says what it keeps and holds.
+#' @param keys Names of the columns that an outsider could know, such as age and sex.
 #' @return A list of class `survdiff_evaluation`, which holds no patient rows and survives [saveRDS()]:
 #'
+#' * `answers`: the three answers, each with its `standing` (good, doubtful or bad), reason and next step.
 #' * `metrics`: a named list of the figures that could be measured.
 #' * `figures`: a data frame of the same, beside a fresh sample's.
 #' * `warnings`, `notes`: sentences on what is wrong, and on what was not measured.
 #' * `hazard_ratios`: real and synthetic log hazard ratios with their standard errors, by term.
 #' * `prediction`: held-out scores, by model and training rows.
+#' * `analyses`: each finding of either table, with its verdict: reversed, lost, invented, changed, too noisy
+#'   or kept.
+#' * `revealed`: with `keys`, how often a matching synthetic row gives each other column of a unique patient.
 #' @seealso [plot.survdiff_evaluation()], and `vignette("releasing", package = "survdiff")`.
 #' @examples
 #' library(survival)
-#' model <- Surv(time, status) ~ age + sex
+#' formula <- Surv(time, status) ~ age + sex
 #' held_out <- seq_len(nrow(lung)) %% 4 == 0
-#' fit <- survdiff_fit(model, data = lung[!held_out, ], seed = 1)
-#' evaluation <- survdiff_evaluate(model, lung[!held_out, ], simulate(fit, seed = 1), lung[held_out, ])
+#' fit <- survdiff_fit(formula, data = lung[!held_out, ], seed = 1)
+#' evaluation <- survdiff_evaluate(
+#'   formula, lung[!held_out, ], simulate(fit, seed = 1), lung[held_out, ],
+#'   model = fit, keys = c("age", "sex")
+#' )
 #' evaluation
 #' plot(evaluation, "hazard_ratios")
 #' survdiff_report(evaluation, tempfile(fileext = ".html"))
 #' @export
 survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids = NULL, terms = NULL,
-                              models = "cox", seed = 0) {
+                              models = "cox", seed = 0, model = NULL, keys = NULL) {
   check_no_dots(...)
   check_formula(formula)
   if (inherits(synthetic, "survdiff_copies")) {
@@ -48,21 +58,35 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   if (!is.character(models) || anyNA(models)) {
     stop_usage("{.arg models} must hold names, as in {.code c(\"cox\", \"forest\")}.")
   }
+  if (!is.null(model)) check_model(model)
   real <- bare_table(real, "real")
   synthetic <- bare_table(synthetic, "synthetic")
   check_size(formula, real)
   plan <- read_formula(formula, real, ids, preserve = terms, preserve_arg = "terms")
+  check_keys(keys, names(real), plan$columns)
   tell_left_out(setdiff(names(synthetic), plan$columns), "compared")
 
-  request <- list(roles = plan$roles, terms = I(plan$preserve), models = I(models), seed = resolve_seed(seed))
+  request <- list(
+    roles = plan$roles, terms = I(plan$preserve), models = I(models), seed = resolve_seed(seed),
+    keys = I(as.character(keys))
+  )
   reply <- call_python(
     "evaluate",
     encode_compared(real, "real", plan),
     encode_compared(synthetic, "synthetic", plan),
     if (!is.null(holdout)) encode_compared(bare_table(holdout, "holdout"), "holdout", plan),
-    to_json(request)
+    to_json(request),
+    model$payload
   )
   new_evaluation(reply, plan$roles$time, is_duration = inherits(real[[plan$roles$time]], "difftime"))
+}
+
+check_keys <- function(keys, known, compared) {
+  if (!is.null(keys) && (!is.character(keys) || anyNA(keys))) {
+    stop_usage("{.arg keys} must hold column names, as in {.code keys = c(\"age\", \"sex\")}.")
+  }
+  check_known(keys, known, "keys")
+  check_known(keys, compared, "keys", "must be in the formula too")
 }
 
 encode_compared <- function(data, arg, plan) {
@@ -86,6 +110,7 @@ new_evaluation <- function(reply, time, is_duration) {
     c(
       list(metrics = as.list(stats::setNames(tables$figures$value, tables$figures$figure))),
       lapply(from_json(reply$sentences), as.character),
+      list(reasons = lapply(from_json(reply$reasons), as.character)),
       tables,
       list(time_label = if (is_duration) paste(time, "(days)") else time, html = reply$html)
     ),
@@ -96,17 +121,22 @@ new_evaluation <- function(reply, time, is_duration) {
 #' @export
 print.survdiff_evaluation <- function(x, digits = 3, ...) {
   bullets <- function(sentences) strwrap(paste("*", sentences), exdent = 2)
-  findings <- if (length(x$warnings) > 0) {
-    c("Warnings:", bullets(x$warnings))
+  answers <- if (is.null(x$answers)) {
+    # An evaluation that an earlier release saved has warnings, and no answers.
+    c("Warnings:", if (length(x$warnings) > 0) bullets(x$warnings) else "none", "")
   } else {
-    "No figure is beyond both chance and its practical threshold."
+    unlist(lapply(seq_len(nrow(x$answers)), function(i) {
+      row <- x$answers[i, ]
+      c(paste(row$question, row$answer), bullets(c(x$reasons[[i]], paste("Next:", row$next_step))), "")
+    }))
   }
-  writeLines(c("SurvDiff evaluation", "", findings, ""))
-  shown <- function(values) ifelse(is.na(values), "", formatC(values, digits, format = "fg"))
-  print(data.frame(
-    synthetic = shown(x$figures$value), `fresh real sample` = shown(x$figures$fresh_sample),
-    row.names = x$figures$figure, check.names = FALSE
-  ))
-  writeLines(c("", "Notes:", bullets(x$notes)))
+  shown <- function(values) {
+    formatC(ifelse(is.na(values), "", formatC(values, digits, format = "fg")), width = 9)
+  }
+  figures <- paste0(
+    shown(x$figures$value), " ", shown(x$figures$fresh_sample), "  ", x$meanings, " [", x$figures$figure, "]"
+  )
+  heading <- "synthetic     fresh real sample"
+  writeLines(c("SurvDiff evaluation", "", answers, heading, figures, "", "Notes:", bullets(x$notes)))
   invisible(x)
 }

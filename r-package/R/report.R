@@ -1,6 +1,8 @@
 #' Write an evaluation as one page
 #'
-#' The page is a single HTML file that prints well and needs no network. It shows no real row or identifier,
+#' The page opens with three plain answers: is anyone exposed, do analyses agree, and are the rows possible.
+#'
+#' It is a single HTML file that prints well and needs no network. It shows no real row or identifier,
 #' but its plots and figures derive from the real data. Writing it does not start Python.
 #'
 #' @param x The result of [survdiff_evaluate()].

@@ -23,10 +23,13 @@ Plot real beside synthetic
 }
 \examples{
 library(survival)
-model <- Surv(time, status) ~ age + sex
+formula <- Surv(time, status) ~ age + sex
 held_out <- seq_len(nrow(lung)) \%\% 4 == 0
-fit <- survdiff_fit(model, data = lung[!held_out, ], seed = 1)
-evaluation <- survdiff_evaluate(model, lung[!held_out, ], simulate(fit, seed = 1), lung[held_out, ])
+fit <- survdiff_fit(formula, data = lung[!held_out, ], seed = 1)
+evaluation <- survdiff_evaluate(
+  formula, lung[!held_out, ], simulate(fit, seed = 1), lung[held_out, ],
+  model = fit, keys = c("age", "sex")
+)
 evaluation
 plot(evaluation, "hazard_ratios")
 survdiff_report(evaluation, tempfile(fileext = ".html"))

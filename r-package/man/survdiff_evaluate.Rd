@@ -13,7 +13,9 @@ survdiff_evaluate(
   ids = NULL,
   terms = NULL,
   models = "cox",
-  seed = 0
+  seed = 0,
+  model = NULL,
+  keys = NULL
 )
 }
 \arguments{
@@ -38,20 +40,29 @@ and tested on \code{holdout}.}
 
 \item{seed}{For the resampling behind what a fresh sample would score. \code{NULL} draws one from R's random
 numbers.}
+
+\item{model}{The result of \code{\link[=survdiff_fit]{survdiff_fit()}} that drew \code{synthetic}. Findings are then compared on enough of
+its rows to tell a real difference from the luck of one draw, and the report says what it keeps and holds.}
+
+\item{keys}{Names of the columns that an outsider could know, such as age and sex.}
 }
 \value{
 A list of class \code{survdiff_evaluation}, which holds no patient rows and survives \code{\link[=saveRDS]{saveRDS()}}:
 \itemize{
+\item \code{answers}: the three answers, each with its \code{standing} (good, doubtful or bad), reason and next step.
 \item \code{metrics}: a named list of the figures that could be measured.
 \item \code{figures}: a data frame of the same, beside a fresh sample's.
 \item \code{warnings}, \code{notes}: sentences on what is wrong, and on what was not measured.
 \item \code{hazard_ratios}: real and synthetic log hazard ratios with their standard errors, by term.
 \item \code{prediction}: held-out scores, by model and training rows.
+\item \code{analyses}: each finding of either table, with its verdict: reversed, lost, invented, changed, too noisy
+or kept.
+\item \code{revealed}: with \code{keys}, how often a matching synthetic row gives each other column of a unique patient.
 }
 }
 \description{
-Asks three questions of any generator's output: is it like the real cohort, does it give the same answers,
-and does it expose anyone? \code{\link[=survdiff_report]{survdiff_report()}} writes the answers as one page.
+Asks three questions of any generator's output: is anyone exposed, do analyses agree, and are the rows
+possible? Each answer has its reasons and a next step. \code{\link[=survdiff_report]{survdiff_report()}} writes them as one page.
 }
 \details{
 Each figure stands beside what a fresh sample of real patients would score. A warning is given only where a
@@ -60,10 +71,13 @@ can be identified.
 }
 \examples{
 library(survival)
-model <- Surv(time, status) ~ age + sex
+formula <- Surv(time, status) ~ age + sex
 held_out <- seq_len(nrow(lung)) \%\% 4 == 0
-fit <- survdiff_fit(model, data = lung[!held_out, ], seed = 1)
-evaluation <- survdiff_evaluate(model, lung[!held_out, ], simulate(fit, seed = 1), lung[held_out, ])
+fit <- survdiff_fit(formula, data = lung[!held_out, ], seed = 1)
+evaluation <- survdiff_evaluate(
+  formula, lung[!held_out, ], simulate(fit, seed = 1), lung[held_out, ],
+  model = fit, keys = c("age", "sex")
+)
 evaluation
 plot(evaluation, "hazard_ratios")
 survdiff_report(evaluation, tempfile(fileext = ".html"))

@@ -21,7 +21,10 @@ survdiff_report(
 \code{file}, invisibly.
 }
 \description{
-The page is a single HTML file that prints well and needs no network. It shows no real row or identifier,
+The page opens with three plain answers: is anyone exposed, do analyses agree, and are the rows possible.
+}
+\details{
+It is a single HTML file that prints well and needs no network. It shows no real row or identifier,
 but its plots and figures derive from the real data. Writing it does not start Python.
 }
 \examples{

@@ -17,3 +17,9 @@ def real(law):
 @pytest.fixture(scope="package")
 def holdout(law):
     return law(1, 300)
+
+
+@pytest.fixture
+def small_transport(monkeypatch):
+    """The transport cost has a bounded size of its own, never warns, and would only slow a large test."""
+    monkeypatch.setattr("survdiff.evaluation.distributions.MOST_SINKHORN_ROWS", 100)

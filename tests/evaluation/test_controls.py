@@ -39,8 +39,9 @@ def test_a_noisy_copy_of_a_quarter_is_a_disclosure(law, real, holdout, with_hold
     assert "Disclosure" in topics(real, synthetic, holdout if with_holdout else None)[0]
 
 
-def test_shuffled_columns_lose_utility(real, holdout):
-    shuffled = real.apply(lambda column, rng: rng.permutation(column), rng=np.random.default_rng(0))
+def test_shuffled_columns_lose_utility(law, real, holdout):
+    # Of other patients: the cohort's own values would be a disclosure too.
+    shuffled = law(2).apply(lambda column, rng: rng.permutation(column), rng=np.random.default_rng(0))
     assert topics(real, shuffled, holdout)[0] == {"Utility"}
 
 
@@ -60,6 +61,7 @@ def test_a_shifted_column_and_a_shifted_curve_are_named(law, real, holdout):
     assert "Kaplan-Meier" in text
 
 
+@pytest.mark.usefixtures("small_transport")
 def test_a_certain_but_small_difference_raises_nothing(law):
     real, synthetic = law(0, 1500), law(2, 10_000).eval("weight = weight + 2.5")
     assert ks_2samp(real.weight, synthetic.weight).pvalue < 1e-4
@@ -67,6 +69,7 @@ def test_a_certain_but_small_difference_raises_nothing(law):
     assert not found, text
 
 
+@pytest.mark.usefixtures("small_transport")
 def test_copies_are_found_among_many_fresh_rows(law):
     real = law(0, 100)
     assert "exact copy" in topics(real, pd.concat([law(2, 12_000), real]), None)[1]

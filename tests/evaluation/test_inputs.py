@@ -138,9 +138,8 @@ def test_an_unknown_model_is_refused(real):
         evaluate(real, real, "time", "status", models=["deephit"])
 
 
-def test_memory_is_far_below_a_distance_matrix(law, monkeypatch):
-    # The transport cost has a bounded size of its own, and would only slow the test.
-    monkeypatch.setattr("survdiff.evaluation.distributions.MOST_SINKHORN_ROWS", 100)
+@pytest.mark.usefixtures("small_transport")
+def test_memory_is_far_below_a_distance_matrix(law):
     size = 30_000
     real, synthetic, holdout = (law(seed, size) for seed in range(3))
     tracemalloc.start()

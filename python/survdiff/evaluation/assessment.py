@@ -1,23 +1,28 @@
 """Run every part of an evaluation, and share out the chance of a false warning among them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from survdiff.cohort.formulas import read_terms
-from survdiff.cohort.roles import Roles
-from survdiff.evaluation import hazard_ratios, prediction
-from survdiff.evaluation.comparison import Comparison, compare
-from survdiff.evaluation.disclosure import disclosure
+from survdiff.cohort.roles import Roles, require_column
+from survdiff.errors import DataError
+from survdiff.evaluation import answers, generator, hazard_ratios, prediction
+from survdiff.evaluation.analyses import Analyses, judge_analyses
+from survdiff.evaluation.comparison import Comparison, compare, with_other_rows
+from survdiff.evaluation.disclosure.judgement import disclosure
 from survdiff.evaluation.distributions import judge_distributions
-from survdiff.evaluation.measures import Concern
+from survdiff.evaluation.notes import notes
+from survdiff.evaluation.possibility import judge_possibility
 from survdiff.evaluation.result import Evaluation
 from survdiff.runtime.streams import random_stream
+from survdiff.survival.terms import Term
 from survdiff.wording import listing
 
 # These add up to 5%.
-DISTRIBUTIONS_LEVEL, HAZARD_RATIOS_LEVEL, PREDICTION_LEVEL, DISCLOSURE_LEVEL = 0.015, 0.015, 0.005, 0.015
+DISCLOSURE_LEVEL, DISTRIBUTIONS_LEVEL, HAZARD_RATIOS_LEVEL = 0.015, 0.015, 0.015
+FINDINGS_LEVEL, PREDICTION_LEVEL, POSSIBILITY_LEVEL = 0.003, 0.001, 0.001
 
 
 def assess(
@@ -28,69 +33,85 @@ def assess(
     terms: str | Sequence[str] | None,
     models: list[str],
     seed: int,
+    model: generator.Generator | None,
+    keys: list[Hashable],
 ) -> Evaluation:
     if unknown := [name for name in models if name not in prediction.LEARNERS]:
         raise ValueError(
             f"There is no model {listing(unknown)}. Choose among {listing(prediction.LEARNERS)}."
         )
     comparison = compare(real, synthetic, holdout, roles)
+    columns = [codec.name for codec in comparison.codecs]
+    key_columns = _read_keys(keys, columns, roles)
+    if model is not None:
+        generator.check_generator(model, columns)
+    facts = None if model is None else model.describe()
+
     model_terms, _ = read_terms(terms, comparison.codecs, comparison.outcome.columns, "terms")
     ratios, unfitted = hazard_ratios.compare_ratios(comparison, model_terms)
     learners = {name: prediction.LEARNERS[name] for name in models}
     scores = prediction.held_out_scores(comparison, learners, random_stream(seed, "prediction"))
-
+    exposure = disclosure(comparison, key_columns, DISCLOSURE_LEVEL, random_stream(seed, "disclosure"))
+    possibility = judge_possibility(comparison, POSSIBILITY_LEVEL)
+    drawn = None if model is None else _more_rows(model, comparison, roles, seed)
+    # The table itself is judged even then, since it may have been altered after it was drawn.
+    share = 1 if drawn is None else 1 / 2
     parts = [
-        disclosure(comparison, DISCLOSURE_LEVEL, random_stream(seed, "disclosure")),
-        hazard_ratios.judge(comparison, ratios, HAZARD_RATIOS_LEVEL),
+        hazard_ratios.judge(comparison, ratios, share * HAZARD_RATIOS_LEVEL),
         prediction.judge(comparison, scores, PREDICTION_LEVEL),
         judge_distributions(comparison, DISTRIBUTIONS_LEVEL, random_stream(seed, "likeness")),
     ]
-    measures = {name: m for found, _ in parts[::-1] for name, m in found.items() if not np.isnan(m.value)}
-    concerns = _outright_faults(comparison) + [finding for _, found in parts for finding in found]
-    notes = _notes(comparison, unfitted, ratios, scores.empty and bool(models))
-    return Evaluation(measures, concerns, notes, ratios, scores, comparison, seed)
+    of_table = judge_analyses(comparison, ratios, share * FINDINGS_LEVEL)
+    of_model = None if drawn is None else _of_model(drawn, model_terms, share)
+    disagreements = [concern for _, found in parts for concern in found] + of_table.concerns
+    disagreements += of_model.concerns if of_model else []
+
+    figures = [*(found for found, _ in parts[::-1]), exposure.measures, possibility.measures]
+    measures = {name: m for found in figures for name, m in found.items() if not np.isnan(m.value)}
+    return Evaluation(
+        measures,
+        exposure.concerns + possibility.concerns + disagreements,
+        notes(comparison, unfitted, ratios, scores.empty and bool(models), facts),
+        ratios,
+        scores,
+        comparison,
+        seed,
+        [
+            answers.exposure(comparison, exposure.concerns, measures, key_columns),
+            answers.agreement(disagreements, of_table.table, of_model.table if of_model else None),
+            answers.possible_rows(possibility),
+        ],
+        (of_model or of_table).table,
+        exposure.revealed,
+        [] if facts is None else generator.statements(facts),
+    )
 
 
-def _outright_faults(comparison: Comparison) -> list[Concern]:
-    """What no sample of real patients would show."""
-    concerns = [
-        Concern("disclosure", f"column {name!r} holds real identifiers.")
-        for name in comparison.real_identifiers
-    ]
-    if comparison.impossible:
-        sentence = (
-            f"{comparison.impossible} synthetic rows were left out for a missing or impossible outcome."
-        )
-        concerns.append(Concern("fidelity", sentence))
-    return concerns
+def _read_keys(keys: list[Hashable], columns: list[Hashable], roles: Roles) -> list[int]:
+    for name in keys:
+        require_column(name, [*columns, *roles.ids], "keys")
+        if name in roles.ids:
+            raise DataError(
+                f"Column {name!r} is named in both ids and keys. Identifiers are checked already, so leave "
+                "it out of keys."
+            )
+    return sorted({columns.index(name) for name in keys})
 
 
-def _notes(
-    comparison: Comparison, unfitted: dict[str, str], ratios: pd.DataFrame, no_scores: bool
-) -> list[str]:
-    notes = [
-        "A calibrated generator agrees with the real hazard ratios of its preserved terms by construction. "
-        "That agreement is no evidence about other terms.",
-        "These figures test a few kinds of disclosure. The absence of a warning does not rule out others.",
-    ]
-    if comparison.holdout is None:
-        notes.append(
-            "Not measured, since no holdout was given: prediction (c_index, c_index_uno, brier) and most of "
-            "disclosure (member_auc, exposed_share, dcr_share, nn_distance_ratio, attribute_inference)."
-        )
-    elif no_scores:
-        notes.append("Prediction was not measured: it needs covariates, and early events in the holdout.")
-    if ratios.empty:
-        notes.append("Hazard ratios were not compared: the real rows support no Cox coefficient.")
-    elif (complete := ratios.patients.min()) < len(comparison.real):
-        notes.append(
-            f"The Cox model uses the {complete} of {len(comparison.real)} real rows that are complete."
-        )
-    if comparison.extra_columns:
-        notes.append(
-            f"Not examined, since the real table lacks it: column {listing(comparison.extra_columns)}."
-        )
-    if unfitted:
-        listed = ", ".join(f"{label!r} ({reason})" for label, reason in list(unfitted.items())[:12])
-        notes.append(f"Left out of the Cox model, wholly or in part: {listed}.")
-    return notes
+def _more_rows(
+    model: generator.Generator, comparison: Comparison, roles: Roles, seed: int
+) -> Comparison | None:
+    """None where the synthetic table is large enough by itself."""
+    wanted = generator.rows_to_tell(*comparison.real.shape)
+    if wanted <= len(comparison.synthetic):
+        return None
+    rows = model.sample(wanted, seed=int(random_stream(seed, "more rows").integers(2**31)))
+    return with_other_rows(comparison, rows, roles)
+
+
+def _of_model(drawn: Comparison, terms: list[Term], share: float) -> Analyses:
+    ratios, _ = hazard_ratios.compare_ratios(drawn, terms)
+    concerns, table = judge_analyses(drawn, ratios, share * FINDINGS_LEVEL)
+    concerns = hazard_ratios.judge(drawn, ratios, share * HAZARD_RATIOS_LEVEL)[1] + concerns
+    where = f"in {len(drawn.synthetic):,} more rows from the model"
+    return Analyses([each._replace(sentence=f"{where}, {each.sentence}") for each in concerns], table)

@@ -59,14 +59,12 @@ def compare(
 
     impossible = {}
     for name, values in matrices.items():
-        values[:, [codec.kind in ("date", "duration") for codec in codecs]] /= SECONDS_A_DAY
-        time, entry = values[:, outcome.time], outcome.entry_of(values)
-        possible = (time >= 0) if entry is None else (entry >= 0) & (entry < time)
-        matrices[name], impossible[name] = values[possible], int((~possible).sum())
-        if possible.sum() < SMALLEST_COHORT:
+        matrices[name] = _possible_in_days(values, codecs, outcome)
+        impossible[name] = len(values) - len(matrices[name])
+        if len(matrices[name]) < SMALLEST_COHORT:
             raise DataError(
-                f"The {name} table has {possible.sum()} rows with a valid time and status, and a comparison "
-                f"needs at least {SMALLEST_COHORT}. Use a larger one."
+                f"The {name} table has {len(matrices[name])} rows with a valid time and status, and a "
+                f"comparison needs at least {SMALLEST_COHORT}. Use a larger one."
             )
     if impossible.get("holdout"):
         raise DataError(
@@ -85,6 +83,18 @@ def compare(
         [str(name) for name in roles.ids if name in synthetic and _are_copied(synthetic[name], real[name])],
         [str(name) for name in synthetic.columns if name not in real],
     )
+
+
+def with_other_rows(comparison: Comparison, synthetic: pd.DataFrame, roles: Roles) -> Comparison:
+    codecs = list(comparison.codecs)
+    values = _read(synthetic, "model's", codecs, comparison.outcome, roles)
+    return replace(comparison, codecs=codecs, synthetic=_possible_in_days(values, codecs, comparison.outcome))
+
+
+def _possible_in_days(values: np.ndarray, codecs: list[Codec], outcome: Outcome) -> np.ndarray:
+    values[:, [codec.kind in ("date", "duration") for codec in codecs]] /= SECONDS_A_DAY
+    time, entry = values[:, outcome.time], outcome.entry_of(values)
+    return values[(time >= 0) if entry is None else (entry >= 0) & (entry < time)]
 
 
 def row_hashes(values: np.ndarray) -> pd.Series:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.curve_gaps import time_grid
-from survdiff.evaluation.hazard_ratios import Z
+from survdiff.evaluation.verdicts import Z
 from survdiff.survival.curves import cumulative_incidence, greenwood, kaplan_meier
 from survdiff.survival.risk_sets import RiskSets
 

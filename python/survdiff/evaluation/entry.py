@@ -7,6 +7,7 @@ import pandas as pd
 
 from survdiff.cohort.roles import Roles, as_list
 from survdiff.errors import missing_extra
+from survdiff.evaluation.generator import Generator
 from survdiff.evaluation.result import Evaluation
 
 
@@ -23,6 +24,8 @@ def evaluate(
     terms: str | Sequence[str] | None = None,
     models: Sequence[str] = ("cox",),
     seed: int = 0,
+    model: Generator | None = None,
+    keys: Sequence[Hashable] | str = (),
 ) -> Evaluation:
     """Compare any generator's output with the real rows that it learnt from.
 
@@ -39,6 +42,11 @@ def evaluate(
         Trained on synthetic and on real rows, and tested on `holdout`.
     seed : int
         For the resampling behind what a fresh real sample would score.
+    model : SurvDiff, optional
+        The model that drew `synthetic`. Findings are then compared on enough of its rows to tell a real
+        difference from the luck of one draw, and the report says what the model keeps and holds.
+    keys : column names
+        What an outsider could know of a patient, such as age and sex.
 
     Returns
     -------
@@ -54,7 +62,7 @@ def evaluate(
     1.0
     """
     return evaluate_roles(
-        real, synthetic, holdout, Roles(time, event, censored, entry, ids), terms, models, seed
+        real, synthetic, holdout, Roles(time, event, censored, entry, ids), terms, models, seed, model, keys
     )
 
 
@@ -66,9 +74,11 @@ def evaluate_roles(
     terms: str | Sequence[str] | None,
     models: Sequence[str],
     seed: int,
+    model: Generator | None,
+    keys: Sequence[Hashable] | str,
 ) -> Evaluation:
     try:
         from survdiff.evaluation.assessment import assess
     except ModuleNotFoundError as error:
         raise missing_extra("evaluation", error) from error
-    return assess(real, synthetic, holdout, roles, terms, as_list(models), seed)
+    return assess(real, synthetic, holdout, roles, terms, as_list(models), seed, model, as_list(keys))

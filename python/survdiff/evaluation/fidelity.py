@@ -1,9 +1,11 @@
 """How alike the columns and their correlations are."""
 
+import math
+
 import numpy as np
 import torch
 from geomloss import SamplesLoss
-from scipy.spatial.distance import jensenshannon
+from scipy.special import rel_entr
 from scipy.stats import rankdata
 
 from survdiff.evaluation.comparison import Comparison
@@ -93,9 +95,11 @@ def subsample(values: np.ndarray, most: int, rng: np.random.Generator) -> np.nda
 
 
 def _js(first: np.ndarray, second: np.ndarray) -> float:
+    """SciPy's `jensenshannon` without its checks, which cost more than the sum in thousands of resamples."""
+    first, second = first / first.sum(), second / second.sum()
+    middle = (first + second) / 2
     # Rounding can put equal histograms a hair below zero, under the square root.
-    with np.errstate(invalid="ignore"):
-        return float(np.nan_to_num(jensenshannon(first, second)))
+    return math.sqrt(max((rel_entr(first, middle) + rel_entr(second, middle)).sum() / 2, 0))
 
 
 def _alphabetical(labels: list[object], column: np.ndarray) -> np.ndarray:

@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from survdiff.evaluation import verdicts
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.measures import Concern, Measure
+from survdiff.evaluation.verdicts import Z
 from survdiff.survival.cox import fit_cox
 from survdiff.survival.design import Product, complete_cases
 from survdiff.survival.estimates import Estimate, estimate, risk_sets
 from survdiff.survival.terms import Term
 
-Z = norm.ppf(0.975)
 ERROR_THRESHOLD = 1.0  # real standard errors
 EFFECT_THRESHOLD = 0.1  # in the log hazard ratio of a level, or of one standard deviation of a number
 COLUMNS = ["term", "cause", "unit", "real", "real_std_error", "synthetic", "synthetic_std_error", "patients"]
@@ -47,9 +48,7 @@ def judge(
     }
 
     gap = (table.synthetic - table.real).abs()
-    beyond_chance = gap / np.hypot(table.real_std_error, table.synthetic_std_error) > norm.isf(
-        level / 2 / len(table)
-    )
+    beyond_chance = verdicts.beyond_chance(table, level, len(table))
     concerns = []
     for term, row in table[
         beyond_chance & (table.error > ERROR_THRESHOLD) & (gap * table.unit > EFFECT_THRESHOLD)

@@ -11,3 +11,18 @@ class Measure(NamedTuple):
 class Concern(NamedTuple):
     topic: str  # disclosure, utility or fidelity
     sentence: str
+
+
+class Answer(NamedTuple):
+    question: str
+    standing: str  # good, doubtful or bad
+    answer: str
+    reasons: list[str]
+    next_step: str
+
+
+class Statement(NamedTuple):
+    """What a model says of itself, on one subject."""
+
+    subject: str
+    sentences: list[str]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -16,8 +17,9 @@ from survdiff.evaluation import curves
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.curve_gaps import time_grid
 from survdiff.evaluation.fidelity import ColumnMetrics, shares, subsample
-from survdiff.evaluation.hazard_ratios import Z
+from survdiff.evaluation.fonts import families_for
 from survdiff.evaluation.neighbours import Coordinates, nearest
+from survdiff.evaluation.verdicts import Z
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.runtime.streams import random_stream
 from survdiff.survival.risk_sets import number_at_risk
@@ -42,7 +44,8 @@ class Gallery:
     def draw(self, name: str) -> Figure:
         if name not in NAMES:
             raise ValueError(f"There is no plot {name!r}. Choose among {listing(NAMES)}.")
-        return getattr(self, name)()
+        with matplotlib.rc_context({"font.family": families_for(self._words())}):
+            return getattr(self, name)()
 
     def survival(self) -> Figure:
         comparison, competing = self.comparison, len(self.comparison.outcome.causes) > 1
@@ -186,7 +189,7 @@ class Gallery:
         for source, part in zip(COLOURS, np.split(method.fit_transform(points), 2), strict=True):
             x, y = part.T
             axes.scatter(x, y, 12, COLOURS[source], marker=MARKERS[source], alpha=0.6, lw=0, label=source)
-        axes.set(xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")
+        axes.set(xticks=[], yticks=[], xlabel="Similar patients lie close together")
         figure.legend(frameon=False, loc="outside upper right", ncols=2)
         return _tidy(figure)
 
@@ -205,6 +208,10 @@ class Gallery:
         axes.set(xlabel="Distance to the nearest (other) real patient", ylabel="Share of rows")
         axes.legend(frameon=False)
         return _tidy(figure)
+
+    def _words(self) -> str:
+        labels = (str(label) for codec in self.comparison.codecs for label in codec.labels)
+        return "".join([*self.comparison.names, *labels])
 
     def _tables(self) -> Iterator[tuple[str, np.ndarray]]:
         return zip(COLOURS, (self.comparison.real, self.comparison.synthetic), strict=True)

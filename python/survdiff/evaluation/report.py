@@ -1,48 +1,21 @@
 """The evaluation as one self-contained HTML page."""
 
-import base64
 import io
 import warnings
 from importlib import resources
+from typing import Any
 
 import jinja2
+import matplotlib
 import numpy as np
 
+from survdiff.evaluation.glossary import SECTIONS, VERDICTS
+from survdiff.evaluation.notes import NO_HOLDOUT
 from survdiff.evaluation.plots import NAMES, Gallery
+from survdiff.evaluation.verdicts import in_words
 from survdiff.version import VERSION
 
-SECTIONS = {
-    "Is it like the real cohort?": {
-        "shape": "Mean distance between a column's two distributions",
-        "js": "Jensen-Shannon distance",
-        "js_paper": "The same, smoothed as in the paper",
-        "wasserstein": "Sinkhorn divergence of whole rows, as in the paper",
-        "corr_error": "Mean gap between rank correlations",
-        "km_gap": "Largest gap between the Kaplan-Meier curves",
-        "km_mse": "Mean squared gap between those curves",
-        "rmst_gap": "Gap in restricted mean survival, as a share of follow-up",
-        "censoring_gap": "Largest gap between the censoring curves",
-        "incidence_gap": "Largest gap in any cause's cumulative incidence",
-        "event_time_divergence": "Distance between the patients who have events at the same time",
-    },
-    "Does it give the same answers?": {
-        "hr_error": "Mean gap in log hazard ratio, in real standard errors",
-        "ci_overlap": "Mean overlap of the 95% intervals (higher is better)",
-        "c_index": "Harrell's C on held-out patients (higher is better)",
-        "c_index_uno": "Uno's C on held-out patients (higher is better)",
-        "brier": "Integrated Brier score on held-out patients",
-    },
-    "Does it expose anyone?": {
-        "identical_share": "Synthetic rows that equal a real row",
-        "copied_share": "Real patients that equal a synthetic row",
-        "near_copy_share": "Synthetic rows very near a real row",
-        "member_auc": "How well nearness tells training from held-out patients",
-        "exposed_share": "Training patients with a very near synthetic row",
-        "dcr_share": "Synthetic rows nearer to a training than to a held-out patient",
-        "nn_distance_ratio": "Nearest over second nearest real patient (higher is better)",
-        "attribute_inference": "Hidden values of training patients that are guessed right",
-    },
-}
+MOST_ANALYSES = 25
 
 
 def render(evaluation: object, gallery: Gallery) -> str:
@@ -50,6 +23,8 @@ def render(evaluation: object, gallery: Gallery) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["number"] = lambda value: "none" if np.isnan(value) else f"{value:.3g}"
     environment.filters["ratio"] = lambda log: "none" if np.isnan(log) else f"{np.exp(min(log, 700)):.4g}"
+    environment.filters["thousands"] = "{:,}".format
+    environment.filters["percent"] = "{:.0%}".format
     template = environment.from_string(
         resources.files(__package__).joinpath("report.html").read_text("utf-8")
     )
@@ -57,6 +32,10 @@ def render(evaluation: object, gallery: Gallery) -> str:
     return template.render(
         evaluation=evaluation,
         sections=SECTIONS,
+        verdicts=VERDICTS,
+        in_words=in_words,
+        most_analyses=MOST_ANALYSES,
+        no_holdout=NO_HOLDOUT,
         sizes=[
             len(table)
             for table in (comparison.real, comparison.synthetic, comparison.holdout)
@@ -71,9 +50,17 @@ def render(evaluation: object, gallery: Gallery) -> str:
 
 
 def _image(gallery: Gallery, name: str) -> str:
-    """Pixels, because a vector image would hold the exact coordinates of real patients."""
-    buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        gallery.draw(name).savefig(buffer, format="png", dpi=130, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    """SVG whose text the browser draws with its own fonts, which cover scripts that matplotlib's do not."""
+    figure, buffer = gallery.draw(name), io.StringIO()
+    # The data become pixels, because vectors would hold the exact coordinates of real patients.
+    for axes in figure.axes:
+        for artist in (*axes.lines, *axes.collections, *axes.patches):
+            artist.set_rasterized(True)
+    settings: Any = {"svg.fonttype": "none", "svg.image_inline": True, "svg.hashsalt": name}
+    with warnings.catch_warnings(), matplotlib.rc_context(settings):
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure.savefig(
+            buffer, format="svg", dpi=130, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        )
+    drawing = buffer.getvalue()
+    return drawing[drawing.index("<svg") :]

@@ -1,14 +1,17 @@
 """What `evaluate` returns."""
 
+import datetime
 import os
-from dataclasses import dataclass
+import textwrap
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from survdiff.errors import missing_extra
-from survdiff.evaluation.measures import Concern, Measure
+from survdiff.evaluation.glossary import MEANINGS
+from survdiff.evaluation.measures import Answer, Concern, Measure, Statement
 from survdiff.runtime.files import write_atomically
 
 if TYPE_CHECKING:
@@ -24,6 +27,8 @@ class Evaluation:
 
     Attributes
     ----------
+    answers : pandas.DataFrame
+        Is anyone exposed, do analyses agree, and are the rows possible: each with its reason and next step.
     metrics : dict
         Each figure that could be measured, by name.
     figures : pandas.DataFrame
@@ -36,6 +41,10 @@ class Evaluation:
         Real and synthetic Cox estimates by term.
     prediction : pandas.DataFrame
         Held-out scores by model and training rows.
+    analyses : pandas.DataFrame
+        Each finding of either table with its verdict: reversed, lost, invented, changed, too noisy or kept.
+    revealed : pandas.DataFrame
+        With `keys`, how often a matching synthetic row gives each other column of a unique patient.
     """
 
     measures: dict[str, Measure]
@@ -45,6 +54,16 @@ class Evaluation:
     prediction: pd.DataFrame
     comparison: "Comparison"
     seed: int
+    conclusions: list[Answer]
+    analyses: pd.DataFrame
+    revealed: pd.DataFrame
+    statements: list[Statement]
+    date: datetime.date = field(default_factory=datetime.date.today)
+
+    @property
+    def answers(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.conclusions).set_index("question").rename(columns={"reasons": "reason"})
+        return table.assign(reason=table.reason.map(" ".join))
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -76,11 +95,23 @@ class Evaluation:
         write_atomically(path, self.html().encode())
 
     def __repr__(self) -> str:
-        findings = self.warnings or ["No figure is beyond both chance and its practical threshold."]
-        return "\n".join([*findings, "", self.figures.round(4).to_string(), "", *self.notes])
+        lines = []
+        for each in self.conclusions:
+            points = [*each.reasons, f"Next: {each.next_step}"]
+            lines += [f"{each.question} {each.answer}", *map(_bullet, points), ""]
+        lines.append("synthetic     fresh")
+        lines += [
+            f"{m.value:9.3g} {m.fresh_sample:9.3g}  {MEANINGS[name]} [{name}]"
+            for name, m in self.measures.items()
+        ]
+        return "\n".join([*lines, "", "Notes:", *map(_bullet, self.notes)])
 
     @cached_property
     def _gallery(self) -> "Gallery":
         from survdiff.evaluation.plots import Gallery
 
         return Gallery(self.comparison, self.hazard_ratios, self.seed)
+
+
+def _bullet(sentence: str) -> str:
+    return textwrap.fill(sentence, 100, initial_indent="* ", subsequent_indent="  ")

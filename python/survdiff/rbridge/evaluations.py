@@ -1,14 +1,35 @@
 """An evaluation for R: its figures, curves and finished page, and none of the rows behind them."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
+
+import pandas as pd
 
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.entry import evaluate_roles
+from survdiff.evaluation.glossary import MEANINGS
+from survdiff.model import SurvDiff, from_bytes
 from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r
 
 
-def evaluate(real: Table, synthetic: Table, holdout: Table | None, request_json: str) -> dict[str, Any]:
+@dataclass(frozen=True)
+class _ModelForR:
+    """R holds the names of a model from Python as text."""
+
+    model: SurvDiff
+
+    def sample(self, n: int | None = None, *, seed: int | None = None) -> pd.DataFrame:
+        return self.model.sample(n, seed=seed).rename(columns=str)
+
+    def describe(self) -> dict[str, Any]:
+        facts = self.model.describe()
+        return facts | {"columns": [column | {"name": str(column["name"])} for column in facts["columns"]]}
+
+
+def evaluate(
+    real: Table, synthetic: Table, holdout: Table | None, request_json: str, payload: bytes | None
+) -> dict[str, Any]:
     request = json.loads(request_json)
     evaluation = evaluate_roles(
         frame_from_r(real),
@@ -18,6 +39,8 @@ def evaluate(real: Table, synthetic: Table, holdout: Table | None, request_json:
         request["terms"],
         request["models"],
         int(request["seed"]),
+        None if payload is None else _ModelForR(from_bytes(payload, "cpu")),
+        request["keys"],
     )
     # Only now, since `evaluate_roles` says how to install the extra that this import needs.
     from survdiff.evaluation.curves import survival_curves
@@ -26,10 +49,20 @@ def evaluate(real: Table, synthetic: Table, holdout: Table | None, request_json:
         "figures": evaluation.figures.reset_index(),
         "hazard_ratios": evaluation.hazard_ratios.reset_index(),
         "prediction": evaluation.prediction.reset_index(),
+        "answers": evaluation.answers.reset_index(),
+        "analyses": evaluation.analyses,
+        "revealed": evaluation.revealed.reset_index(),
         "curves": survival_curves(evaluation.comparison),
     }
     return {
         "tables": {name: frame_to_r(table) for name, table in tables.items()},
-        "sentences": json.dumps({"warnings": evaluation.warnings, "notes": evaluation.notes}),
+        "sentences": json.dumps(
+            {
+                "warnings": evaluation.warnings,
+                "notes": evaluation.notes,
+                "meanings": [MEANINGS[name] for name in evaluation.measures],
+            }
+        ),
+        "reasons": json.dumps([answer.reasons for answer in evaluation.conclusions]),
         "html": bytearray(evaluation.html().encode()),
     }

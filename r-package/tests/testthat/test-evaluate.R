@@ -37,7 +37,7 @@ test_that("the survival plot shows survfit()'s curves", {
 test_that("other real patients raise no warning, and a holdout gives prediction and disclosure figures", {
   expect_identical(evaluation$warnings, character())
   expect_in(c("c_index", "brier", "member_auc", "dcr_share"), names(evaluation$metrics))
-  expect_output(print(evaluation), "No figure is beyond.*fresh real sample.*km_gap.*by construction")
+  expect_output(print(evaluation), "exposed.*analyses agree.*rows possible.*survival curves .km_gap.*by construction")
 })
 
 test_that("a copy of the real rows raises disclosure warnings, and says what was not compared", {
@@ -47,7 +47,7 @@ test_that("a copy of the real rows raises disclosure warnings, and says what was
   )
   expect_equal(copied$metrics$identical_share, 1)
   expect_match(copied$warnings, "^Disclosure")
-  expect_output(print(copied), "Warnings:.*real identifiers.*no holdout")
+  expect_output(print(copied), "exposed\\? Yes.*real identifiers.*Do not release.*no holdout")
   expect_length(grepRaw("SECRET", serialize(copied, NULL), fixed = TRUE), 0)
 })
 
@@ -63,6 +63,36 @@ test_that("an evaluation is plain data without rows, and its report needs no Pyt
   }, list(evaluation, page))
   expect_false(started)
   expect_match(paste(readLines(page, warn = FALSE), collapse = ""), "log\\(karno\\).*</html>")
+})
+
+test_that("keys give the share of patients who are unique on them and reappear", {
+  keys <- c("karno", "celltype")
+  real <- cohort[seq_len(nrow(cohort)) %% 5 != 0, ]
+  keyed <- survdiff_evaluate(model, real, other, keys = keys)
+  known <- do.call(paste, real[keys])
+  alone <- !known %in% known[duplicated(known)]
+  expect_equal(keyed$metrics$unique_share, mean(alone & known %in% do.call(paste, other[keys])))
+  expect_match(keyed$answers$reason[1], "only one with their values of 'karno', 'celltype'")
+})
+
+test_that("a model adds its own rows and what it holds", {
+  formula <- Surv(time, status == "dead") ~ karno + celltype
+  fit <- suppressWarnings(suppressMessages(survdiff_fit(formula, cohort, seed = 1)))
+  judged <- survdiff_evaluate(formula, cohort, simulate(fit, seed = 1), model = fit, keys = "time")
+  expect_setequal(judged$revealed$column, c("status", "karno", "celltype"))
+  karno <- judged$analyses[judged$analyses$family == "model" & grepl("karno", judged$analyses$name), ]
+  expect_lt(karno$synthetic_std_error, karno$real_std_error / 4)
+  expect_identical(karno$verdict, "kept")
+  expect_match(rawToChar(judged$html), paste0(Sys.Date(), ".*Preserved analyses.*karno.*The saved file"))
+
+  wider <- transform(cohort, age = veteran$age, name = NULL)
+  expect_refusal(survdiff_evaluate(update(formula, ~ . + age), wider, wider, model = fit), "no column 'age'")
+})
+
+test_that("an evaluation saved without answers still prints", {
+  earlier <- evaluation
+  earlier[c("answers", "reasons", "meanings", "analyses", "revealed")] <- NULL
+  expect_output(print(earlier), "Warnings:.*none.*km_gap")
 })
 
 test_that("the report opens in the viewer in interactive use only", {
@@ -83,6 +113,10 @@ test_that("tables that cannot be compared are refused by name", {
   expect_error(survdiff_evaluate(model, cohort, new_copies(list(other), TRUE)), "Take one")
   expect_error(survdiff_evaluate(model, cohort, other, terms = "karno"), "`terms` must be a one-sided")
   expect_error(survdiff_evaluate(model, cohort, other, models = "lasso"), "no model 'lasso'")
+  expect_error(survdiff_evaluate(model, cohort, other, model = "cox"), "`model` must come from")
+  expect_error(survdiff_evaluate(model, cohort, other, keys = 1), "`keys` must hold column names")
+  expect_error(survdiff_evaluate(model, cohort, other, keys = "carno"), "carno")
+  expect_error(survdiff_evaluate(model, cohort, other, keys = "name"), "must be in the formula too")
   expect_error(survdiff_report(cohort), "must come from")
   expect_error(survdiff_report(evaluation, tempdir()), "is a folder")
 })

@@ -11,7 +11,7 @@ public <- alist(
   survdiff_pool(fits, n_real, n_synthetic = NULL, conf_level = 0.95),
   survdiff_evaluate(
     formula, real, synthetic, holdout = NULL, ...,
-    ids = NULL, terms = NULL, models = "cox", seed = 0
+    ids = NULL, terms = NULL, models = "cox", seed = 0, model = NULL, keys = NULL
   ),
   survdiff_report(x, file = tempfile("survdiff-", fileext = ".html"), open = rlang::is_interactive()),
   survdiff_save(object, file),

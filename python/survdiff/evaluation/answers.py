@@ -1,0 +1,174 @@
+"""The three answers that open a report, for a reader who is no statistician."""
+
+import pandas as pd
+
+from survdiff.evaluation import verdicts
+from survdiff.evaluation.analyses import examples, summary
+from survdiff.evaluation.comparison import Comparison
+from survdiff.evaluation.disclosure.rare_labels import reappearing
+from survdiff.evaluation.measures import Answer, Concern, Measure
+from survdiff.evaluation.possibility import Possibility
+from survdiff.limits import SMALLEST_GROUP
+from survdiff.wording import listing
+
+FEWEST_HELD_OUT = 100  # with fewer, 1% of them is nobody, and only a gross leak is beyond chance
+
+
+def exposure(
+    comparison: Comparison, concerns: list[Concern], measures: dict[str, Measure], keys: list[int]
+) -> Answer:
+    question, remarks = "Is anyone exposed?", _remarks(comparison, measures, keys)
+    if concerns:
+        next_step = (
+            "Do not release this table. Leave out or coarsen the columns that single people out, or use "
+            "differential privacy. Then make a new table, and evaluate that."
+        )
+        return Answer(
+            question, "bad", "Yes, there are signs of it.", _sentences(concerns) + remarks, next_step
+        )
+    reasons = ["Real patients are copied, exactly or nearly, no more often than chance would explain."]
+    held_out = 0 if comparison.holdout is None else len(comparison.holdout)
+    if held_out >= FEWEST_HELD_OUT:
+        reasons.append(
+            "The table says little or nothing more about the patients it was made from than about "
+            f"{held_out:,} others who were set aside."
+        )
+        next_step = (
+            "Take this page to whoever governs the data. It is evidence and not a permission: other ways of "
+            "exposing someone were not tried."
+        )
+        if not keys:
+            next_step += (
+                " If an outsider could know some columns, such as age and sex, have them tested as keys."
+            )
+        return Answer(question, "good", "These tests found no sign of it.", reasons + remarks, next_step)
+    reasons.append(
+        "Whether the table reveals who was in the cohort can only be tested against patients who were set "
+        "aside. "
+        + (f"There were just {held_out}, which would show only a gross leak." if held_out else "None were.")
+    )
+    next_step = (
+        f"Set at least {FEWEST_HELD_OUT} patients aside, fit the generator to the others, and evaluate again "
+        "with those patients as the holdout."
+    )
+    return Answer(
+        question,
+        "doubtful",
+        "No copies were found, but the test is incomplete.",
+        reasons + remarks,
+        next_step,
+    )
+
+
+def _remarks(comparison: Comparison, measures: dict[str, Measure], keys: list[int]) -> list[str]:
+    remarks = []
+    if keys:
+        share, by_chance = measures["unique_share"]
+        remarks.append(
+            f"{share:.0%} of real patients are the only one with their values of "
+            f"{listing(comparison.names[j] for j in keys)}, and have a synthetic row with the same values. "
+            f"Chance would give {by_chance:.0%}."
+        )
+    if "key_inference" in measures:
+        right, by_chance = measures["key_inference"]
+        remarks.append(
+            f"Those rows give {right:.0%} of the patients' other values, against {by_chance:.0%} by chance."
+        )
+    if rare := dict.fromkeys(comparison.names[j] for j, _ in reappearing(comparison)):
+        remarks.append(
+            f"Labels that fewer than {SMALLEST_GROUP} real patients have appear in {listing(rare)}. That "
+            "shows that such a patient was in the cohort, so consider merging them."
+        )
+    return remarks
+
+
+def agreement(concerns: list[Concern], of_table: pd.DataFrame, of_model: pd.DataFrame | None) -> Answer:
+    """The tables hold the verdicts on the synthetic table, and on many more rows of its model."""
+    question, analyses = "Do analyses agree?", of_table if of_model is None else of_model
+    groups = dict(iter(analyses.groupby("verdict")))
+    kept = len(groups.get(verdicts.KEPT, ()))
+    source = "this table" if of_model is None else "many more rows from the model"
+    tally = [f"{kept:,} of {len(analyses):,} findings came out much the same in {source}."] * (
+        len(analyses) > 0
+    )
+    differences = [summary(kind, groups[kind]) for kind in verdicts.DIFFERENCES if kind in groups]
+    doubts = []
+    if (noisy := groups.get(verdicts.NOISY)) is not None:
+        doubts.append(
+            f"For {len(noisy):,}, the rows are too noisy to tell a fault from the luck of the "
+            f"draw{examples(noisy)}."
+        )
+    if of_model is not None and len(unlucky := of_table[of_table.verdict != verdicts.KEPT]):
+        doubts.append(
+            f"One table is noisier than that. In this one, {len(unlucky):,} came out "
+            f"differently{examples(unlucky)}."
+        )
+
+    mend = (
+        "Have the generator preserve the analyses that recipients need, or tell them which findings not to "
+        "rely on. Any new finding must be confirmed on the real patients."
+    )
+    if concerns:
+        return Answer(question, "bad", "No, not all of them.", _sentences(concerns) + tally, mend)
+    if analyses.empty:
+        reasons = [
+            "Columns and survival curves look alike, but there was no effect or association to compare."
+        ]
+        return Answer(
+            question,
+            "doubtful",
+            "There is too little to tell.",
+            reasons,
+            "Use a cohort with more events or columns.",
+        )
+    if differences:
+        chance = ["A second sample of real patients could differ as much."]
+        answer = "Most do, but some differ." if kept > len(analyses) / 2 else "Many differ."
+        return Answer(question, "doubtful", answer, tally + differences + doubts + chance, mend)
+    if doubts and of_model is None:
+        more = "Evaluate again with the fitted model, or with a larger table, to have enough rows to tell."
+        return Answer(question, "doubtful", "This table is too noisy to tell for some.", tally + doubts, more)
+    if doubts:
+        answer = (
+            "Yes with many rows, but not all in this table."
+            if noisy is None
+            else "Some are too noisy to tell."
+        )
+        return Answer(
+            question,
+            "doubtful",
+            answer,
+            tally + doubts,
+            "Give recipients several tables, so that luck averages out.",
+        )
+    reasons = [*tally, "The columns and the survival curves are alike too."]
+    next_step = "Recipients can explore the table. Any new finding must be confirmed on the real patients."
+    return Answer(question, "good", "Yes, all that were tried.", reasons, next_step)
+
+
+def possible_rows(possibility: Possibility) -> Answer:
+    question = "Are the rows possible?"
+    if possibility.concerns:
+        next_step = "Correct the generator and make a new table, or remove these rows and evaluate again."
+        return Answer(
+            question,
+            "bad",
+            "No, not all of them.",
+            _sentences(possibility.concerns) + possibility.oddities,
+            next_step,
+        )
+    scope = "Each column was checked alone, so ask someone who knows the data whether whole rows make sense."
+    if possibility.oddities:
+        reasons = [*possibility.oddities, "New real patients could bring as many surprises."]
+        return Answer(
+            question, "doubtful", "Probably, but a few are unusual.", reasons, f"Look at those rows. {scope}"
+        )
+    reasons = [
+        "Every row has a valid follow-up time and status, and no column holds a value or label that a real "
+        "patient could not have."
+    ]
+    return Answer(question, "good", "Yes, as far as was checked.", reasons, scope)
+
+
+def _sentences(concerns: list[Concern]) -> list[str]:
+    return [concern.sentence[0].upper() + concern.sentence[1:] for concern in concerns]

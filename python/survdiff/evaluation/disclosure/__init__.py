@@ -1,0 +1,1 @@
+"""Does the synthetic table tell more about the patients who were learnt from than about others?"""

@@ -1,0 +1,116 @@
+"""The fitted model behind a synthetic table: more of its rows, and what it says of itself."""
+
+from collections.abc import Hashable
+from typing import Any, Protocol, runtime_checkable
+
+import pandas as pd
+
+from survdiff.errors import DataError
+from survdiff.evaluation.measures import Statement
+from survdiff.limits import SMALLEST_GROUP
+from survdiff.wording import either, listing
+
+# With this many cohorts' worth of rows, a draw's own noise is a fifth of a real standard error.
+COHORTS_TO_TELL = 25
+MOST_DRAWN_CELLS = 3_000_000
+MOST_LISTED = 20
+
+
+@runtime_checkable
+class Generator(Protocol):
+    def sample(self, n: int | None = None, *, seed: int | None = None) -> pd.DataFrame: ...
+
+    def describe(self) -> dict[str, Any]: ...
+
+
+def check_generator(model: object, columns: list[Hashable]) -> None:
+    if not isinstance(model, Generator):
+        raise TypeError(
+            f"model must be a fitted SurvDiff, not a {type(model).__name__}. "
+            "To name the prediction models, use models."
+        )
+    known = [column["name"] for column in model.describe()["columns"]]
+    if absent := [name for name in columns if name not in known]:
+        remedy = either(python="both tables", r="the formula")
+        raise DataError(
+            f"The model has no column {listing(absent)}. Pass the model that drew the synthetic table, or "
+            f"leave the column out of {remedy}."
+        )
+
+
+def rows_to_tell(patients: int, columns: int) -> int:
+    return min(COHORTS_TO_TELL * patients, max(MOST_DRAWN_CELLS // columns, 2 * patients))
+
+
+def statements(facts: dict[str, Any]) -> list[Statement]:
+    """`facts` is the model's description."""
+    rules = facts.get("rules") or []
+    return [
+        Statement("Preserved analyses", _preserved(facts)),
+        Statement("Other findings", _findings(facts.get("findings") or {})),
+        Statement("Rules kept", list(rules) or ["The model records no rule between columns."]),
+        Statement("The saved file", _file(facts)),
+        Statement("Differential privacy", _privacy(facts)),
+    ]
+
+
+def _preserved(facts: dict[str, Any]) -> list[str]:
+    sentences, models = [], facts.get("models") or [facts]
+    for model in models:
+        where = f"the Cox model {model['name']!r}" if len(models) > 1 else "the Cox model"
+        if model["preserved"]:
+            sentences.append(f"Made to match the real cohort in {where}: {', '.join(model['preserved'])}.")
+        if model["not_preserved"]:
+            sentences.append(f"Not matched in {where}: {', '.join(model['not_preserved'])}.")
+    return sentences or ["No analysis was made to match the real cohort."]
+
+
+def _findings(findings: dict[str, list[str]]) -> list[str]:
+    kept, missed = findings.get("kept", []), findings.get("not_kept", [])
+    if not kept and not missed:
+        return ["The model was matched to no other finding."]
+    sentences = [
+        f"The fit kept {len(kept):,} of the {len(kept) + len(missed):,} patterns that stood out in the "
+        "cohort."
+    ]
+    if missed:
+        rest = f"; and {len(missed) - MOST_LISTED:,} more" if len(missed) > MOST_LISTED else ""
+        sentences.append(f"Not kept: {'; '.join(missed[:MOST_LISTED])}{rest}.")
+    return sentences
+
+
+def _file(facts: dict[str, Any]) -> list[str]:
+    if facts["epsilon"] is not None:
+        holds = (
+            "It holds the columns' names and types, the bounds, labels and size that were declared as "
+            "public, and summaries and network weights that were learnt with noise."
+        )
+    elif facts.get("format", 1) == 1:
+        holds = (
+            "It was made by an earlier release, and holds the columns' names and types, every label however "
+            "rare, values close to single patients' extremes, exact Cox coefficients, network weights, and "
+            "the counts of patients and events. Single patients' values can be read from it, so fit the "
+            "model again before you share the file."
+        )
+    else:
+        holds = (
+            f"It holds the columns' names and types, labels that at least {SMALLEST_GROUP} patients have "
+            "(and a factor's declared levels), smoothed and blurred summaries of each column that rest on "
+            f"at least {SMALLEST_GROUP} patients each, network weights, blurred coefficients, and the counts "
+            "of patients and events."
+        )
+    return [
+        holds,
+        "It holds no patient's row, no identifier and no seed. Whoever has it can draw any number of rows, "
+        "and more rows can reveal more than this one table does.",
+    ]
+
+
+def _privacy(facts: dict[str, Any]) -> list[str]:
+    if facts["epsilon"] is None:
+        return ["Not used, so there is no mathematical limit on what the model reveals about one patient."]
+    return [
+        f"Used, with ε = {facts['epsilon']:.3g} and δ = {facts['delta']:.3g}. That limits what the model and "
+        "all its rows reveal about any one patient, and a smaller ε is a tighter limit. This report reads "
+        "the real rows, and is outside that limit."
+    ]

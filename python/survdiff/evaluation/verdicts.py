@@ -1,0 +1,63 @@
+"""What became of each finding: kept, lost, reversed, invented, changed, or too noisy to tell."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+Z = norm.ppf(0.975)
+KEPT, NOISY = "kept", "too noisy"
+DIFFERENCES = ("reversed", "lost", "invented", "changed")  # the gravest first
+
+# Below any of these, a gap would not change what an analyst concludes.
+SMALLEST_GAP = {"hazard ratio": 0.1, "correlation": 0.1}  # on the log scale, and as Fisher's z
+CHANGED_ERRORS, CHANGED_SHARE = 2, 0.25
+LOST_SHARE = 0.5
+LUCK = 0.05  # the chance that any difference is blamed on the generator, and is the luck of one draw
+
+
+def apparent(table: pd.DataFrame) -> pd.Series:
+    """What an analyst would conclude from the two estimates, with the real cohort's standard error."""
+    real, synthetic, error = table.real, table.synthetic, table.real_std_error
+    gap, was_found, is_found = (synthetic - real).abs(), real.abs() > Z * error, synthetic.abs() > Z * error
+    matters = (gap > error) & (gap > table.measure.map(SMALLEST_GAP))
+    kinds = [
+        matters & was_found & is_found & (real * synthetic < 0),
+        matters & was_found & (synthetic / real < LOST_SHARE),
+        matters & ~was_found & is_found,
+        matters & (gap > CHANGED_ERRORS * error) & (gap > CHANGED_SHARE * real.abs()),
+    ]
+    named = np.select(kinds, DIFFERENCES, KEPT)
+    return pd.Series(np.where(synthetic.isna(), NOISY, named), table.index, object)
+
+
+def verdicts(table: pd.DataFrame) -> pd.Series:
+    """A difference stands only where another draw of as many rows would show a gap too."""
+    certain = (table.synthetic - table.real).abs() > table.synthetic_std_error * norm.isf(
+        LUCK / 2 / max(len(table), 1)
+    )
+    seen = apparent(table)
+    return seen.where((seen == KEPT) | certain, NOISY)
+
+
+def beyond_chance(table: pd.DataFrame, level: float, analyses: int) -> pd.Series:
+    """Gaps that a fresh sample of patients would show, in any of `analyses`, with a chance of `level`.
+
+    Half of the level goes to wide gaps, and half to tables that are each sure of a different sign. That takes
+    an error in both, so a much smaller gap is as unlikely.
+    """
+    real, synthetic, tail = table.real, table.synthetic, level / 4 / analyses
+    wide = (synthetic - real).abs() > np.hypot(table.real_std_error, table.synthetic_std_error) * norm.isf(
+        tail
+    )
+    z = max(Z, norm.isf(np.sqrt(tail)))
+    sure = (real.abs() > z * table.real_std_error) & (synthetic.abs() > z * table.synthetic_std_error)
+    return wide | (sure & (real * synthetic < 0))
+
+
+def in_words(row: pd.Series) -> str:
+    """Such as "a hazard ratio of 1.43 became 0.71"."""
+    if np.isnan(row.synthetic):
+        return "the synthetic rows give no estimate"
+    logs = np.array([row.real, row.synthetic]).clip(-20, 20)
+    real, synthetic = np.exp(logs) if row.measure == "hazard ratio" else np.tanh(logs)
+    return f"a {row.measure} of {real:.2f} became {synthetic:.2f}"
