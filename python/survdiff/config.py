@@ -19,6 +19,7 @@ class Settings:
     width: int = 48
     depth: int = 2
     shortcut: bool = False  # a linear path beside the gated blocks
+    factors: int = 0  # the most common factors that a wide table's denoiser knows in closed form
     transformer_layers: int = 5
     dropout: float = 0.0
     one_hot_levels: int = 32  # larger channels are embedded, as in the paper's appendix A
@@ -45,8 +46,12 @@ class Settings:
     weight_decay: float = 0.0001
     average_decay: float = 0.99
 
+    outcome: str = "hazards"  # or "diffusion", which draws it with the covariates, as in the paper
+    hazard_width: int = 24
+    hazard_penalty: float = 12.0  # the prior precision of the gated units' weights, for 500 patients
+
     survival_share: float = 0.3  # α of eq. 11
-    survival_weight_max: float = 0.03
+    survival_weight_max: float = 0.0
     survival_moves_categories: bool = False  # whether its gradient reaches the categories' probabilities
     weighing_steps: int = 10  # over which the two losses are measured, to set λ
     warmup_share: float = 0.125  # Table 4: 150 of 1,200 epochs
@@ -64,6 +69,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.network not in ("gated", "transformer"):
             raise ValueError(f"network must be 'gated' or 'transformer', not {self.network!r}.")
+        if self.outcome not in ("hazards", "diffusion"):
+            raise ValueError(f"outcome must be 'hazards' or 'diffusion', not {self.outcome!r}.")
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if field.type in (int, float):
@@ -86,16 +93,18 @@ _MAY_BE_ZERO = _SHARES - {"histogram_share"} | {
     "survival_weight_max",
     "tail_decay",
     "threads",
+    "factors",
 }
 
 # A saved model's weights bound the other sizes.
-_LARGEST = {"sampling_steps": 100_000, "threads": 1024, "level_waves": 64}
+_LARGEST = {"sampling_steps": 100_000, "threads": 1024, "level_waves": 64, "factors": 64}
 _FORMER_NAMES = {"calibration_steps": "weighing_steps"}
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "network": "transformer",
+        "outcome": "diffusion",
         "width": 1024,
         "depth": 3,
         "dropout": 0.1,
@@ -140,7 +149,9 @@ def check_choices(preset: str, epochs: int | None, overrides: Mapping[str, Any])
         raise ValueError(f"preset must be 'default' or 'paper', not {preset!r}.")
     names = [field.name for field in dataclasses.fields(Settings)]
     for name in _renamed(overrides).keys() - names:
-        near = difflib.get_close_matches(name, [*names, "epochs", "device", "seed", "calibrate", "progress"])
+        near = difflib.get_close_matches(
+            name, [*names, "epochs", "device", "seed", "calibrate", "progress", "findings"]
+        )
         hint = f"Did you mean {near[0]!r}?" if near else f"The settings are: {', '.join(names)}."
         raise TypeError(f"Unknown setting {name!r}. {hint}")
     if epochs is not None:
@@ -178,7 +189,9 @@ def _sized(patients: int, channels: int) -> dict[str, Any]:
         "steps": min(max(round(0.7 * patients), 300), 3000),
         "learning_rate": Settings.learning_rate / math.sqrt(breadth),
         "weight_decay": min((500 * breadth / patients) ** 1.5, 2 * breadth, 7) * math.sqrt(breadth),
-        "shortcut": breadth > 1,
+        "shortcut": breadth > 1 and patients >= 2 * channels,
+        "factors": 32 if breadth > 1 and patients < 10 * channels else 0,
+        "batch_size": min(Settings.batch_size, max(patients, 128)) if breadth > 1 else Settings.batch_size,
         "width": min(max(16 * round(0.85 * math.sqrt(channels)), 48 if patients < 3000 else 64), 512),
     }
 
@@ -190,6 +203,7 @@ def _sized_private(patients: int, channels: int) -> dict[str, Any]:
         "batch_size": min(patients // 4, 1024),
         "width": min(16 * math.ceil(channels / 24), 128),
         "depth": 1,
+        "outcome": "diffusion",
         "middle_share": 0.9,
         "conditional_share": 0.4,
         "survival_weight_max": 0.1,

@@ -11,6 +11,7 @@ import pandas as pd
 
 from survdiff import config
 from survdiff.cohort.checks import check_size
+from survdiff.cohort.formulas import Preserve
 from survdiff.cohort.roles import Roles
 from survdiff.diffusion.objective import LOSSES
 from survdiff.fitting.fitted import Fitted
@@ -49,6 +50,9 @@ class SurvDiff:
         Train with differential privacy.
     progress : bool or callable, optional
         By default a bar shows in terminals and notebooks. A callable is called with `(done, total)`.
+    findings : bool
+        Also calibrate to what stands out among the analyses that nobody named: crude and subgroup effects,
+        interactions, curves, effects that change with time, censoring, and associations between covariates.
     **settings
         Experimental: single hyperparameters, as named in `survdiff.config.Settings`.
 
@@ -71,14 +75,18 @@ class SurvDiff:
         calibrate: bool = True,
         privacy: Privacy | None = None,
         progress: Progress = None,
+        findings: bool = True,
         **settings: Any,
     ) -> None:
         config.check_choices(preset, epochs, settings)
         choose_device(device)
+        if not isinstance(findings, bool):
+            raise TypeError(f"findings must be True or False, not {findings!r}.")
         if not isinstance(privacy, Privacy | None):
             raise TypeError(f"privacy must be a survdiff.Privacy or None, not a {type(privacy).__name__}.")
         self.preset, self.epochs, self.device, self.seed = preset, epochs, device, seed
         self.calibrate, self.privacy, self.progress, self.settings = calibrate, privacy, progress, settings
+        self.findings = findings
         self.annotations_: dict[str, Any] = {}  # JSON that a front end saves with the model
         self._stream = random_stream(seed, "unseeded samples")
         self._result: Fitted | None = None
@@ -93,7 +101,7 @@ class SurvDiff:
         entry: Hashable | None = None,
         ids: Sequence[Hashable] | str = (),
         order: Sequence[tuple[Hashable, Hashable]] = (),
-        preserve: str | Sequence[str] | None = None,
+        preserve: Preserve = None,
     ) -> Self:
         """Learn every column of `data`, which has one row a patient.
 
@@ -111,8 +119,9 @@ class SurvDiff:
             Never learnt or stored. They come back as fresh values.
         order : list of pairs
             `("a", "b")` keeps a ≤ b in every row.
-        preserve : str, optional
-            The right side of the Cox formula that calibration reproduces; by default all main effects.
+        preserve : str, list of terms, or dict of these, optional
+            The right side of the Cox formula that calibration reproduces; by default all main effects. A
+            dict names several models, as in `{"crude": "arm", "adjusted": "arm + ns(age, 3)"}`.
 
         Returns
         -------
@@ -120,18 +129,19 @@ class SurvDiff:
         """
         return self._fit(data, Roles(time, event, censored, entry, ids, order), preserve)
 
-    def _fit(self, data: pd.DataFrame, roles: Roles, preserve: str | Sequence[str] | None) -> Self:
+    def _fit(self, data: pd.DataFrame, roles: Roles, preserve: Preserve) -> Self:
         sizing = functools.partial(config.settings_for, self.preset, self.epochs, self.settings)
-        run = Run(sizing, choose_device(self.device), random_stream(self.seed, "fit"), self.progress)
+        calibrated, stream = self.calibrate and self.preset != "paper", random_stream(self.seed, "fit")
+        run = Run(sizing, choose_device(self.device), stream, self.progress, calibrated, self.findings)
         if self.privacy is not None:
-            self._result = fit_privately(data, roles, self.privacy, run)
+            self._result = fit_privately(data, roles, self.privacy, preserve, run)
         elif self._result is not None and self._result.guarantee is not None:
             raise ValueError(
                 "This private model has no declaration, so fitting it again would not be private. "
                 "Start from a new SurvDiff(privacy=...)."
             )
         else:
-            self._result = fit_cohort(data, roles, preserve, self.calibrate and self.preset != "paper", run)
+            self._result = fit_cohort(data, roles, preserve, run)
         self._stream = random_stream(self.seed, "unseeded samples")
         self.annotations_ = {}
         return self
@@ -170,7 +180,7 @@ class SurvDiff:
             values = draw_rows(source, fixed, stream, report, acceptance=acceptance, horizon=horizon)
         if horizon is not None:
             warn_of_later_facts(source.schema, values, horizon)
-        return source.schema.frame.restore(values)
+        return fixed.schema.frame.restore(values)
 
     @property
     def history_(self) -> pd.DataFrame | None:
@@ -205,11 +215,13 @@ class SurvDiff:
             return vars(self)
         file = {"payload": self.to_bytes(), "device": "cpu" if str(self.device).startswith("cpu") else "auto"}
         # Not the seed: every worker would then draw the same unseeded samples.
-        return {"file": file, "epochs": self.epochs, "calibrate": self.calibrate, "settings": self.settings}
+        return {"file": file} | {
+            name: vars(self)[name] for name in ("epochs", "calibrate", "findings", "settings")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         loaded = vars(from_bytes(**state.pop("file"))) if "file" in state else {}
-        vars(self).update(loaded | state)
+        vars(self).update({"findings": True} | loaded | state)
 
     def __repr__(self) -> str:
         if self._result is None:

@@ -72,7 +72,7 @@ def test_every_key_is_checked(parts, value):
 )
 def test_sizes_are_refused_before_a_network_is_built(parts, path, value, monkeypatch):
     monkeypatch.setattr(models, "build_denoiser", lambda *arguments: pytest.fail("a network was built"))
-    with pytest.raises(ModelFileError, match="patients|settings|sampling_steps|dtype"):
+    with pytest.raises(ModelFileError, match=r"patients|settings|sampling_steps|dtype"):
         from_bytes(container.pack(changed(parts[0], path, value), parts[1]))
 
 

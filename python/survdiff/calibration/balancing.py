@@ -1,72 +1,116 @@
-"""Bounded weights under which each feature of a reference averages its target."""
+"""Bounded weights under which the reference rows meet every target.
 
-from collections.abc import Callable
+A row with features f is kept with the chance c(θ₀ + θ·f), where c is a logistic function with a floor. The
+slopes minimise the convex dual of entropy balancing (Hainmueller 2012) under a logit distance (Deville and
+Särndal 1992), with a ridge for each target's slack:
+
+    mean C(θ₀ + θ·(f − m)) − s θ₀ + Σ λ θ² / 2,    where C is c's integral and s the share kept.
+"""
+
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
 from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import logit
 
+from survdiff.calibration.targets import Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, chance
 
-ROUNDS = 5
-CURVATURE_ROWS = 30_000
+ROUNDS = 4
+MOST_ITERATIONS = 25
+CURVATURE_ROWS = 8000
+CHUNK_ROWS = 2048
+TOLERANCE = 0.02  # standard errors
+# Sampling costs one over the share kept, so that is as high as leaves the weights room to vary.
+MOST_KEPT, LEAST_KEPT, ROOM_IN_SPREADS = 0.85, 0.2, 2.0
 
 
 class Balance(NamedTuple):
     intercept: float
     slopes: np.ndarray
     weights: np.ndarray
-    gaps: np.ndarray  # what is left between each feature's mean and its target, in the feature's spreads
+    gaps: list[np.ndarray]  # by target: each feature's weighted mean, less its aim
 
 
 class Balancer:
-    """The intercept and slopes of `chance` minimise a convex function, as in logistic regression."""
+    def __init__(
+        self,
+        targets: list[Target],
+        reference: np.ndarray,
+        patients: int,
+        errors: list[np.ndarray] | None = None,
+    ) -> None:
+        """`errors` are, by target, how far the reference's own means lie from the generator's."""
+        self.targets, self.tolerance = targets, TOLERANCE / np.sqrt(patients)
+        self.aims = [target.means + (0 if errors is None else errors[k]) for k, target in enumerate(targets)]
+        edges = list(accumulate((target.features.size for target in targets), initial=1))
+        self.parts = [slice(*pair) for pair in pairwise(edges)]
+        # A row of ones, then each feature less its aim, in its target's units.
+        self.gaps = np.ones((edges[-1], len(reference)), np.float32)
+        self.slack = np.zeros(edges[-1])
+        for target, aim, part in zip(targets, self.aims, self.parts, strict=True):
+            self.slack[part], units = target.slack, target.units.astype(np.float32)
+            diagonal = np.count_nonzero(units) <= len(units)
+            for start in range(0, len(reference), CHUNK_ROWS):
+                rows = slice(start, start + CHUNK_ROWS)
+                gaps = target.features(reference[rows]) - aim[:, None].astype(np.float32)
+                self.gaps[part, rows] = gaps * units.diagonal()[:, None] if diagonal else units @ gaps
+        some = self.gaps[:, :CURVATURE_ROWS]
+        # A rare feature may be absent from those rows, and still varies by about one.
+        moments = (some @ some.T / some.shape[1]).astype(float)
+        self.root = np.linalg.cholesky(
+            moments + np.diag(self.slack + 1e-3 * moments.diagonal() + (0.3 - moments.diagonal()).clip(0))
+        )
 
-    def __init__(self, features: np.ndarray, targets: np.ndarray, widest: np.ndarray, ridge: float) -> None:
-        """`widest` caps each feature's spread, the unit in which it is matched."""
-        # A row of ones, then each feature less its target, over its spread.
-        self.gaps = np.vstack([np.ones(features.shape[1], np.float32), features], dtype=np.float32)
-        self.gaps[1:] -= targets[:, None]
-        spreads = [np.sqrt(np.mean(row.astype(float) ** 2)) or 1.0 for row in self.gaps[1:]]
-        self.spread = np.minimum(spreads, widest)
-        self.gaps[1:] /= self.spread[:, None]
-        self.targets, self.tolerance = targets, ridge
-        self.ridge = np.r_[0, np.full(len(targets), ridge)]
+    def affordable_share(self) -> float:
+        """From the spread of the weights that would meet the targets if there were no bounds."""
+        gaps = np.r_[0, self.gaps[1:].mean(1, dtype=float)]
+        spread = np.sqrt(gaps @ cho_solve((self.root, True), gaps))
+        return float(np.clip(1 / (1 + ROOM_IN_SPREADS * spread), LEAST_KEPT, MOST_KEPT))
 
-    def solve(self, share: float, exact: Callable[[np.ndarray], np.ndarray]) -> Balance:
-        """Weights that average `share`. The first features only approximate what `exact(weights)` gives."""
+    def solve(self, share: float) -> Balance:
+        curvature = share * (1 - share)
         wanted, solution = np.zeros((2, len(self.gaps)))
         wanted[0], solution[0] = share, logit(share)
-        options = {"gtol": self.tolerance, "maxiter": 12, "initial_trust_radius": 3.0}
+        # In these coordinates the problem is nearly round, so a few quasi-Newton steps solve it.
+        point = np.sqrt(curvature) * self.root.T @ solution
+        options = {"gtol": self.tolerance * share / np.sqrt(curvature), "ftol": 0, "maxfun": MOST_ITERATIONS}
         for _ in range(ROUNDS):
-            solution = minimize(
-                self._potential, solution, (wanted,), "trust-exact", True, self._curvature, options=options
-            ).x
+            point = minimize(self._potential, point, (wanted, curvature), "L-BFGS-B", True, options=options).x
+            solution = self._solution(point, curvature)
             weights = chance(self._log_odds(solution), LOWEST_CHANCE)
-            left = self.gaps[1:] @ weights.astype(np.float32) / weights.sum()
-            # Aim the approximate features off by what they miss.
-            means = exact(weights)
-            aim = share * (left[: len(means)] - means / self.spread[: len(means)])
-            moved = np.abs(aim - wanted[1 : len(means) + 1]).max(initial=0)
-            wanted[1 : len(means) + 1] = aim
-            if moved < 4 * self.tolerance:
+            left = self.gaps @ weights.astype(np.float32) / weights.sum()
+            exact, before = left.copy(), wanted.copy()
+            for target, aim, part in zip(self.targets, self.aims, self.parts, strict=True):
+                if (means := target.exact_means(weights)) is not None:
+                    exact[part] = target.units @ (means - aim)
+                    # Aim the approximate features off by what they miss.
+                    wanted[part] = share * (left[part] - exact[part])
+            if np.abs(wanted - before).max() < 3 * self.tolerance * share:
                 break
-        slopes = solution[1:] / self.spread
-        return Balance(float(solution[0] - slopes @ self.targets), slopes, weights, np.abs(left))
+        pairs = list(zip(self.targets, self.parts, strict=True))
+        slopes = np.concatenate([np.empty(0), *(solution[part] @ target.units for target, part in pairs)])
+        gaps = [np.linalg.solve(target.units, exact[part]) for target, part in pairs]
+        return Balance(
+            float(solution[0] - slopes @ np.concatenate([np.empty(0), *self.aims])), slopes, weights, gaps
+        )
+
+    def _solution(self, point: np.ndarray, curvature: float) -> np.ndarray:
+        return solve_triangular(self.root, point, trans="T", lower=True, check_finite=False) / np.sqrt(
+            curvature
+        )
 
     def _log_odds(self, solution: np.ndarray) -> np.ndarray:
         return (solution.astype(np.float32) @ self.gaps).astype(float)
 
-    def _potential(self, solution: np.ndarray, wanted: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds, pull = self._log_odds(solution), self.ridge * solution
+    def _potential(self, point: np.ndarray, wanted: np.ndarray, curvature: float) -> tuple[float, np.ndarray]:
+        solution = self._solution(point, curvature)
+        log_odds, pull = self._log_odds(solution), curvature * self.slack * solution
         integral = LOWEST_CHANCE * log_odds + (1 - LOWEST_CHANCE) * np.logaddexp(0, log_odds)
-        means = self.gaps @ chance(log_odds, LOWEST_CHANCE).astype(np.float32) / len(log_odds)
-        return integral.mean() + (pull / 2 - wanted) @ solution, means + pull - wanted
-
-    def _curvature(self, solution: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        gaps = self.gaps[:, :CURVATURE_ROWS]
-        # Clipped, since weights that underflow make the product below many times slower.
-        kept = expit((solution.astype(np.float32) @ gaps).clip(-12, 12))
-        scaled = gaps * np.sqrt((1 - LOWEST_CHANCE) * kept * (1 - kept))
-        return scaled @ scaled.T / gaps.shape[1] + np.diag(self.ridge)
+        gradient = (
+            self.gaps @ chance(log_odds, LOWEST_CHANCE).astype(np.float32) / len(log_odds) + pull - wanted
+        )
+        gradient = solve_triangular(self.root, gradient, lower=True, check_finite=False) / np.sqrt(curvature)
+        return integral.mean() + (pull / 2 - wanted) @ solution, gradient

@@ -1,9 +1,11 @@
 """The plain averages that calibration matches: covariate margins, and events and censorings over time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from survdiff.blur import blur_in_standard_errors
+from survdiff.calibration.targets import MeanTarget
 from survdiff.cohort.outcome import Outcome
 from survdiff.encoding.column import Column
 from survdiff.encoding.schema import Schema
@@ -11,8 +13,8 @@ from survdiff.limits import SMALLEST_GROUP
 
 PATIENTS_PER_INTERVAL = 20
 MOST_TIME_INTERVALS = 12
-FEWEST_EVENTS_TO_HALVE = 100
-MOST_MOMENTS = 400
+SLACK = 0.02
+MOST_MOMENTS = 300
 
 
 @dataclass(frozen=True)
@@ -54,21 +56,10 @@ class Moments:
         return result
 
 
-@dataclass(frozen=True)
-class MomentTarget:
-    features: Moments
-    means: np.ndarray
-
-    @property
-    def widest(self) -> np.ndarray:
-        return np.full(len(self.means), np.inf)
-
-    def exact_gaps(self, weights: np.ndarray) -> None:
-        return None
-
-
-def choose_moments(schema: Schema, real: np.ndarray, reference: np.ndarray) -> MomentTarget:
-    """Cut points come from the reference, not from patients."""
+def moment_target(
+    schema: Schema, real: np.ndarray, reference: np.ndarray, rng: np.random.Generator
+) -> MeanTarget:
+    """Cut points come from the generated rows, not from patients."""
     outcome = schema.outcome
     means, shares, quartiles = [], [], []
     for j, (codec, column) in enumerate(zip(schema.frame.codecs, schema.columns, strict=True)):
@@ -82,26 +73,27 @@ def choose_moments(schema: Schema, real: np.ndarray, reference: np.ndarray) -> M
         quartiles += [Moment("at_most", j, cut) for cut in cuts]
 
     time, cause = real[:, outcome.time], outcome.cause_of(real)
-    covariates = [moment for moment in means + shares if moment.column not in outcome.columns]
+    moments, targets, spreads = [], [], []
     # A wide table keeps those that come first.
-    wanted = [
-        *_time_grid(outcome, cause, reference),
-        *means,
-        *shares,
-        *_early(covariates, outcome, cause, reference),
-        *quartiles,
-    ]
-    moments, targets = [], []
-    for moment in wanted:
+    for moment in [*_time_grid(outcome, cause, reference), *means, *shares, *quartiles]:
         found = moment(real, time, cause)
         # An average that rests on very few patients would single them out.
-        few = min(np.count_nonzero(found), len(real) - np.count_nonzero(found == 1)) < SMALLEST_GROUP
-        if not few:
+        if min(np.count_nonzero(found), len(real) - np.count_nonzero(found == 1)) >= SMALLEST_GROUP:
+            if moment.kind == "mean":
+                # A code such as 999 is not generated, so it must not count.
+                found = found.clip(*_plausible(reference[:, moment.column] - moment.value))
             moments.append(moment)
             targets.append(float(found.mean()))
+            spreads.append(float(found.std()) or 1.0)
         if len(moments) == MOST_MOMENTS:
             break
-    return MomentTarget(Moments(outcome, moments), np.array(targets))
+    noise = rng.normal(size=len(moments)) * spreads * blur_in_standard_errors(len(real)) / np.sqrt(len(real))
+    return MeanTarget(Moments(outcome, moments), targets + noise, np.diag(1 / np.array(spreads)), SLACK)
+
+
+def _plausible(drawn: np.ndarray) -> tuple[float, float]:
+    low, high = np.nanmin(drawn), np.nanmax(drawn)
+    return low - (high - low) / 2, high + (high - low) / 2
 
 
 def _shares(j: int, column: Column, real: np.ndarray) -> list[Moment]:
@@ -124,16 +116,4 @@ def _time_grid(outcome: Outcome, real_cause: np.ndarray, reference: np.ndarray) 
             np.quantile(reference[drawn_cause == cause, outcome.time], 1 - still_followed)
         ).tolist()
         moments += [Moment("at_most", outcome.time, cut, cause, cut) for cut in cuts]
-    return moments
-
-
-def _early(
-    covariates: list[Moment], outcome: Outcome, real_cause: np.ndarray, reference: np.ndarray
-) -> list[Moment]:
-    """Covariates among the earlier half of the events. With the Cox score, they keep how an effect fades."""
-    moments, drawn_cause = [], outcome.cause_of(reference)
-    for cause in np.unique(drawn_cause[drawn_cause > 0]).tolist():
-        if np.count_nonzero(real_cause == cause) >= FEWEST_EVENTS_TO_HALVE:
-            median = float(np.median(reference[drawn_cause == cause, outcome.time]))
-            moments += [replace(moment, cause=cause, until=median) for moment in covariates]
     return moments

@@ -22,14 +22,14 @@ class Baseline:
     cumulative_hazard: list[float]
     means: list[list[float]]
 
-    def at(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The hazard up to each time, the mean x̄ then, and the integral of x̄ over that hazard."""
-        knots, means = np.r_[0, self.cumulative_hazard], np.array(self.means)
-        interval = np.searchsorted(self.times, time).clip(max=len(means) - 1)
+    def exposure(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By row and interval: the hazard gathered up to each time, and whether that time lies there."""
+        knots = np.r_[0, self.cumulative_hazard]
         hazard = np.interp(time, np.r_[-1e-9, self.times], knots)
-        integrals = np.cumsum(np.diff(knots)[:, None] * means, 0)
-        mean = means[interval]
-        return hazard, mean, integrals[interval] - (knots[interval + 1] - hazard)[:, None] * mean
+        interval = np.searchsorted(self.times, time).clip(max=len(self.times) - 1)
+        return (hazard[:, None] - knots[:-1]).clip(0, np.diff(knots)), interval[:, None] == np.arange(
+            len(self.times)
+        )
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class ScoreResiduals:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         outcome = self.outcome
-        residuals = np.zeros((len(values), len(self.coefficients)), np.float32)
+        residuals = np.zeros((self.size, len(values)), np.float32)
         x, complete = self.design.matrix(values)
         rows, risk = (
             np.flatnonzero(complete),
@@ -60,15 +60,16 @@ class ScoreResiduals:
             values[:, self.design.strata][rows],
         )
         for baseline in self.baselines:
-            own = (strata == baseline.stratum).all(axis=1)
-            hazard, mean, integral = baseline.at(values[rows[own], outcome.time])
+            own = (strata == baseline.stratum).all(axis=1) if self.design.strata else slice(None)
+            hazards, final = baseline.exposure(values[rows[own], outcome.time])
             if outcome.entry is not None:
-                earlier, _, earlier_integral = baseline.at(values[rows[own], outcome.entry])
-                hazard, integral = hazard - earlier, integral - earlier_integral
-            residuals[rows[own]] = event[own] * (x[own] - mean) - risk[own] * (
-                hazard[:, None] * x[own] - integral
+                hazards -= baseline.exposure(values[rows[own], outcome.entry])[0]
+            # Both terms are a weight times x, less a sum over the intervals of weights times x̄.
+            weights = event[own] * final - risk[own] * hazards
+            residuals[:, rows[own] if len(rows) < len(values) else own] = (
+                x[own].T * weights.sum(1) - np.array(baseline.means).T @ weights.T
             )
-        return residuals.T
+        return residuals
 
 
 def summarise(
@@ -77,7 +78,7 @@ def summarise(
     """`x`, `sets` and `strata` describe generated rows, so no real patient's time is kept."""
     risk, ones = relative_risk(x, estimate.coefficients), np.ones(len(x))
     jump = sets.hazard(risk, ones).jump
-    weighted_means = sets.at_risk(risk, x) * (jump / sets.at_risk(risk, ones))[:, None]
+    share = jump / sets.at_risk(risk, ones)
     baselines = []
     for stratum in np.unique(sets.strata):
         own = np.flatnonzero(sets.strata == stratum)
@@ -87,7 +88,13 @@ def summarise(
         last = np.unique([np.searchsorted(total, steps * total[-1]) for total in running])
         first = np.r_[0, last[:-1] + 1]
         hazard = np.add.reduceat(jump[own], first)
-        means = np.add.reduceat(weighted_means[own], first) / hazard[:, None]
+        # Each row's weight in an interval's mean is its share of the hazard gathered there.
+        gathered = np.r_[0, share.cumsum()]
+        edges = gathered[own[0] + np.r_[first, len(own)]]
+        rows = np.flatnonzero((sets.after > own[0]) & (sets.first <= own[-1]))
+        ends = (gathered[end[rows], None].clip(edges[:-1], edges[1:]) for end in (sets.after, sets.first))
+        reach = np.subtract(*ends)
+        means = (reach * risk[rows, None]).T @ x[rows] / hazard[:, None]
         times = sets.times[own][last].tolist()
         baselines.append(Baseline(strata[stratum].tolist(), times, hazard.cumsum().tolist(), means.tolist()))
     return ScoreResiduals(outcome, estimate.cause, estimate.design, estimate.coefficients.tolist(), baselines)

@@ -1,134 +1,172 @@
-"""Find the tilt under which a reference has the real cohort's Cox estimates and moments."""
+"""Find the tilt under which generated rows give the real cohort's Cox estimates, findings and moments."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from survdiff.calibration.balancing import Balance, Balancer
-from survdiff.calibration.cox_target import CoxTarget
-from survdiff.calibration.moments import MomentTarget, choose_moments
-from survdiff.calibration.targets import Features, Target
-from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt, stacked
-from survdiff.cohort.outcome import Outcome
+from survdiff.calibration.account import Account, ModelAccount
+from survdiff.calibration.balancing import LEAST_KEPT, Balance, Balancer
+from survdiff.calibration.finding_targets import Findings, finding_targets
+from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients
+from survdiff.calibration.moments import moment_target
+from survdiff.calibration.targets import Target
+from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
-from survdiff.survival.design import complete_cases
-from survdiff.survival.estimates import estimate
-from survdiff.survival.terms import Term
+from survdiff.findings.estimating import mean_over
+from survdiff.survival.terms import Model
+from survdiff.wording import listing
 
-# Sampling costs one over the share of rows kept, so the highest share that reaches the targets is used.
-KEPT_SHARES = (0.8, 0.65, 0.45, 0.25)
-CLOSE_ENOUGH = 0.12  # real standard errors
+# All in real standard errors.
 PRESERVED = 0.25
 OUT_OF_REACH = 0.5  # a term that comes nearer is still pulled, though not called preserved
-RIDGE = 0.005
+MOST_NOISE = 0.4  # from the generated rows themselves, for a term that is called preserved
+FINDING_KEPT, FINDING_FAR = 0.5, 2.0
+SMALL_PART = 0.05  # of a finding's own size, which also counts as kept
+
 MOST_RETRIES = 3
 TOO_FAR = "the generator cannot reach the real estimate"
 REFERENCE_PER_PATIENT = 48
 SMALLEST_REFERENCE, LARGEST_REFERENCE, MOST_REFERENCE_VALUES = 10_000, 100_000, 20_000_000
+MOST_REDRAWS = 8
 
 
 def reference_size(patients: int, columns: int) -> int:
-    """The pool's own noise adds a variance of patients / reference, in squared real standard errors."""
+    """N generated rows add a variance of patients / N, in squared real standard errors."""
     return max(
         min(REFERENCE_PER_PATIENT * patients, LARGEST_REFERENCE, MOST_REFERENCE_VALUES // columns),
         SMALLEST_REFERENCE,
     )
 
 
+@dataclass(frozen=True)
+class Sample:
+    """The real rows, and the generated rows that are weighted to match them."""
+
+    real: np.ndarray
+    reference: np.ndarray
+    redraw: Callable[[], np.ndarray]  # the reference again, with new outcomes
+
+    @property
+    def redraws(self) -> int:
+        """A long cohort's standard errors are finer than the reference's own noise, which these remove."""
+        wanted = math.ceil(len(self.real) / len(self.reference) / MOST_NOISE**2) - 1
+        return wanted if wanted <= MOST_REDRAWS else MOST_REDRAWS // 2
+
+    @property
+    def noise(self) -> float:
+        return math.sqrt(len(self.real) / len(self.reference) / (1 + self.redraws))
+
+    def reference_errors(self, targets: list[Target]) -> list[np.ndarray] | None:
+        if not self.redraws:
+            return None
+        tables = (self.redraw() if draw else self.reference for draw in range(1 + self.redraws))
+        means = [[mean_over(table, target.features) for target in targets] for table in tables]
+        return [own[0] - np.mean(own, 0) for own in zip(*means, strict=True)]
+
+
 def calibrate(
-    schema: Schema, terms: list[Term], replaced: list[str], real: np.ndarray, reference: np.ndarray
+    schema: Schema, models: list[Model], screened: list[int], sample: Sample, rng: np.random.Generator
 ) -> Tilt:
-    outcome, moments = schema.outcome, choose_moments(schema, real, reference)
-    unreachable: dict[str, str] = {}
-    while True:
-        kept = [term for term in terms if term.label not in unreachable]
-        models, reasons = _cox_targets(kept, real, reference, outcome)
-        balance, errors = _balance(models, moments, len(real), reference)
-        missed = [label for label in sorted(errors, key=errors.__getitem__) if errors[label] > PRESERVED]
-        if max(errors.values(), default=0) < OUT_OF_REACH or len(unreachable) == MOST_RETRIES:
+    """`screened` holds the columns among which findings are looked for."""
+    real, reference, outcome = sample.real, sample.reference, schema.outcome
+    findings = finding_targets(schema, screened, real, reference, rng)
+    others: list[Target] = [*findings.targets, moment_target(schema, real, reference, rng)]
+    for filled in filter(None, (on_all_patients(model, real, reference) for model in models)):
+        others += model_targets(filled, {}, real, reference, outcome, rng).targets
+
+    dropped: list[dict[str, str]] = [{} for _ in models]
+    for retries in range(MOST_RETRIES + 1):
+        asked = [
+            model_targets(*pair, real, reference, outcome, rng) for pair in zip(models, dropped, strict=True)
+        ]
+        targets: list[Target] = [*(target for each in asked for target in each.targets), *others]
+        balance, errors = _balance(
+            Balancer(targets, reference, len(real), sample.reference_errors(targets)), asked
+        )
+        worst = max(
+            ((error, k, label) for k, own in enumerate(errors) for label, error in own.items()), default=None
+        )
+        if worst is None or worst[0] < max(OUT_OF_REACH, 2 * sample.noise) or retries == MOST_RETRIES:
             break
         # One term that the generator cannot reach, such as a proxy of the outcome, drags the others along.
-        unreachable[missed[-1]] = TOO_FAR
+        dropped[worst[1]][worst[2]] = TOO_FAR
 
-    reasons = unreachable | dict.fromkeys(missed, TOO_FAR) | reasons
-    _warn_of(reasons)
-    _warn_if_mostly_incomplete(schema, models, real)
-    features: list[Features] = [*(model.features for model in models), moments.features]
-    preserved = [term.label for term in terms if term.label not in reasons]
-    return Tilt(
-        features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, preserved, [*replaced, *reasons]
+    first = len(targets) - len(others)
+    gaps = np.concatenate([np.empty(0), *balance.gaps[first : first + len(findings.targets)]])
+    accounts = [
+        _model_account(*pair, sample.noise, len(models) > 1) for pair in zip(asked, errors, strict=True)
+    ]
+    account = Account(
+        accounts, *_findings_account(findings, np.abs(gaps) * np.sqrt(len(real))), findings.unexamined
     )
+    features = [target.features for target in targets]
+    return Tilt(features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, account)
 
 
-def _balance(
-    models: list[CoxTarget],
-    moments: MomentTarget,
-    patients: int,
-    reference: np.ndarray,
-) -> tuple[Balance, dict[str, float]]:
-    """The cheapest weights that reach the targets, and each term's largest error under them."""
-    targets: list[Target] = [*models, moments]
-    labels = [label for model in models for label in model.real.labels]
-    # Beyond this many patients the reference's noise, not the cohort's, limits what is worth matching.
-    precision = np.sqrt(min(patients, len(reference) / 10))
-    balancer = Balancer(
-        stacked([target.features for target in targets], reference),
-        np.concatenate([target.means for target in targets]),
-        np.concatenate([target.widest for target in targets]),
-        RIDGE / precision,
-    )
-
-    def exact_scores(weights: np.ndarray) -> np.ndarray:
-        gaps = (target.exact_gaps(weights) for target in targets)
-        return np.concatenate([np.empty(0), *(each for each in gaps if each is not None)])
-
-    best = np.inf
-    for share in KEPT_SHARES:
-        candidate = balancer.solve(share, exact_scores)
-        misses = [model.errors(candidate.weights) / np.sqrt(patients) for model in models]
-        gaps = precision * np.concatenate([*misses, candidate.gaps[len(labels) :]])
-        worst = np.nan_to_num(gaps, nan=1e9).max(initial=0)
+def _balance(balancer: Balancer, asked: list[ModelTargets]) -> tuple[Balance, list[dict[str, float]]]:
+    """The cheapest weights that reach the models, and by model, each term's largest error under them."""
+    share, best = balancer.affordable_share(), np.inf
+    while True:
+        candidate = balancer.solve(share)
+        found = _term_errors(asked, candidate)
+        worst = max((error for own in found for error in own.values()), default=0)
         # A target that cannot be reached at all is no reason to throw more rows away.
-        if worst > 0.8 * best:
-            break
-        balance, errors, best = candidate, gaps[: len(labels)], worst
-        if worst < CLOSE_ENOUGH:
-            break
-    return balance, {label: float(errors[np.array(labels) == label].max()) for label in labels}
+        if worst < 0.8 * best:
+            balance, errors, best = candidate, found, worst
+            if worst > PRESERVED / 2 and share > LEAST_KEPT:
+                share = max(0.6 * share, LEAST_KEPT)
+                continue
+        return balance, errors
 
 
-def _warn_of(reasons: dict[str, str]) -> None:
-    described = [f"{label!r} ({reason})" for label, reason in reasons.items()]
-    rest = f", and {len(described) - 8} more" if len(described) > 8 else ""
-    if described:
-        warn(
-            f"Calibration does not fully preserve {', '.join(described[:8])}{rest}. These columns are still "
-            "learnt and generated. Group rare levels, or name a smaller model in preserve."
+def _term_errors(asked: list[ModelTargets], balance: Balance) -> list[dict[str, float]]:
+    gaps, errors = iter(balance.gaps), []
+    for each in asked:
+        own: dict[str, float] = {}
+        for target in each.targets:
+            for label, error in zip(
+                target.labels, np.nan_to_num(target.errors(next(gaps)), nan=1e9), strict=True
+            ):
+                own[label] = max(own.get(label, 0), min(float(error), 1e9))
+        errors.append(own)
+    return errors
+
+
+def _model_account(
+    asked: ModelTargets, errors: dict[str, float], noise: float, several: bool
+) -> ModelAccount:
+    model, missed = asked.model, {label: TOO_FAR for label, error in errors.items() if error > PRESERVED}
+    if noise > MOST_NOISE:
+        reason = f"in so large a cohort it is matched only to about {noise:.1f} standard errors"
+        missed = dict.fromkeys(errors, reason) | missed
+    reasons = asked.unpreserved(missed)
+    by_reason: dict[str, list[str]] = {}
+    for label, reason in reasons.items():
+        if label not in model.replaced:
+            by_reason.setdefault(reason, []).append(label)
+    if by_reason:
+        described = ", ".join(
+            f"{listing(labels, 6)} ({reason})" for reason, labels in list(by_reason.items())[:8]
         )
-
-
-def _warn_if_mostly_incomplete(schema: Schema, models: list[CoxTarget], real: np.ndarray) -> None:
-    required = sorted({column for model in models for column in model.real.design.required})
-    if (complete := np.count_nonzero(complete_cases(real, required))) < len(real) / 2:
-        emptiest = required[int(np.isnan(real[:, required]).sum(0).argmax())]
         warn(
-            f"Calibration preserves a Cox model of only the {complete} complete cases among {len(real)} "
-            f"patients, above all because column {schema.frame.codecs[emptiest].name!r} is often missing. "
-            "Name the model that you will fit in preserve."
+            f"Calibration does not fully preserve {described}{f' in the model {model.name!r}' * several}. "
+            "These columns are still learnt and generated. Group rare levels, or name a smaller model in "
+            "preserve."
         )
+    preserved = [term.label for term in model.terms if term.label not in reasons]
+    return ModelAccount(model.name, asked.patients, preserved, list(reasons))
 
 
-def _cox_targets(
-    terms: list[Term], real: np.ndarray, reference: np.ndarray, outcome: Outcome
-) -> tuple[list[CoxTarget], dict[str, str]]:
-    models = []
-    reasons: dict[str, str] = {}
-    drawn_cause = outcome.cause_of(reference)
-    for cause in range(1, len(outcome.causes) + 1):
-        fitted, fallen = estimate(terms, real, outcome.follow_up(real), cause)
-        if fitted is not None and (drawn_cause[fitted.design.matrix(reference)[1]] == cause).any():
-            models.append(CoxTarget(fitted, len(real), reference, outcome))
-        elif fitted is not None:
-            fallen |= dict.fromkeys(fitted.labels, "the generator draws no complete case with an event")
-        suffix = f", for cause {cause} of {len(outcome.causes)}" if len(outcome.causes) > 1 else ""
-        reasons = {label: reason + suffix for label, reason in fallen.items()} | reasons
-    return models, reasons
+def _findings_account(findings: Findings, gaps: np.ndarray) -> tuple[list[str], list[str]]:
+    """The names of those kept and of those not, each in the order of the screen."""
+    kept = gaps <= np.maximum(FINDING_KEPT, SMALL_PART * np.abs(findings.z))
+    if far := list(compress(findings.names, ~kept & (gaps > FINDING_FAR))):
+        warn(
+            f"Calibration could not keep {len(far)} of the cohort's findings to within {FINDING_FAR:g} "
+            f"standard errors, such as {listing(far[:3])}. Name those that matter in preserve."
+        )
+    return list(compress(findings.names, kept)), list(compress(findings.names, ~kept))

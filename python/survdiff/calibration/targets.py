@@ -1,5 +1,6 @@
 """What calibration can be asked to match."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -25,8 +26,25 @@ class Target(Protocol):
     def means(self) -> np.ndarray: ...
 
     @property
-    def widest(self) -> np.ndarray:
-        """The most that each feature's spread, the unit in which it is matched, may be taken to be."""
+    def units(self) -> np.ndarray:
+        """A matrix that turns the features into ones that vary by about 1 among the real patients."""
 
-    def exact_gaps(self, weights: np.ndarray) -> np.ndarray | None:
-        """For features that only approximate what is wanted: how far that is from its aim."""
+    @property
+    def slack(self) -> float:
+        """The share of a gap that may remain, roughly. More slack follows the cohort's noise less closely."""
+
+    def exact_means(self, weights: np.ndarray) -> np.ndarray | None:
+        """Where the features only approximate what is wanted: the weighted means that they stand for."""
+
+
+@dataclass(frozen=True)
+class MeanTarget:
+    """A target whose features are exactly what is wanted."""
+
+    features: Features
+    means: np.ndarray
+    units: np.ndarray
+    slack: float
+
+    def exact_means(self, weights: np.ndarray) -> None:
+        return None

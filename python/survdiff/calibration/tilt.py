@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from survdiff.calibration.account import Account
 from survdiff.calibration.targets import Features
 
 LOWEST_CHANCE = 0.02  # so that every kind of patient can still be drawn, whatever `given` asks for
@@ -29,8 +30,7 @@ class Tilt:
     intercept: float
     slopes: list[float]
     lowest_chance: float
-    preserved: list[str]
-    not_preserved: list[str]
+    account: Account
 
     def acceptance(self, values: np.ndarray) -> np.ndarray:
         return chance(

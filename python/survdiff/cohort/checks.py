@@ -10,7 +10,6 @@ from survdiff.limits import MOST_CELLS, MOST_COLUMNS, MOST_LEVELS, MOST_ROWS, SM
 from survdiff.wording import listing
 
 SMALL_COHORT = 100
-FEWEST_FILLED = 3
 
 
 def check_table(data: pd.DataFrame, roles: Roles) -> None:
@@ -75,14 +74,6 @@ def check_patients(count: int) -> None:
         warn(
             f"The table has only {count} patients. Under {SMALL_COHORT}, synthetic rows are rough and may "
             "come close to real ones: evaluate them before you share them."
-        )
-
-
-def warn_if_nearly_empty(codec: Codec, values: np.ndarray) -> None:
-    if 0 < (filled := np.count_nonzero(~np.isnan(values))) < FEWEST_FILLED:
-        warn(
-            f"Column {codec.name!r} is filled for only {filled} patients, whose values are stored in the "
-            "model and appear in the output. Leave the column out if they could identify anyone."
         )
 
 

@@ -9,11 +9,11 @@ from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import Codec
 from survdiff.columns.vocabulary import sounds_like
 from survdiff.errors import DataError, warn
+from survdiff.limits import SMALLEST_GROUP
 from survdiff.survival.follow_up import FollowUp, merge_near_ties
 from survdiff.wording import either, listing, literal
 
 MOST_CAUSES = 20
-FEWEST_AT_END = 3
 FEWEST_CHAINED_ROWS = 5
 
 
@@ -48,7 +48,7 @@ class Outcome:
         """The last time, if several patients reach it and all of them are censored."""
         time = values[:, self.time]
         last = time == time.max()
-        closed = last.sum() >= FEWEST_AT_END and not self.cause_of(values[last]).any()
+        closed = last.sum() >= SMALLEST_GROUP and not self.cause_of(values[last]).any()
         return float(time.max()) if closed else None
 
 

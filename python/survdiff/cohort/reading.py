@@ -39,7 +39,6 @@ def read_cohort(data: pd.DataFrame, roles: Roles) -> tuple[Frame, Outcome, np.nd
     for j, (codec, (name, series)) in enumerate(zip(codecs, columns, strict=True)):
         values[:, j] = codec.encode(series)
         checks.check_numbers(codec, values[:, j])
-        checks.warn_if_nearly_empty(codec, values[:, j])
         if name not in roles.outcome and not any(name in pair for pair in roles.order):
             warn_if_identifier(codec, values[:, j])
             warn_if_repeated_identifier(codec, values[:, j])

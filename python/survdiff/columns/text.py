@@ -13,7 +13,6 @@ from survdiff.wording import argument, either, listing
 FEW_LEVELS = 10
 MANY_LEVELS = 30
 NEARLY_UNIQUE = 0.8
-MANY_UNSHARED = 0.2
 
 _NUMBER = re.compile(
     r"[(<>≤≥~=$€£]{0,2}\s*[-+−]?\s*[$€£]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?(\s*[%$€£)]|\s[a-zµμ/²]{1,8}"  # noqa: RUF001
@@ -114,7 +113,7 @@ def _variants(labels: list[str]) -> str | None:
 
 
 def _check_not_unique(name: Hashable, counts: pd.Series, problem: str | None = None) -> None:
-    filled, unshared = int(counts.sum()), int((counts == 1).sum())
+    filled = int(counts.sum())
     if filled >= FEW_LEVELS and len(counts) > NEARLY_UNIQUE * filled:
         raise DataError(
             f"Column {name!r} {problem}"
@@ -122,9 +121,4 @@ def _check_not_unique(name: Hashable, counts: pd.Series, problem: str | None = N
             else f"Column {name!r} has {len(counts)} different labels in {filled} rows, like names or record "
             f"numbers, and they would be copied into the output. Pass {argument('ids', name)} to get fresh "
             "values, or leave the column out."
-        )
-    if problem is None and unshared > 2 and unshared > MANY_UNSHARED * filled:
-        warn(
-            f"Column {name!r} has {unshared} labels that each belong to one patient. Labels are stored in "
-            f"the model and appear in the output: group them, or pass {argument('ids', name)}."
         )

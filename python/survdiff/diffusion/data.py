@@ -32,10 +32,11 @@ class Cohort(NamedTuple):
 
     rank_low: Tensor  # (rows, numbers)
     rank_high: Tensor
-    categories: Tensor  # (rows, categories)
+    categories: Tensor  # (rows, categories), MASK where withheld
     follow_up: Tensor  # (rows,)
     cause: Tensor  # (rows,), 0 for censored
     entry: Tensor | None
+    often_given: tuple[bool, ...] = ()  # by channel; by default the covariates
 
 
 class State(NamedTuple):

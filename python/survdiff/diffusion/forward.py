@@ -44,11 +44,15 @@ def add_noise(cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settin
     noise_level = schedule.noise_level_at(uniform(1), settings)
     angle = schedule.angle(noise_level, settings)
 
-    # Half of the conditional rows show all covariates, the commonest request; the others, a random subset.
+    # Half of the conditional rows show the channels of the commonest request; the others, a random subset.
     kind = uniform(1)
-    is_covariate = torch.tensor(layout.covariate_numbers + layout.covariate_categories, device=rows.device)
+    often = cohort.often_given or layout.covariate_numbers + layout.covariate_categories
     subset = uniform(layout.channels) < uniform(1)
-    known = torch.where(kind < settings.conditional_share / 2, is_covariate.bool(), subset)
+    known = torch.where(
+        kind < settings.conditional_share / 2,
+        torch.tensor(often, dtype=torch.bool, device=rows.device),
+        subset,
+    )
     known &= kind < settings.conditional_share
     known_numbers, known_categories = known.split([layout.numbers, len(layout.levels)], -1)
 
@@ -58,8 +62,9 @@ def add_noise(cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settin
     noisy = signal * clean + spread * epsilon
 
     levels = cohort.categories[rows].long()
-    masked = (uniform(len(layout.levels)) < noise_level) & ~known_categories
-    target = levels + categories.first
+    recorded = levels != MASK  # a withheld level is never shown, and never asked for
+    masked = (uniform(len(layout.levels)) < noise_level) & ~known_categories | ~recorded
+    target = levels.clamp(min=0) + categories.first
     shown = clean.new_zeros(*rows.shape, len(categories.owner)).scatter_(-1, target, (~masked).float())
 
     state = State(noisy, known_numbers, levels.masked_fill(masked, MASK), noise_level, angle)
@@ -70,7 +75,7 @@ def add_noise(cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settin
         number_skip=signal * noisy,
         number_gain=spread,
         category_target=target,
-        category_weight=masked
+        category_weight=(masked & recorded)
         * (1 / noise_level).clamp(max=settings.mask_weight_max)
         / max(len(layout.levels), 1),
         masked=select_columns(masked.float(), categories.owner),

@@ -10,6 +10,7 @@ from torch.nn import functional
 from survdiff.config import Settings
 from survdiff.diffusion.data import MASK, Layout, State
 from survdiff.diffusion.denoiser import Denoiser, Inputs
+from survdiff.diffusion.factors import FactorDenoiser
 from survdiff.diffusion.layers import Linear, dropout, embedding_table, select_columns
 
 TIME_OCTAVES = 3
@@ -18,7 +19,7 @@ TIME_OCTAVES = 3
 def feature_count(layout: Layout, settings: Settings) -> int:
     time_waves = 2 * TIME_OCTAVES * layout.covariate_numbers.count(False)
     one_hot = sum(count for count in layout.levels if count <= settings.one_hot_levels)
-    return 2 * layout.numbers + time_waves + one_hot + settings.level_waves + 2
+    return 2 * layout.numbers + time_waves + one_hot + settings.factors + settings.level_waves + 2
 
 
 class GatedBlock(nn.Module):
@@ -67,6 +68,7 @@ class GatedDenoiser(Denoiser):
 
         features = feature_count(layout, settings)
         self.dropout = settings.dropout
+        self.factors = FactorDenoiser(layout.numbers, settings.factors) if settings.factors else None
         self.embedding = embedding_table(token_edges[-1], settings.width, generator, 0.01) if large else None
         self.input = Linear(features, settings.width, generator)
         self.blocks = nn.ModuleList(GatedBlock(settings.width, generator) for _ in range(settings.depth))
@@ -92,6 +94,8 @@ class GatedDenoiser(Denoiser):
             select_columns(state.categories.float(), self.one_hot_channel).eq_(self.one_hot_level),
             torch.cat(level, -1).expand(*expected.shape[:-1], -1),
         ]
+        if self.factors is not None:
+            features[:0] = self.factors(state.numbers, state.known, state.angle)
         return Inputs(torch.cat(features, -1), state.categories[..., self.embedded] + self.first_token)
 
     def _time_waves(self, expected: Tensor, signal: Tensor) -> Tensor:
@@ -101,6 +105,12 @@ class GatedDenoiser(Denoiser):
         return torch.cat([phase.sin() * damping, phase.cos() * damping], -1).flatten(-2)
 
     def forward(self, features: Tensor, tokens: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        if self.factors is None:
+            return self._learnt(features, tokens, generator)
+        exact, features = features[:, : self.layout.numbers], features[:, self.layout.numbers :]
+        return self._learnt(features, tokens, generator) + functional.pad(exact, (0, sum(self.layout.levels)))
+
+    def _learnt(self, features: Tensor, tokens: Tensor, generator: torch.Generator | None) -> Tensor:
         hidden = self.input(features)
         if self.embedding is not None:
             hidden = hidden + functional.embedding(tokens, self.embedding).sum(-2)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from survdiff.config import Settings
 from survdiff.diffusion import objective
-from survdiff.diffusion.data import Cohort
+from survdiff.diffusion.data import MASK, Cohort
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import Noised, add_noise
 from survdiff.diffusion.graph import GraphedStep
@@ -32,7 +32,10 @@ class TrainingStep:
         self, denoiser: Denoiser, head: SurvivalHead, settings: Settings, generator: torch.Generator
     ) -> None:
         self.denoiser, self.head, self.settings, self.generator = denoiser, head, settings, generator
-        self.optimizer = AveragedAdamW([*denoiser.parameters(), *head.parameters()], settings)
+        self.weighed = weighed = settings.survival_weight_max > 0
+        self.optimizer = AveragedAdamW(
+            [*denoiser.parameters(), *(head.parameters() if weighed else ())], settings
+        )
         self.survival_weight = torch.zeros((), device=generator.device)
 
     def __call__(self, batch: Noised, sets: BatchRisks) -> Tensor:
@@ -40,7 +43,7 @@ class TrainingStep:
         continuous, discrete, denoised = objective.diffusion_losses(
             output, batch, self.denoiser, self.settings
         )
-        survival = cox_loss(self.head(denoised), sets)
+        survival = cox_loss(self.head(denoised), sets) if self.weighed else torch.zeros_like(continuous)
         total = continuous + discrete + self.survival_weight * survival  # eq. 10
         gradients = torch.autograd.grad(total, self.optimizer.parameters)
         with torch.no_grad():
@@ -109,7 +112,10 @@ def _select(block: Block, index: int) -> Block:
 
 def _log_shares(cohort: Cohort, denoiser: Denoiser) -> Tensor:
     levels = denoiser.layout.levels
-    counts = [torch.bincount(cohort.categories[:, j], minlength=size) for j, size in enumerate(levels)]
+    counts = [
+        torch.bincount(cohort.categories[:, j] - MASK, minlength=size + 1)[1:]
+        for j, size in enumerate(levels)
+    ]
     return ((torch.cat([cohort.cause[:0], *counts]) + 0.5) / len(cohort.cause)).log()
 
 

@@ -4,19 +4,19 @@ The state says whether the value is one of a few exact `levels`, is missing, tie
 bounds it, or is an ordinary number. Only an ordinary number has a rank.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.stats import rankdata
 
 from survdiff.columns.precision import Precision, learn_precision
-from survdiff.encoding.scales import SMALLEST_BLOCK, Scale, learn_scale, outer_range
+from survdiff.encoding.scales import Scale
+from survdiff.encoding.smoothing import allowed_range, learn_scale
+from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.ordering import Bounds
 
 MOST_NUMERIC_LEVELS = 10
 MOST_SPIKES = 3
-SMALLEST_SPIKE = 5
 SMALLEST_SPIKE_SHARE = 0.05
 SPIKE_OVER_NEIGHBOURS = 5
 
@@ -35,6 +35,7 @@ class Column:
     placement: str | None = None  # share, above_floor or below_ceiling
     placement_scale: Scale | None = None
     tie_range: tuple[float, float] = (0.0, 0.0)
+    withholds: bool = False  # the cohort had further levels, each of too few patients to be learnt
 
     @property
     def states(self) -> int:
@@ -115,32 +116,44 @@ class Column:
         return np.fmax(bounds[0], self.scale.values[0]), np.fmin(bounds[1], self.scale.values[-1])
 
 
-def learn_column(values: np.ndarray, bounds: Bounds, *, discrete: bool, spike: float | None = None) -> Column:
-    """`discrete` keeps every value as a level, and `spike` keeps that one."""
+def has_few_values(distinct: int, filled: int) -> bool:
+    """Whether a number is learnt as a set of codes."""
+    return distinct <= min(max(filled / 2, 2), MOST_NUMERIC_LEVELS)
+
+
+def learn_column(
+    values: np.ndarray,
+    bounds: Bounds,
+    rng: np.random.Generator,
+    *,
+    levels: list[float] | None = None,
+    spike: float | None = None,
+) -> Column:
+    """With `levels`, those are the column's only values. A `spike` is kept as a level."""
     present = ~np.isnan(values)
     distinct = np.unique(values[present])
     states = [] if present.all() else [MISSING]
-    column = Column(distinct.tolist(), states, float(1 - present.mean()), precision=learn_precision(distinct))
-    if discrete or len(distinct) <= min(max(present.sum() / 2, 2), MOST_NUMERIC_LEVELS):
-        return column
+    column = Column([], states, float(1 - present.mean()), precision=learn_precision(distinct))
+    if levels is not None:
+        return replace(column, levels=levels, withholds=len(levels) < len(distinct))
 
     ties = {AT_FLOOR: values == bounds[0], AT_CEILING: (values == bounds[1]) & (values != bounds[0])}
     free = present & ~ties[AT_FLOOR] & ~ties[AT_CEILING]
     levels = sorted({*_spikes(values[free]), *([] if spike is None else [spike])})
     ordinary = free & ~np.isin(values, levels)
     states = states + [name for name, tied in ties.items() if tied.any()] + [ORDINARY] * bool(ordinary.any())
-    whole_scale = learn_scale(values[present])
+    whole_scale, enough = learn_scale(values[present], rng), ordinary.sum() >= SMALLEST_GROUP
     column = replace(
         column,
         levels=levels,
         other_states=states,
-        allowed=outer_range(distinct),
-        scale=learn_scale(values[ordinary]) if ordinary.sum() > 2 else whole_scale,
+        allowed=allowed_range(whole_scale, distinct, column.precision),
+        scale=learn_scale(values[ordinary], rng) if enough and (present != ordinary).any() else whole_scale,
         tie_range=(whole_scale.values[0], whole_scale.values[-1]),
     )
-    if ordinary.sum() <= 2 or np.isnan(bounds).all():
+    if not enough or np.isnan(bounds).all():
         return column
-    return _placed(column, values[ordinary], (bounds[0][ordinary], bounds[1][ordinary]))
+    return _placed(column, values[ordinary], (bounds[0][ordinary], bounds[1][ordinary]), rng)
 
 
 def _spikes(values: np.ndarray) -> list[float]:
@@ -149,13 +162,13 @@ def _spikes(values: np.ndarray) -> list[float]:
         return []
     neighbours = np.maximum(np.r_[0, counts[:-1]], np.r_[counts[1:], 0])
     least = np.maximum(
-        SPIKE_OVER_NEIGHBOURS * neighbours, max(SMALLEST_SPIKE, SMALLEST_SPIKE_SHARE * len(values))
+        SPIKE_OVER_NEIGHBOURS * neighbours, max(SMALLEST_GROUP, SMALLEST_SPIKE_SHARE * len(values))
     )
     spikes = np.flatnonzero(counts >= least)
     return distinct[spikes[np.argsort(-counts[spikes], kind="stable")[:MOST_SPIKES]]].tolist()
 
 
-def _placed(column: Column, values: np.ndarray, bounds: Bounds) -> Column:
+def _placed(column: Column, values: np.ndarray, bounds: Bounds, rng: np.random.Generator) -> Column:
     """Choose the placement that depends least on the bounds, since that one is the easiest to learn."""
     sides = {"above_floor": bounds[0], "below_ceiling": bounds[1]}
     sides = {name: bound for name, bound in sides.items() if not np.isnan(bound).all()}
@@ -165,21 +178,19 @@ def _placed(column: Column, values: np.ndarray, bounds: Bounds) -> Column:
         return sum(_rank_dependence(place, bound) for bound in sides.values())
 
     column = replace(column, placement=min(["share", *sides], key=dependence))
-    return rescaled(column, values, bounds)
+    return rescaled(column, values, bounds, rng)
 
 
-def rescaled(
-    column: Column, values: np.ndarray, bounds: Bounds, learn: Callable[[np.ndarray], Scale] = learn_scale
-) -> Column:
+def rescaled(column: Column, values: np.ndarray, bounds: Bounds, rng: np.random.Generator) -> Column:
     """The column with its ranks learnt from these rows alone, if they are enough."""
     ordinary = column.states_of(values, bounds) == column.state(ORDINARY)
-    if ordinary.sum() < SMALLEST_BLOCK:
+    if ordinary.sum() < SMALLEST_GROUP:
         return column
     if column.placement is None:
-        return replace(column, scale=learn(values[ordinary]))
+        return replace(column, scale=learn_scale(values[ordinary], rng))
     place = column.place(values, bounds)[ordinary]
     return replace(
-        column, placement_scale=learn_scale(place.clip(0, 1) if column.placement == "share" else place)
+        column, placement_scale=learn_scale(place.clip(0, 1) if column.placement == "share" else place, rng)
     )
 
 

@@ -1,17 +1,17 @@
 """All that a model knows of a table: how its values become channels, and channels become values."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from survdiff.cohort.frame import Frame
 from survdiff.cohort.outcome import Outcome
-from survdiff.encoding.column import MISSING, Bounds, Column, learn_column, rescaled
-from survdiff.encoding.scales import Scale, learn_time_scale
-from survdiff.rules.exclusions import Exclusion, Fact, learn_exclusions
+from survdiff.encoding.column import Bounds, Column
+from survdiff.encoding.scales import Scale
+from survdiff.rules.exclusions import Exclusion
 from survdiff.rules.ordering import Ordering
 
 FREE = -1
@@ -35,12 +35,12 @@ class Schema:
     # Times are ranked among the patients with the same outcome, which keeps the survival curve's detail.
     time_by_cause: list[Column]
 
-    @property
+    @cached_property
     def ranked(self) -> list[int]:
         """The column behind each numeric channel."""
         return [j for j, column in enumerate(self.columns) if column.scale is not None]
 
-    @property
+    @cached_property
     def stated(self) -> list[list[int]]:
         """The columns behind each categorical channel."""
         sharing: dict[int, list[int]] = {}
@@ -108,6 +108,14 @@ class Schema:
                     )
         return Channels(low, high, states)
 
+    def states_of(self, values: np.ndarray) -> np.ndarray:
+        """The states that `encode` gives, without the cost of the ranks."""
+        states = np.empty((len(values), len(self.stated)), np.int32)
+        for channel, (j, *_) in enumerate(self.stated):
+            own = self.columns[j].states_of(values[:, j], self.ordering.bounds(values, j))
+            states[:, channel] = np.where(own < self.columns[j].states, own, FREE)
+        return states
+
     def decode(
         self, ranks: np.ndarray, states: np.ndarray, exact: dict[int, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -133,63 +141,3 @@ class Schema:
         cause = self.outcome.cause_of(values)
         parts = [(column, cause == number) for number, column in enumerate(self.time_by_cause)]
         return [(column, rows, (floor[rows], ceiling[rows])) for column, rows in parts]
-
-
-def learn_schema(frame: Frame, outcome: Outcome, ordering: Ordering, values: np.ndarray) -> Schema:
-    ordering.check(values, frame.codecs)
-    study_end = outcome.study_end(values)
-    columns: list[Column] = []
-    state_channel: list[int | None] = []
-    channel_of: dict[bytes, int] = {}
-    states: list[np.ndarray] = []
-    presence = set()
-    for j, codec in enumerate(frame.codecs):
-        bounds = ordering.bounds(values, j)
-        discrete = codec.kind == "label" or j == outcome.event
-        column = learn_column(
-            values[:, j], bounds, discrete=discrete, spike=study_end if j == outcome.time else None
-        )
-        columns.append(column)
-        if column.states == 1:
-            state_channel.append(None)
-            continue
-        own_states = column.states_of(values[:, j], bounds).astype(np.int32)
-        key = hashlib.sha256(np.r_[own_states, column.states].tobytes()).digest()
-        if key not in channel_of:
-            channel_of[key] = len(states)
-            states.append(own_states)
-        state_channel.append(channel_of[key])
-        if MISSING in column.other_states:
-            presence.add(Fact(channel_of[key], column.state(MISSING), False))
-
-    matrix = np.array(states, np.int32).reshape(len(states), len(values)).T
-    schema = Schema(frame, outcome, ordering, columns, state_channel, [], [])
-    exclusions = learn_exclusions(matrix, sorted(presence)) + _no_events_at(study_end, schema)
-    return replace(
-        schema, exclusions=list(dict.fromkeys(exclusions)), time_by_cause=_time_by_cause(schema, values)
-    )
-
-
-def _time_by_cause(schema: Schema, values: np.ndarray) -> list[Column]:
-    time, cause = schema.outcome.time, schema.outcome.cause_of(values)
-    if schema.columns[time].scale is None or np.ptp(cause) == 0:
-        return []
-    floor, ceiling = schema.ordering.bounds(values, time)
-    parts = []
-    for number in range(len(schema.outcome.causes) + 1):
-        rows = cause == number
-        bounds = floor[rows], ceiling[rows]
-        parts.append(rescaled(schema.columns[time], values[rows, time], bounds, learn_time_scale))
-    return parts
-
-
-def _no_events_at(study_end: float | None, schema: Schema) -> list[Exclusion]:
-    time, event = schema.outcome.time, schema.outcome.event
-    time_channel, event_channel = schema.state_channel[time], schema.state_channel[event]
-    if study_end is None or time_channel is None or event_channel is None:
-        return []
-    at_end = Fact(time_channel, schema.columns[time].levels.index(study_end), True)
-    codes = enumerate(schema.columns[event].levels)
-    return [
-        (at_end, Fact(event_channel, k, True)) for k, code in codes if code not in schema.outcome.censored
-    ]

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from survdiff.calibration.account import Account
 from survdiff.calibration.tilt import Tilt
 from survdiff.privacy.accounting import Guarantee
 from survdiff.sampling.source import PatientSource
@@ -19,6 +20,7 @@ class Fitted:
     history: Tensor | None
     tilt: Tilt | None = None
     guarantee: Guarantee | None = None
+    first_format: int = 2  # a model that began in format 1 holds more of its cohort
 
     def describe(self) -> dict[str, Any]:
         source, guarantee = self.source, self.guarantee
@@ -47,8 +49,9 @@ class Fitted:
             "device": str(source.device),
             "columns": [{"name": name} | learnt.get(name, identifier) for name in schema.frame.names],
             "calibrated": self.tilt is not None,
-            "preserved": self.tilt.preserved if self.tilt else [],
-            "not_preserved": self.tilt.not_preserved if self.tilt else [],
+            **(self.tilt.account if self.tilt else Account()).describe(),
+            "rules": [],
+            "format": self.first_format,
             "epsilon": guarantee and guarantee.epsilon,
             "delta": guarantee and guarantee.delta,
             "privacy_unit": guarantee and guarantee.unit,

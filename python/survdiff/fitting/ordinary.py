@@ -1,47 +1,55 @@
 """The steps of a fit, in order."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from survdiff.calibration.solving import calibrate, reference_size
-from survdiff.cohort.formulas import read_terms
+from survdiff.calibration.solving import Sample, calibrate, reference_size
+from survdiff.cohort.exposure import warn_of_exposure
+from survdiff.cohort.formulas import Preserve, read_models
 from survdiff.cohort.reading import read_cohort
 from survdiff.cohort.roles import Roles
-from survdiff.diffusion.training import train
-from survdiff.encoding.channels import cohort_tensors, layout_of
-from survdiff.encoding.schema import learn_schema
+from survdiff.encoding.channels import layout_of
+from survdiff.encoding.learning import learn_schema
+from survdiff.encoding.rarity import withhold_rare_levels
 from survdiff.fitting.fitted import Fitted
-from survdiff.fitting.run import Run, new_networks
+from survdiff.fitting.generator import train_generator
+from survdiff.fitting.run import Run
 from survdiff.rules.ordering import build_ordering
-from survdiff.runtime.devices import fixed_threads, own_torch_state, torch_generator
+from survdiff.runtime.devices import fixed_threads, own_torch_state
 from survdiff.runtime.progress import reporting
+from survdiff.runtime.streams import salted
 from survdiff.sampling.given import Given
 from survdiff.sampling.rejection import draw_rows
 from survdiff.sampling.source import PatientSource
 
 
-def fit_cohort(
-    data: pd.DataFrame, roles: Roles, preserve: str | Sequence[str] | None, calibrated: bool, run: Run
-) -> Fitted:
+def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -> Fitted:
     frame, outcome, values = read_cohort(data, roles)
-    terms, replaced = read_terms(preserve, frame.codecs, outcome.columns) if calibrated else ([], [])
+    models = read_models(preserve, frame.codecs, outcome.columns, implied=roles.implied_terms)
+    ordering = build_ordering(frame.codecs, outcome, roles)
+    ordering.check(values, frame.codecs)
+    run = replace(run, stream=salted(run.stream, values))
     with fixed_threads(1):
-        schema = learn_schema(frame, outcome, build_ordering(frame.codecs, outcome, roles), values)
-    layout, patients = layout_of(schema), len(values)
-    settings = run.settings_for(layout, patients)
+        learnable = withhold_rare_levels(frame, outcome, values, run.stream)
+        schema = learn_schema(learnable, outcome, ordering, run.stream)
+    warn_of_exposure(values, layout_of(schema).channels)
+    settings, tilt = run.settings_for(layout_of(schema), len(values)), None
 
     with own_torch_state(settings.threads):
-        denoiser, head = new_networks(layout, settings, run)
-        with reporting(run.progress, "Training", "step") as report:
-            cohort = cohort_tensors(schema, values, patients, run.device)
-            history = train(denoiser, head, cohort, settings, torch_generator(run.stream, run.device), report)
-        source = PatientSource(schema, denoiser, settings, patients)
-        tilt = None
-        if calibrated:
-            with reporting(run.progress, "Calibrating", "row") as report:
-                free = Given(schema, reference_size(*values.shape), {}, {})
-                reference = draw_rows(source, free, run.stream, report, evenly=True)
-            tilt = calibrate(schema, terms, replaced, values, reference)
-    return Fitted(source, int(np.count_nonzero(outcome.cause_of(values))), history.cpu(), tilt)
+        source, history = train_generator(schema, values, settings, run)
+        if run.calibrated:
+            screened = [j for j in range(values.shape[1]) if run.findings and j not in outcome.columns]
+            tilt = calibrate(schema, models, screened, _beside_reference(values, source, run), run.stream)
+    return Fitted(source, int(np.count_nonzero(outcome.cause_of(values))), history, tilt)
+
+
+def _beside_reference(real: np.ndarray, source: PatientSource, run: Run) -> Sample:
+    def draw(exact: dict[int, np.ndarray]) -> np.ndarray:
+        with reporting(run.progress, "Calibrating", "row") as report:
+            given = Given(source.schema, reference_size(*real.shape), exact, {})
+            return draw_rows(source, given, run.stream, report, evenly=not exact)
+
+    reference, earlier = draw({}), [] if source.hazards is None else source.hazards.earlier
+    return Sample(real, reference, lambda: draw({j: reference[:, j] for j in earlier}))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from survdiff.cohort.formulas import Preserve, read_models
 from survdiff.cohort.roles import Roles
 from survdiff.diffusion.noise import Noise
 from survdiff.encoding.channels import cohort_tensors, layout_of
@@ -21,8 +22,9 @@ from survdiff.runtime.progress import reporting
 from survdiff.sampling.source import PatientSource
 
 
-def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, run: Run) -> Fitted:
+def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: Preserve, run: Run) -> Fitted:
     declared, patients = declared_schema(data, roles, privacy.domains), int(privacy.n)
+    read_models(preserve, declared.frame.codecs, declared.outcome.columns)  # a mistake there is still one
     layout = layout_of(declared)
     settings = run.settings_for(layout, patients, private=True)
     guarantee = accounting.plan(

@@ -22,6 +22,8 @@ class Run:
     device: torch.device
     stream: np.random.Generator
     progress: Progress
+    calibrated: bool
+    findings: bool
 
     def settings_for(self, layout: Layout, patients: int, *, private: bool = False) -> Settings:
         return affordable(layout, self.sizing(patients=patients, channels=layout.channels, private=private))

@@ -1,7 +1,7 @@
 """Rows on their way to the output, and the interface of whatever proposes them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Protocol
 
 import numpy as np
@@ -21,6 +21,12 @@ class Candidates:
 
     def keeping(self, kept: np.ndarray) -> "Candidates":
         return replace(self, passed=self.passed & kept)
+
+
+def joined(parts: list[Candidates]) -> Candidates:
+    return Candidates(
+        *(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Candidates))
+    )
 
 
 Proposal = Callable[[np.ndarray, np.ndarray], Candidates]  # from rows and attempts

@@ -1,7 +1,7 @@
 """The values that `sample(given=...)` fixes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import pandas as pd
 
 from survdiff.cohort.roles import require_column
 from survdiff.columns.codecs import Codec
+from survdiff.columns.scalars import to_json
 from survdiff.encoding.column import MISSING, ORDINARY, Column
-from survdiff.encoding.schema import Channels, Schema
+from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
+from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.exclusions import Exclusion
 from survdiff.wording import given_argument, listing, literal
 
@@ -28,10 +30,6 @@ class Given:
     rows: int
     exact: dict[int, np.ndarray]
     matched: dict[int, np.ndarray]
-
-    def channels(self, rows: np.ndarray) -> Channels:
-        """NaN and FREE mark what is left to draw."""
-        return self.schema.encode(self.matrix(rows), self.exact)
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         values = np.full((len(rows), len(self.schema.columns)), np.nan, order="F")
@@ -76,16 +74,19 @@ def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> 
         return Given(schema, default_rows if n is None else n, {}, {})
     columns, rows = _as_columns(given, n, default_rows)
     position = {codec.name: j for j, codec in enumerate(schema.frame.codecs)}
-    fixed = {}
+    fixed, codecs = {}, list(schema.frame.codecs)
     for name, series in columns:
         require_column(name, schema.frame.names, given_argument())
         if name not in position:
             warn(f"Column {name!r} is an identifier, so it gets fresh values and not the given ones.")
             continue
         j = position[name]
-        values = schema.frame.codecs[j].encode(series)
-        _check_values(schema.frame.codecs[j], schema.columns[j], values)
+        if schema.columns[j].withholds:
+            codecs[j] = _with_labels_of(series, codecs[j])
+        values = codecs[j].encode(series)
+        _check_values(codecs[j], schema.columns[j], values)
         fixed[j] = np.broadcast_to(values, rows)
+    schema = replace(schema, frame=replace(schema.frame, codecs=codecs))
 
     exact: dict[int, np.ndarray] = {}
     for j in schema.ordering.sequence:
@@ -123,6 +124,14 @@ def _as_columns(given: Any, n: int | None, default_rows: int) -> tuple[list[tupl
     return columns, lengths.pop() if lengths else default_rows
 
 
+def _with_labels_of(series: pd.Series, codec: Codec) -> Codec:
+    """The model has forgotten the cohort's rare text, which a real patient may still bring."""
+    if codec.kind != "label" or codec.categorical:
+        return codec
+    new = [to_json(label) for label in series.dropna().unique().tolist() if label not in codec.labels]
+    return replace(codec, json_labels=[*codec.json_labels, *new])
+
+
 def _check_values(codec: Codec, column: Column, values: np.ndarray) -> None:
     present = values[~np.isnan(values)]
     if len(present) < len(values) and MISSING not in column.other_states:
@@ -131,7 +140,13 @@ def _check_values(codec: Codec, column: Column, values: np.ndarray) -> None:
             "Fill it in, or leave the column out to have it drawn."
         )
     if column.scale is None and ORDINARY not in column.other_states:
-        if len(unknown := np.setdiff1d(present, column.levels)):
+        unknown = np.setdiff1d(present, column.levels)
+        if len(unknown) and column.withholds:
+            warn(
+                f"Column {codec.name!r} is given as {listing(map(codec.show, unknown), 3)}, which fewer than "
+                f"{SMALLEST_GROUP} of the cohort's patients had. Those rows are drawn as if it were unknown."
+            )
+        elif len(unknown):
             raise DataError(
                 f"Column {codec.name!r} never had the value {literal(codec.show(unknown[0]))} in the cohort. "
                 f"Use one of: {listing(map(codec.show, column.levels))}."

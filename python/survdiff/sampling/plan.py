@@ -13,3 +13,4 @@ class SamplingPlan:
     most_attempts: int = 2000
     rank_tolerance: float = 0.02  # within which a drawn value counts as a given one that has no channel
     attempts_per_widening: int = 100  # of that tolerance
+    status_attempts: int = 40  # for the hazards to give a given status

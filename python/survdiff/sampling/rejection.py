@@ -36,7 +36,7 @@ def draw_rows(
         for step in steps:
             candidates = step(candidates)
 
-        finished, first = np.unique(rows[candidates.passed], return_index=True)
+        finished, first = np.unique(candidates.rows[candidates.passed], return_index=True)
         result[finished] = candidates.values[candidates.passed][first]
         waiting = np.setdiff1d(waiting, finished, assume_unique=True)
         attempts[waiting] += copies

@@ -8,11 +8,13 @@ from survdiff.storage.fields import TAG
 _SETTINGS = {
     "one_hot_levels": 32, "level_waves": 4, "time_frequency": 1.5, "token_width": 4,
     "feed_forward_factor": 32, "logit_limit": 30.0, "rho": 7.0, "middle_start": 0.3, "middle_end": 0.7,
+    "factors": 0, "outcome": "diffusion", "hazard_width": 1, "hazard_penalty": 1.0,
 }  # fmt: skip
 _ADDED_WITHIN_FORMAT_1 = {"survival_moves_categories": False}
 _PLAN = {
     "cpu_chunk_rows": 2048, "gpu_chunk_rows": 131_072, "most_chunk_values": 2**24, "fewest_chunk_rows": 128,
     "exclusion_attempts": 30, "most_attempts": 2000, "rank_tolerance": 0.02, "attempts_per_widening": 100,
+    "status_attempts": 1,
 }  # fmt: skip
 _LOWEST_CHANCE = 0.02
 _LARGEST_LOG_RISK = 30.0
@@ -29,6 +31,8 @@ def migrate(model: Any, *, has_shortcut: bool) -> Any:
         model,
         schema=_schema(model["schema"]),
         settings=_record("settings", settings | _SETTINGS),
+        hazards=None,
+        first_format=1,
         plan=_record("sampling_plan", _PLAN),
         tilt=model["tilt"] and _tilt(model["tilt"]),
         guarantee=_record("guarantee", model["guarantee"]),
@@ -41,8 +45,8 @@ def _record(tag: str, fields: Any, /, **changed: Any) -> Any:
     return {TAG: tag} | {key.removeprefix("plain_"): value for key, value in fields.items()} | changed
 
 
-def _each(tag: str, items: Any) -> list[Any]:
-    return [_record(tag, item) for item in items]
+def _each(tag: str, items: Any, **added: Any) -> list[Any]:
+    return [_record(tag, item, **added) for item in items]
 
 
 def _schema(schema: Any) -> Any:
@@ -64,6 +68,7 @@ def _column(column: Any) -> Any:
     return _record(
         "column",
         column,
+        withholds=False,
         precision=_record("precision", column["precision"]),
         scale=_record("scale", column["scale"]),
         placement_scale=_record("scale", column["placement_scale"]),
@@ -75,11 +80,16 @@ def _tilt(tilt: Any) -> Any:
     outcome = _record("outcome", tilt.pop("outcome"))
     scores = [_score_residuals(score, outcome) for score in tilt.pop("scores")]
     moments = _record("moments", {}, outcome=outcome, moments=_each("moment", tilt.pop("moments")))
-    return _record("tilt", tilt, features=[*scores, moments], lowest_chance=_LOWEST_CHANCE)
+    terms = {key: tilt.pop(key) for key in ("preserved", "not_preserved")}
+    models = [_record("model_account", terms, name="main", patients=None)]
+    account = _record(
+        "account", {}, models=models, findings_kept=[], findings_not_kept=[], findings_unexamined=0
+    )
+    return _record("tilt", tilt, features=[*scores, moments], lowest_chance=_LOWEST_CHANCE, account=account)
 
 
 def _score_residuals(score: Any, outcome: Any) -> Any:
-    products = [_each("factor", product) for product in score["design"]["products"]]
+    products = [_each("factor", product, spline=None, fill=None) for product in score["design"]["products"]]
     return _record(
         "score_residuals",
         score,

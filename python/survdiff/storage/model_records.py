@@ -6,11 +6,25 @@ from typing import Any
 from survdiff.calibration.tilt import Tilt
 from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
+from survdiff.hazards.clock import Clock
+from survdiff.hazards.stage import HazardPlan
 from survdiff.limits import MOST_ROWS, SMALLEST_COHORT
 from survdiff.privacy.accounting import Guarantee
 from survdiff.sampling.plan import SamplingPlan
-from survdiff.storage.fields import FLAG, MAPPING, NUMBER, SHARE, TEXT, Maybe, Record, choice, number, whole
-from survdiff.storage.table_records import SCHEMA
+from survdiff.storage.fields import (
+    FLAG,
+    MAPPING,
+    NUMBER,
+    SHARE,
+    TEXT,
+    Many,
+    Maybe,
+    Record,
+    choice,
+    number,
+    whole,
+)
+from survdiff.storage.table_records import NUMBERS, POSITION, SCALE, SCHEMA
 from survdiff.storage.tilt_records import TILT
 
 COUNT = whole(0, 2**53)
@@ -26,6 +40,8 @@ class Description:
     schema: Schema
     settings: Settings
     plan: SamplingPlan
+    hazards: HazardPlan | None
+    first_format: int
     patients: int
     events: int | None
     tilt: Tilt | None
@@ -38,17 +54,18 @@ SETTINGS = Record(
     "settings",
     Settings,
     network=TEXT,
+    outcome=TEXT,
     **dict.fromkeys(["shortcut", "survival_moves_categories", "cuda_graph"], FLAG),
     **dict.fromkeys([
         "width", "depth", "transformer_layers", "one_hot_levels", "level_waves", "token_width",
         "feed_forward_factor", "head_width", "head_layers", "steps", "batch_size", "weighing_steps",
-        "noise_draws", "sampling_steps", "threads",
+        "noise_draws", "sampling_steps", "threads", "factors", "hazard_width",
     ], COUNT),
     **dict.fromkeys([
         "dropout", "time_frequency", "logit_limit", "sigma_min", "sigma_max", "rho", "middle_start",
         "middle_end", "middle_share", "mask_weight_max", "conditional_share", "learning_rate", "weight_decay",
         "average_decay", "survival_share", "survival_weight_max", "warmup_share", "tail_decay",
-        "tail_quantile", "clip_norm", "histogram_share",
+        "tail_quantile", "clip_norm", "histogram_share", "hazard_penalty",
     ], NUMBER),
 )  # fmt: skip
 PLAN = Record(
@@ -62,6 +79,16 @@ PLAN = Record(
     most_attempts=ATTEMPTS,
     rank_tolerance=SHARE,
     attempts_per_widening=ATTEMPTS,
+    status_attempts=ATTEMPTS,
+)
+CLOCK = Record("clock", Clock, cuts=NUMBERS, shares=Many(SHARE), scales=Many(Maybe(SCALE)))
+HAZARDS = Record(
+    "hazards",
+    HazardPlan,
+    clock=CLOCK,
+    later=Many(POSITION),
+    study_end=Maybe(NUMBER),
+    code_shares=Many(Many(SHARE)),
 )
 GUARANTEE = Record(
     "guarantee",
@@ -82,6 +109,8 @@ MODEL = Record(
     schema=SCHEMA,
     settings=SETTINGS,
     plan=PLAN,
+    hazards=Maybe(HAZARDS),
+    first_format=whole(1, 2),
     patients=whole(SMALLEST_COHORT, MOST_ROWS),
     events=Maybe(whole(0, MOST_ROWS)),
     tilt=Maybe(TILT),

@@ -13,13 +13,14 @@ from survdiff.encoding.channels import layout_of
 from survdiff.encoding.scales import Scale
 from survdiff.errors import ModelFileError
 from survdiff.fitting.fitted import Fitted
+from survdiff.hazards.inputs import Inputs
+from survdiff.hazards.stage import UNIFORMS, HazardStage, earlier_columns, shape_of
 from survdiff.runtime.devices import own_torch_state
 from survdiff.sampling.source import PatientSource
 from survdiff.storage import container, format_1
 from survdiff.storage.fields import InvalidFieldError
 from survdiff.storage.model_records import MODEL, Description
 
-_DENOISER = "denoiser."
 # What a description whose parts do not fit together can raise.
 _INCONSISTENT = (
     ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError,
@@ -34,7 +35,9 @@ class Saved(NamedTuple):
 
 def write_model(saved: Saved) -> bytes:
     fitted, source, schema = saved.fitted, saved.fitted.source, saved.fitted.source.schema
-    tensors = source.denoiser.state_dict(prefix=_DENOISER)
+    tensors: dict[str, Tensor] = {}
+    for name, network in source.networks.items():
+        tensors |= network.state_dict(prefix=f"{name}.")
     if fitted.history is not None:
         tensors["history"] = fitted.history
     if fitted.guarantee is not None and schema.scales:
@@ -47,6 +50,8 @@ def write_model(saved: Saved) -> bytes:
         schema=schema,
         settings=source.settings,
         plan=source.plan,
+        hazards=source.hazards and source.hazards.plan,
+        first_format=fitted.first_format,
         patients=source.patients,
         events=fitted.events,
         tilt=fitted.tilt,
@@ -60,13 +65,13 @@ def read_model(payload: bytes, device: torch.device) -> Saved:
     version, stored, tensors = container.unpack(payload)
     try:
         if version == 1:
-            stored = format_1.migrate(stored, has_shortcut=f"{_DENOISER}shortcut" in tensors)
+            stored = format_1.migrate(stored, has_shortcut="denoiser.shortcut" in tensors)
         elif version != container.FORMAT:
             raise InvalidFieldError("format", f"a whole number from 1 to {container.FORMAT}")
         description = MODEL.read(stored, "model")
         with own_torch_state(1):
             fitted = _assemble(description, tensors)
-        _try_one_row(fitted)
+            _try_one_row(fitted)
     except _INCONSISTENT as error:
         cause = str(error) if isinstance(error, ValueError) else "its parts do not fit together"
         raise ModelFileError(
@@ -83,22 +88,26 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
         schema = schema.with_scales([Scale(*knots) for knots in tensors["scales"].tolist()])
     if history is not None and history.shape != (settings.steps, len(LOSSES)):
         raise InvalidFieldError("history", "the losses of each step")
-    layout, weights = layout_of(schema), _weights(tensors, _DENOISER)
-    if fewest_weights(layout, settings) > sum(tensor.numel() for tensor in weights.values()):
-        raise InvalidFieldError("model.settings", "those of a network no larger than the weights in the file")
-    denoiser = build_denoiser(layout, settings, torch.Generator())
-    denoiser.load_state_dict(weights)
-    source = PatientSource(schema, denoiser, settings, description.patients, description.plan)
-    return Fitted(source, description.events, history, description.tilt, description.guarantee)
-
-
-def _weights(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    weights = {
-        name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)
-    }
-    if not all(tensor.isfinite().all() for tensor in weights.values()):
+    layout, plan, hazards = layout_of(schema), description.hazards, None
+    needed = fewest_weights(layout, settings)
+    if plan is not None:
+        shape = shape_of(Inputs(schema, earlier_columns(schema, plan), settings.one_hot_levels), plan)
+        needed += (shape.features + shape.ways) * settings.hazard_width + shape.tokens * shape.ways
+    if needed > sum(tensor.numel() for tensor in tensors.values()):
+        raise InvalidFieldError("model.settings", "those of networks no larger than the weights in the file")
+    if not all(tensor.isfinite().all() for name, tensor in tensors.items() if name != "history"):
         raise InvalidFieldError("each weight", "finite")
-    return weights
+
+    if plan is not None:
+        hazards = HazardStage(schema, plan, settings, torch.Generator())
+    denoiser = build_denoiser(layout, settings, torch.Generator())
+    source = PatientSource(schema, denoiser, settings, description.patients, description.plan, hazards)
+    for name, network in source.networks.items():
+        own = {key: tensor for key, tensor in tensors.items() if key.startswith(f"{name}.")}
+        network.load_state_dict({key.removeprefix(f"{name}."): tensor for key, tensor in own.items()})
+    return Fitted(
+        source, description.events, history, description.tilt, description.guarantee, description.first_format
+    )
 
 
 def _try_one_row(fitted: Fitted) -> None:
@@ -109,5 +118,7 @@ def _try_one_row(fitted: Fitted) -> None:
     values, _ = schema.decode(ranks, states, {})
     schema.frame.restore(values[:0])
     fitted.describe()
+    if fitted.source.hazards is not None:
+        fitted.source.hazards.draw(values, np.full((1, UNIFORMS), 0.5))
     if fitted.tilt is not None:
         fitted.tilt.acceptance(values)

@@ -88,6 +88,7 @@ COLUMN = Record(
     placement=Maybe(choice("share", "above_floor", "below_ceiling")),
     placement_scale=Maybe(SCALE),
     tie_range=INTERVAL,
+    withholds=FLAG,
 )
 PAIRS = Many(Many(POSITION, 2))
 ORDERING = Record("ordering", Ordering, pairs=PAIRS, strict=PAIRS, sequence=Many(POSITION))

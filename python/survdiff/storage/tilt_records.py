@@ -1,18 +1,56 @@
 """Format 2: the records of calibration."""
 
+from survdiff.calibration.account import Account, ModelAccount
 from survdiff.calibration.moments import Moment, Moments
 from survdiff.calibration.residuals import Baseline, ScoreResiduals
 from survdiff.calibration.tilt import Tilt
 from survdiff.cohort.outcome import MOST_CAUSES
-from survdiff.storage.fields import NUMBER, SHARE, TEXT, Either, Many, Maybe, Record, choice, number, whole
+from survdiff.findings.analyses import WIDTHS, Analysis
+from survdiff.findings.influence import CorrelationInfluence, CoxInfluence
+from survdiff.findings.variables import Variable
+from survdiff.limits import MOST_ROWS
+from survdiff.storage.fields import (
+    FLAG,
+    NUMBER,
+    SHARE,
+    TEXT,
+    Either,
+    Many,
+    Maybe,
+    Record,
+    choice,
+    number,
+    whole,
+)
 from survdiff.storage.table_records import NUMBERS, OUTCOME, POSITION
 from survdiff.survival.design import Design
+from survdiff.survival.splines import Spline
 from survdiff.survival.terms import Factor
 
 CAUSE = whole(0, MOST_CAUSES)
 
+KNOTS = Many(NUMBER, None, tuple)
+COUNT = whole(0, MOST_ROWS)
+
+SPLINE = Record(
+    "spline",
+    Spline,
+    natural=FLAG,
+    degree=whole(1, 5),
+    inner=whole(0, 100),
+    knots=KNOTS,
+    boundary=KNOTS,
+    index=whole(0, 100),
+)
 FACTOR = Record(
-    "factor", Factor, kind=choice("power", "log", "level"), column=POSITION, value=NUMBER, shift=NUMBER
+    "factor",
+    Factor,
+    kind=choice("power", "log", "level", "missing"),
+    column=POSITION,
+    value=NUMBER,
+    shift=NUMBER,
+    spline=Maybe(SPLINE),
+    fill=Maybe(NUMBER),
 )
 DESIGN = Record(
     "design",
@@ -46,13 +84,54 @@ MOMENT = Record(
     until=Maybe(NUMBER),
 )
 MOMENTS = Record("moments", Moments, outcome=OUTCOME, moments=Many(MOMENT))
+VARIABLES = Many(
+    Record(
+        "variable",
+        Variable,
+        kind=choice("rank", "above", "level", "missing"),
+        column=POSITION,
+        knots=NUMBERS,
+        ranks=NUMBERS,
+    )
+)
+ANALYSES = Many(
+    Record("analysis", Analysis, family=choice(*WIDTHS), cause=CAUSE, first=COUNT, second=COUNT, side=FLAG)
+)
+MATRIX = Many(NUMBERS)
+COX_INFLUENCE = Record(
+    "cox_influence",
+    CoxInfluence,
+    outcome=OUTCOME,
+    variables=VARIABLES,
+    analyses=ANALYSES,
+    edges=NUMBERS,
+    late=COUNT,
+    coefficients=MATRIX,
+    directions=MATRIX,
+    hazards=MATRIX,
+    means=MATRIX,
+)
+CORRELATION_INFLUENCE = Record(
+    "correlation_influence", CorrelationInfluence, variables=VARIABLES, analyses=ANALYSES, summaries=MATRIX
+)
+NAMES = Many(TEXT)
+MODEL_ACCOUNT = Record(
+    "model_account", ModelAccount, name=TEXT, patients=Maybe(COUNT), preserved=NAMES, not_preserved=NAMES
+)
+ACCOUNT = Record(
+    "account",
+    Account,
+    models=Many(MODEL_ACCOUNT),
+    findings_kept=NAMES,
+    findings_not_kept=NAMES,
+    findings_unexamined=COUNT,
+)
 TILT = Record(
     "tilt",
     Tilt,
-    features=Many(Either(SCORE_RESIDUALS, MOMENTS)),
+    features=Many(Either(SCORE_RESIDUALS, MOMENTS, COX_INFLUENCE, CORRELATION_INFLUENCE)),
     intercept=NUMBER,
     slopes=NUMBERS,
     lowest_chance=SHARE,
-    preserved=Many(TEXT),
-    not_preserved=Many(TEXT),
+    account=ACCOUNT,
 )

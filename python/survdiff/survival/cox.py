@@ -30,7 +30,7 @@ class CoxFit(NamedTuple):
 
 def fit_cox(x: np.ndarray, sets: RiskSets) -> CoxFit:
     """Newton's method with step halving, for centred columns of about unit scale."""
-    ones, slot = np.ones(len(x)), sets.slot_time
+    x, ones, slot = np.ascontiguousarray(x), np.ones(len(x)), sets.slot_time
     coefficients, step, best = np.zeros(x.shape[1]), np.zeros(x.shape[1]), -np.inf
     information = np.eye(x.shape[1])
     for _ in range(MOST_ITERATIONS):
@@ -43,7 +43,8 @@ def fit_cox(x: np.ndarray, sets: RiskSets) -> CoxFit:
         coefficients, best = coefficients + step, likelihood
         sums = sets.at_risk(risk, x)[slot] - sets.fraction[:, None] * sets.dying(risk, x)[slot]
         means = sums / hazard.denominators[:, None]
-        information = (x.T * hazard.expected) @ x - means.T @ means
+        scaled = x * np.sqrt(hazard.expected.clip(0))[:, None]
+        information = scaled.T @ scaled - means.T @ means
         step = np.linalg.solve(information + 1e-12 * np.eye(len(step)), (sets.event - hazard.expected) @ x)
         if np.abs(step).max(initial=0) < 1e-7:
             break

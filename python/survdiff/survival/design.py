@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Design:
 
     def matrix(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The complete cases' matrix, and which rows they are."""
-        x = np.empty((len(values), len(self.products)))
+        x = np.empty((len(values), len(self.products)), order="F")
         for j, product in enumerate(self.products):
             x[:, j] = (evaluate(product, values) - self.centres[j]) / self.spreads[j]
         complete = complete_cases(values, self.required) & np.isfinite(x).all(axis=1)
@@ -48,22 +48,47 @@ def complete_cases(values: np.ndarray, columns: list[int]) -> np.ndarray:
 
 def evaluate(product: Product, values: np.ndarray) -> np.ndarray:
     result = np.ones(len(values))
-    with np.errstate(all="ignore"):
-        for factor in product:
-            column = values[:, factor.column]
-            if factor.kind == "level":
-                result *= column == factor.value
-            else:
-                result *= (
-                    np.log(column + factor.shift)
-                    if factor.kind == "log"
-                    else (column + factor.shift) ** factor.value
-                )
+    for factor in product:
+        column = _transformed(factor, values)
+        with np.errstate(all="ignore"):
+            result *= column if factor.spline is None else factor.spline(column)
     return result
 
 
+def _filled(factor: Factor, values: np.ndarray) -> np.ndarray:
+    column = values[:, factor.column]
+    return column if factor.fill is None else np.where(np.isnan(column), factor.fill, column)
+
+
+def _transformed(factor: Factor, values: np.ndarray) -> np.ndarray:
+    if factor.kind == "missing":
+        return np.isnan(values[:, factor.column])
+    column = _filled(factor, values)
+    if factor.kind == "level":
+        return column == factor.value
+    with np.errstate(all="ignore"):
+        return (
+            np.log(column + factor.shift) if factor.kind == "log" else (column + factor.shift) ** factor.value
+        )
+
+
+def with_knots(terms: list[Term], values: np.ndarray) -> list[Term]:
+    """Splines get their knots from these rows, unless they have them."""
+
+    def placed(factor: Factor) -> Factor:
+        return (
+            replace(factor, spline=factor.spline.placed(_transformed(factor, values)))
+            if factor.spline
+            else factor
+        )
+
+    return [Term(term.label, tuple(map(placed, term.factors))) for term in terms]
+
+
 def columns_of(terms: list[Term]) -> list[int]:
-    return sorted({factor.column for term in terms for factor in term.factors})
+    """Those that a complete case must have."""
+    factors = (factor for term in terms for factor in term.factors)
+    return sorted({factor.column for factor in factors if factor.fill is None and factor.kind != "missing"})
 
 
 def is_strata(term: Term) -> bool:
@@ -83,14 +108,17 @@ def level_choices(term: Term, terms: list[Term], values: np.ndarray, event: np.n
     present = {frozenset(factors) for factors in [(), *(other.factors for other in terms)]}
     choices = []
     for factor in term.factors:
-        if factor.kind in ("power", "log"):
+        if spline := factor.spline:
+            choices.append([replace(factor, spline=replace(spline, index=k)) for k in range(spline.size)])
+            continue
+        if factor.kind in ("power", "log", "missing"):
             choices.append([factor])
             continue
-        levels, index = np.unique(values[:, factor.column], return_inverse=True)
+        levels, index = np.unique(_filled(factor, values), return_inverse=True)
         if frozenset(term.factors) - {factor} in present and len(levels):
             events = np.bincount(index, event)
             levels = np.delete(levels, 0 if events.min() >= FEWEST_EVENTS else events.argmax())
-        choices.append([Factor("level", factor.column, level) for level in levels.tolist()])
+        choices.append([Factor("level", factor.column, level, fill=factor.fill) for level in levels.tolist()])
     return choices
 
 

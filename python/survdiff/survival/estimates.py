@@ -19,6 +19,14 @@ ALIASED = 1e-7
 RUNAWAY_STEP = 1e-3
 RUNAWAY_COEFFICIENT = 15.0  # per standard deviation
 
+COLLINEAR, CONSTANT, RARE_VALUE = (
+    "collinear with other terms",
+    "it does not vary",
+    "too few events at one of its values",
+)
+# Without such a column, `coxph` gives the other terms the same estimates, or nearly.
+HARMLESS = (COLLINEAR, CONSTANT, RARE_VALUE)
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -39,6 +47,7 @@ def estimate(
     terms: list[Term], values: np.ndarray, follow_up: FollowUp, cause: int
 ) -> tuple[Estimate | None, dict[str, str]]:
     """The fit of as much of the model as can be fitted, and why each other term fell back."""
+    terms = designs.with_knots(terms, values)
     reasons = _recorded_at_events(terms, values, follow_up.cause == 0)
     terms = [term for term in terms if term.label not in reasons]
     terms, columns = _feasible(terms, values, follow_up.cause == cause, reasons)
@@ -51,7 +60,7 @@ def estimate(
         centres, spreads = np.array(moments).T.tolist()
         design = Design([product for _, product in columns], centres, spreads, strata, required)
         x, _ = design.matrix(values)
-        faulty, reason = aliased(x, design.stratum_keys(values)[1]), "collinear with other terms"
+        faulty, reason = aliased(x, design.stratum_keys(values)[1]), COLLINEAR
         if not faulty:
             fit = fit_cox(x, risk_sets(design, values, follow_up, cause))
             size = np.abs(fit.coefficients)
@@ -122,7 +131,7 @@ def _estimable(
     products = designs.expand(designs.level_choices(term, terms, values, event), MOST_COEFFICIENTS)
     if products is None:
         return [], "too many levels"
-    kept, reason = [], None if products else "it does not vary"
+    kept, reason = [], None if products else CONSTANT
     for product in products:
         column = designs.evaluate(product, values)
         if not np.isfinite(column).all():
@@ -131,9 +140,7 @@ def _estimable(
         if counts.sum() - counts.max(initial=0) >= FEWEST_EVENTS:
             kept.append(product)
         else:
-            reason = (
-                "too few events at one of its values" if len(np.unique(column)) > 1 else "it does not vary"
-            )
+            reason = RARE_VALUE if len(np.unique(column)) > 1 else CONSTANT
     return kept, reason
 
 

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 
+from survdiff.survival.splines import Spline
+
 
 @dataclass(frozen=True)
 class Factor:
-    """(x + shift) ** value, log(x + shift), a column's levels, one level (`value`), or strata."""
+    """(x + shift) ** value, log(x + shift), a column's levels, one level (`value`), a gap, or strata."""
 
-    kind: str  # power, log, factor, level or strata
+    kind: str  # power, log, factor, level, missing or strata
     column: int
     value: float = 1.0
     shift: float = 0.0
+    spline: Spline | None = None  # of the power or the logarithm
+    fill: float | None = None  # in place of a missing value, which then leaves the row a complete case
 
 
 @dataclass(frozen=True)
@@ -19,3 +23,13 @@ class Term:
 
     label: str
     factors: tuple[Factor, ...]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A Cox model that the user asked for."""
+
+    name: str
+    terms: list[Term]
+    replaced: list[str]  # the labels of terms outside the closed list, for which main effects stand
+    implied: bool = False  # its terms are all the columns, so leaving one out changes no request

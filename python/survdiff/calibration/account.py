@@ -1,0 +1,44 @@
+"""What calibration kept and what it could not, as the model tells it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ModelAccount:
+    name: str
+    patients: int | None  # the model's complete cases; format 1 did not record them
+    preserved: list[str]
+    not_preserved: list[str]
+
+
+@dataclass(frozen=True)
+class Account:
+    models: list[ModelAccount] = field(default_factory=list)
+    findings_kept: list[str] = field(default_factory=list)
+    findings_not_kept: list[str] = field(default_factory=list)
+    findings_unexamined: int = 0
+
+    def describe(self) -> dict[str, Any]:
+        """A term of several models is preserved if it is in each of them."""
+        failed = dict.fromkeys(label for model in self.models for label in model.not_preserved)
+        held = dict.fromkeys(label for model in self.models for label in model.preserved)
+        return {
+            "preserved": [label for label in held if label not in failed],
+            "not_preserved": list(failed),
+            "models": [
+                {
+                    "name": model.name,
+                    "terms": [*model.preserved, *model.not_preserved],
+                    "patients": model.patients,
+                    "preserved": list(model.preserved),
+                    "not_preserved": list(model.not_preserved),
+                }
+                for model in self.models
+            ],
+            "findings": {
+                "kept": list(self.findings_kept),
+                "not_kept": list(self.findings_not_kept),
+                "unexamined": self.findings_unexamined,
+            },
+        }

@@ -1,0 +1,72 @@
+"""The cohort's findings as targets: each one's mean influence must be the real patients'."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from survdiff.blur import blur_in_standard_errors
+from survdiff.calibration.targets import MeanTarget
+from survdiff.calibration.tilt import stacked
+from survdiff.encoding.schema import Schema
+from survdiff.findings.estimating import batches, estimate_batch, influence_of, mean_over, narrowed
+from survdiff.findings.screening import STANDS_OUT, shortlist
+from survdiff.findings.variables import choose_variables
+
+MOST_FINDINGS = 500
+LEAST_SLACK = 0.02
+# Matching d figures of n patients lets the best membership test reach an AUC of Φ(√(d / 2n)).
+FIGURES_PER_PATIENT = 0.25
+SPECTRUM_ROWS = 3000
+
+
+@dataclass(frozen=True)
+class Findings:
+    targets: list[MeanTarget]
+    names: list[str]
+    z: np.ndarray  # in the real cohort
+    unexamined: int  # those beyond `MOST_FINDINGS`, on which the generator agreed best
+
+
+def finding_targets(
+    schema: Schema, columns: list[int], real: np.ndarray, reference: np.ndarray, rng: np.random.Generator
+) -> Findings:
+    codecs, outcome, patients = schema.frame.codecs, schema.outcome, len(real)
+    variables = choose_variables(codecs, columns, real, reference)
+    listed, unexamined = shortlist(
+        variables, outcome, real, reference[: max(10 * patients, 5000)], MOST_FINDINGS
+    )
+    blur, features, means, names, scores = blur_in_standard_errors(patients), [], [], [], []
+    for batch in batches(variables, listed):
+        fit = estimate_batch(batch, outcome, real)
+        chosen = np.abs(fit.z) > STANDS_OUT
+        if not chosen.any():
+            continue
+        batch = narrowed(batch.variables, list(compress(batch.analyses, chosen)))
+        coefficients = fit.coefficients[chosen]
+        coefficients += rng.normal(size=coefficients.shape) * blur * fit.std_errors[chosen, None]
+        influence, _ = influence_of(batch, outcome, coefficients, reference)
+        features.append(influence)
+        means.append(mean_over(real, influence))
+        names += [analysis.name(batch.variables, codecs, outcome) for analysis in batch.analyses]
+        scores += fit.z[chosen].tolist()
+
+    some = stacked(list(features), reference[:SPECTRUM_ROWS])
+    some -= some.mean(1, keepdims=True)
+    # Blur as a few more patients would, so that findings which overlap stay in step.
+    noise = some @ rng.normal(size=some.shape[1]) * blur / np.sqrt(patients * some.shape[1])
+    slack = _slack(np.linalg.eigvalsh(some @ some.T / some.shape[1]).clip(0), FIGURES_PER_PATIENT * patients)
+    noises = np.split(noise, np.cumsum([each.size for each in features]))
+    targets = [
+        MeanTarget(each, mean + own, np.eye(each.size), slack)
+        for each, mean, own in zip(features, means, noises, strict=False)
+    ]
+    return Findings(targets, names, np.array(scores), unexamined)
+
+
+def _slack(variances: np.ndarray, most_figures: float) -> float:
+    """The least under which the findings amount to no more than so many independent figures."""
+    slack = LEAST_SLACK
+    while np.sum(variances / (variances + slack)) > most_figures:
+        slack *= 1.25
+    return slack

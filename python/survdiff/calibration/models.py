@@ -1,0 +1,81 @@
+"""The user's Cox models as targets, and what may then be claimed for each term."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from survdiff.calibration.cox_target import CoxTarget
+from survdiff.cohort.outcome import Outcome
+from survdiff.survival.design import columns_of, complete_cases, with_knots
+from survdiff.survival.estimates import HARMLESS, estimate
+from survdiff.survival.terms import Factor, Model, Term
+
+MOST_INCOMPLETE = 0.15  # of patients, beyond which the model is also matched on all of them
+UNKNOWN_TERM = "it is outside the list of terms"
+
+
+@dataclass
+class ModelTargets:
+    """One model, with a target for each cause, and the reason for each term that is not matched in full."""
+
+    model: Model
+    patients: int  # its complete cases
+    targets: list[CoxTarget] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    altered_by: list[str] = field(default_factory=list)  # terms without which it is another model
+
+    def unpreserved(self, missed: dict[str, str]) -> dict[str, str]:
+        """A term is preserved only in the model that was asked for."""
+        reasons = dict.fromkeys(self.model.replaced, UNKNOWN_TERM) | missed | self.reasons
+        altered_by = self.model.replaced + ([] if self.model.implied else self.altered_by)
+        if not altered_by:
+            return reasons
+        reason = f"it is matched only in a model without {altered_by[0]!r}"
+        return reasons | {term.label: reason for term in self.model.terms if term.label not in reasons}
+
+
+def model_targets(
+    model: Model,
+    dropped: dict[str, str],
+    real: np.ndarray,
+    reference: np.ndarray,
+    outcome: Outcome,
+    rng: np.random.Generator,
+) -> ModelTargets:
+    """`dropped` holds the reasons for terms that have been given up already."""
+    # Knots at the real quantiles would be single patients' values.
+    terms = with_knots([term for term in model.terms if term.label not in dropped], reference)
+    found = ModelTargets(model, len(real), reasons=dict(dropped), altered_by=list(dropped))
+    follow_up, drawn_cause = outcome.follow_up(real), outcome.cause_of(reference)
+    for cause in range(1, len(outcome.causes) + 1):
+        fitted, fallen = estimate(terms, real, follow_up, cause)
+        serious = [reason for reason in fallen.values() if reason not in HARMLESS]
+        if len(serious) > max(len(terms) / 2, 2):
+            # What is left of the model would be an arbitrary choice of its terms.
+            fitted, fallen = None, dict.fromkeys((term.label for term in terms), serious[0]) | fallen
+        if fitted is not None:
+            complete = complete_cases(reference, fitted.design.required)
+            if (drawn_cause[complete] == cause).any():
+                found.targets.append(CoxTarget(fitted, len(real), reference, outcome, rng))
+                found.patients = int(complete_cases(real, fitted.design.required).sum())
+            else:
+                fallen |= dict.fromkeys(fitted.labels, "the generator draws no complete case with an event")
+        suffix = f", for cause {cause} of {len(outcome.causes)}" if len(outcome.causes) > 1 else ""
+        found.reasons = {label: reason + suffix for label, reason in fallen.items()} | found.reasons
+        found.altered_by += [label for label, reason in fallen.items() if reason not in HARMLESS]
+    return found
+
+
+def on_all_patients(model: Model, real: np.ndarray, reference: np.ndarray) -> Model | None:
+    """The model with an indicator for each gap, where its complete cases leave many patients out."""
+    required = columns_of(model.terms)
+    if complete_cases(real, required).mean() >= 1 - MOST_INCOMPLETE:
+        return None
+    present = {j: reference[~np.isnan(reference[:, j]), j] for j in required if np.isnan(real[:, j]).any()}
+    fills = {j: float(np.quantile(drawn, 0.5, method="lower")) for j, drawn in present.items() if len(drawn)}
+    terms = [
+        Term(term.label, tuple(replace(f, fill=fills.get(f.column)) for f in term.factors))
+        for term in model.terms
+        if all(f.column not in present or (f.column in fills and f.kind != "strata") for f in term.factors)
+    ]
+    return Model(model.name, terms + [Term(f"missing {j}", (Factor("missing", j),)) for j in fills], [])

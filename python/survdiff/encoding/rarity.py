@@ -1,0 +1,73 @@
+"""Labels and codes of so few patients that a network would learn those patients along with them.
+
+Such a level is withheld: training treats it as unknown, it is never generated, and as text it is not stored.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from survdiff.cohort.frame import Frame
+from survdiff.cohort.outcome import Outcome
+from survdiff.columns.codecs import Codec
+from survdiff.encoding.column import has_few_values
+from survdiff.errors import warn
+from survdiff.limits import SMALLEST_GROUP
+from survdiff.wording import listing
+
+WITHHELD = -1.0  # the code of a label that its codec no longer lists
+MOST_RARE_CODES = 0.2  # of a number's patients; with more, it is a measurement on few patients
+
+
+class Learnable(NamedTuple):
+    frame: Frame
+    values: np.ndarray
+    levels: list[list[float] | None]  # by column; None for a measurement
+
+
+def withhold_rare_levels(
+    frame: Frame, outcome: Outcome, values: np.ndarray, rng: np.random.Generator
+) -> Learnable:
+    """`values` is changed in place."""
+    codecs, affected = list(frame.codecs), {}
+    levels: list[list[float] | None] = []
+    for j, codec in enumerate(frame.codecs):
+        column = values[:, j]
+        distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        rare, filled = counts < SMALLEST_GROUP, counts.sum()
+        codes = has_few_values(len(distinct), filled) and counts[rare].sum() <= MOST_RARE_CODES * filled
+        if j == outcome.event:
+            levels.append(distinct.tolist())
+        elif codec.kind != "label" and filled >= SMALLEST_GROUP and not (codes or len(distinct) <= 2):
+            levels.append(None)
+        elif rare.all() and filled == len(column):
+            rng.shuffle(column)
+            levels.append(distinct.tolist())
+            warn(
+                f"Column {codec.name!r} has no level of {SMALLEST_GROUP} patients or more. Its labels are "
+                "stored and generated, but without regard to any other column. Group them, or leave it out."
+            )
+        else:
+            levels.append(distinct[~rare].tolist())
+            if rare.any():
+                affected[codec.name] = int(counts[rare].sum())
+                if codec.kind == "label" and not codec.categorical and not isinstance(codec.labels[0], bool):
+                    codecs[j], levels[j] = _unlisted(codec, column, distinct[~rare])
+    if affected:
+        warn(
+            f"Column {listing(affected)} has labels or codes that fewer than {SMALLEST_GROUP} patients share "
+            f"(in {listing(affected.values())} rows). They could single those patients out, so they are "
+            "never generated. To keep them, group them into larger levels."
+        )
+    return Learnable(replace(frame, codecs=codecs), values, levels)
+
+
+def _unlisted(codec: Codec, column: np.ndarray, common: np.ndarray) -> tuple[Codec, list[float]]:
+    """The codec with only its common labels, to which `column` is renumbered in place."""
+    renumbered = np.full(len(codec.labels), WITHHELD)
+    renumbered[common.astype(int)] = np.arange(len(common))
+    filled = ~np.isnan(column)
+    column[filled] = renumbered[column[filled].astype(int)]
+    labels = [codec.json_labels[int(code)] for code in common]
+    return replace(codec, json_labels=labels), np.arange(float(len(common))).tolist()

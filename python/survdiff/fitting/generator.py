@@ -1,0 +1,68 @@
+"""Train the networks of an ordinary fit."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from survdiff.blur import BLUR_PATIENTS
+from survdiff.config import Settings
+from survdiff.diffusion.data import Cohort
+from survdiff.diffusion.factors import common_loadings
+from survdiff.diffusion.forward import normal_scores
+from survdiff.diffusion.gated import GatedDenoiser
+from survdiff.diffusion.noise import Noise
+from survdiff.diffusion.objective import LOSSES
+from survdiff.diffusion.training import train
+from survdiff.encoding.channels import cohort_tensors, layout_of
+from survdiff.encoding.schema import Schema
+from survdiff.fitting.run import Run, new_networks
+from survdiff.hazards.stage import HazardPlan, fit_hazards, plan_hazards
+from survdiff.runtime.devices import torch_generator
+from survdiff.runtime.progress import reporting
+from survdiff.sampling.source import PatientSource
+
+
+def train_generator(
+    schema: Schema, values: np.ndarray, settings: Settings, run: Run
+) -> tuple[PatientSource, Tensor]:
+    """The uncalibrated generator, and its losses at each step."""
+    patients, generator = len(values), torch_generator(run.stream, run.device)
+    plan = plan_hazards(schema, values, run.stream) if settings.outcome == "hazards" else None
+    cohort = cohort_tensors(schema, values, patients, run.device)
+    if plan is not None:
+        cohort = cohort._replace(often_given=_often_given(schema, plan))
+    loadings = _blurred_loadings(cohort, settings, Noise(generator))
+    settings = replace(settings, factors=loadings.shape[1])
+
+    denoiser, head = new_networks(layout_of(schema), settings, run)
+    if isinstance(denoiser, GatedDenoiser) and denoiser.factors is not None:
+        denoiser.factors.loadings.copy_(loadings)
+    with reporting(run.progress, "Training", "step") as report:
+        history = train(denoiser, head, cohort, settings, generator, report)
+    hazards = None
+    if plan is not None:
+        with reporting(run.progress, "Hazards", "step") as report:
+            hazards, losses = fit_hazards(schema, plan, values, settings, run.device, run.stream, report)
+        if not settings.survival_weight_max:
+            history[:, LOSSES.index("survival")] = losses
+    return PatientSource(schema, denoiser, settings, patients, hazards=hazards), history.cpu()
+
+
+def _often_given(schema: Schema, plan: HazardPlan) -> tuple[bool, ...]:
+    """Beside the hazards, the diffusion draws what tells of the outcome, or covariates for a given
+    outcome.
+    """
+    channels = [[j] for j in schema.ranked] + schema.stated
+    if plan.later:
+        return tuple(not set(columns) <= set(plan.later) for columns in channels)
+    return tuple(not {schema.outcome.time, schema.outcome.event}.isdisjoint(columns) for columns in channels)
+
+
+def _blurred_loadings(cohort: Cohort, settings: Settings, noise: Noise) -> Tensor:
+    patients, numbers = cohort.rank_low.shape
+    if not (settings.factors and numbers and settings.network == "gated"):
+        return torch.zeros(numbers, 0)
+    loadings = common_loadings(normal_scores(cohort.rank_low, cohort.rank_high, noise), settings.factors)
+    return loadings + noise.normal(*loadings.shape) * BLUR_PATIENTS / patients

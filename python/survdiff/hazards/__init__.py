@@ -1,0 +1,1 @@
+"""The outcome given the covariates: piecewise constant hazards for each cause and for censoring."""

@@ -1,0 +1,102 @@
+"""The intervals of follow-up, and the way between a time and its place in them.
+
+Hazards are constant on a clock that is −log of the share still followed, so the cohort as a whole leaves at
+a rate of one. Within an interval, each way of leaving takes its times from a scale of its own, which keeps
+ties, visit days and the like.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from survdiff.encoding.scales import Scale
+from survdiff.encoding.smoothing import learn_scale
+from survdiff.limits import SMALLEST_GROUP
+
+INTERVALS_PER_CUBE_ROOT = 1.0  # of the patients who leave in one way
+MOST_INTERVALS = 24
+STILL_FOLLOWED = -1  # in place of a cause, for a patient whom the end of the study cut short
+
+
+@dataclass(frozen=True)
+class Clock:
+    cuts: list[float]  # interval b holds the times in (cuts[b − 1], cuts[b]]
+    shares: list[float]  # of patients who have left by each edge. The last is 1, unless the study ends
+    scales: list[Scale | None]  # for censoring, then each cause; None where nobody leaves so
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """(ways of leaving, edges): each scale's share up to each edge."""
+        cuts = np.array(self.cuts)
+        return np.array([
+            np.zeros(len(cuts) + 2) if scale is None else np.r_[0, scale.rank_interval(cuts)[1], 1]
+            for scale in self.scales
+        ])  # fmt: skip
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return -np.log1p(-np.array(self.shares))
+
+    @property
+    def possible(self) -> np.ndarray:
+        """(ways of leaving, intervals)"""
+        return np.diff(self.ranks) > 0
+
+    def read(
+        self, time: np.ndarray, cause: np.ndarray, step: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each patient's last interval, and the clock's reading at the exit. Ties are spread at random."""
+        shares, interval = np.array(self.shares), np.zeros(len(time), np.intp)
+        left_by = np.zeros(len(time))
+        for way, scale in enumerate(self.scales):
+            if scale is None:
+                continue
+            own, ranks = cause == way, self.ranks[way]
+            low, high = scale.rank_interval(time[own], step)
+            rank = rng.uniform(low, high).clip(1e-9, 1 - 0.5 / max(own.sum(), 1))
+            interval[own] = last = np.searchsorted(ranks, rank) - 1
+            left_by[own] = shares[last] + np.diff(shares)[last] * (rank - ranks[last]) / np.diff(ranks)[last]
+
+        followed, scales = cause == STILL_FOLLOWED, [scale for scale in self.scales if scale is not None]
+        knots = [min(each.values[0] for each in scales), *self.cuts, max(each.values[-1] for each in scales)]
+        left_by[followed] = np.interp(time[followed], knots, shares)
+        return interval, -np.log1p(-left_by)
+
+    def time_at(self, reading: np.ndarray, interval: np.ndarray, cause: np.ndarray) -> np.ndarray:
+        shares, time = np.array(self.shares), np.full(len(reading), np.inf)
+        within = ((-np.expm1(-reading) - shares[interval]) / np.diff(shares)[interval]).clip(1e-9, 1 - 1e-9)
+        for way, scale in enumerate(self.scales):
+            if scale is not None:
+                own, ranks = cause == way, self.ranks[way]
+                time[own] = scale.quantile(ranks[interval[own]] + within[own] * np.diff(ranks)[interval[own]])
+        return time
+
+
+def learn_clock(time: np.ndarray, cause: np.ndarray, causes: int, rng: np.random.Generator) -> Clock:
+    counts, left = np.bincount(cause - STILL_FOLLOWED, minlength=causes + 2)[1:], cause != STILL_FOLLOWED
+    # Too few patients for a scale of their own borrow everyone's.
+    common = learn_scale(time[left] if left.sum() >= SMALLEST_GROUP else time, rng)
+    scales = [
+        learn_scale(time[cause == way], rng) if count >= SMALLEST_GROUP else common if count else None
+        for way, count in enumerate(counts)
+    ]
+    # Half of the weight goes to the events, however rare they are.
+    weights = counts / max(counts[1:].sum(), 1)
+    weights[0] = min(counts[0], 1)
+    present = [(scale, way) for way, scale in enumerate(scales) if scale is not None]
+    grid = np.unique(np.concatenate([scale.quantile(np.linspace(0, 1, 201)) for scale, _ in present]))
+    ranks = np.array([scale.rank_interval(grid)[1] for scale, _ in present])
+    ways = [way for _, way in present]
+
+    count = int(np.clip(INTERVALS_PER_CUBE_ROOT * np.cbrt(counts).sum(), 1, MOST_INTERVALS))
+    # The late intervals hold fewer patients, since there each one moves the survival curve most.
+    wanted = 1 - np.linspace(1, 0, count + 1)[1:-1] ** 1.3
+    chosen = np.unique(np.searchsorted(weights[ways] @ ranks / weights.sum(), wanted).clip(max=len(grid) - 1))
+    shares = counts[ways] @ ranks[:, chosen] / counts.sum()
+    shares, first = np.unique(shares, return_index=True)
+    inner = (shares > 0) & (shares < 1 - 1e-9)
+    return Clock(
+        grid[chosen[first[inner]]].tolist(), (np.r_[0, shares[inner], 1] * left.mean()).tolist(), scales
+    )

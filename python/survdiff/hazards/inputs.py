@@ -1,0 +1,76 @@
+"""Which columns come before the outcome, and how the hazard network sees them."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from survdiff.encoding.schema import Schema
+from survdiff.limits import SMALLEST_GROUP
+
+EXTREME_RANK = 0.001
+
+
+def later_columns(schema: Schema, values: np.ndarray) -> list[int]:
+    """Columns that tell of the outcome, such as a cause of death or a relapse. They are drawn after it."""
+    outcome, cause = schema.outcome, schema.outcome.cause_of(values)
+    own = {schema.state_channel[outcome.time], schema.state_channel[outcome.event]} - {None}
+    linked = {fact.channel for pair in schema.exclusions if own & {f.channel for f in pair} for fact in pair}
+    later = {outcome.time, outcome.event}
+    for j in schema.ordering.sequence:
+        channel = schema.state_channel[j]
+        if channel in own or any(later.intersection(side) for side in schema.ordering.anchors(j)):
+            later.add(j)
+        elif channel in linked:
+            states = schema.columns[j].states_of(values[:, j], schema.ordering.bounds(values, j))
+            if _tells_the_status(states, cause):
+                later.add(j)
+    shared = {schema.state_channel[j] for j in later} - {None}
+    later |= {j for j, channel in enumerate(schema.state_channel) if channel in shared}
+    return sorted(later - set(outcome.columns))
+
+
+def _tells_the_status(states: np.ndarray, cause: np.ndarray) -> bool:
+    """All the censored are in one state, or no state has both censored patients and events."""
+    censored, failed = (set(np.unique(states[rows]).tolist()) for rows in (cause == 0, cause > 0))
+    return (cause == 0).sum() >= SMALLEST_GROUP and (len(censored) == 1 or not censored & failed)
+
+
+class Inputs:
+    """A number is its normal score, and a level an indicator or, among many, a token."""
+
+    def __init__(self, schema: Schema, columns: list[int], one_hot_levels: int) -> None:
+        self.schema = schema
+        self.scored = [j for j in columns if schema.columns[j].scale is not None]
+        by_channel = {schema.state_channel[j]: j for j in columns}
+        stated = sorted(j for channel, j in by_channel.items() if channel is not None)
+        self.one_hot = [j for j in stated if schema.columns[j].states <= one_hot_levels]
+        self.embedded = [j for j in stated if j not in self.one_hot]
+        self.features = len(self.scored) + sum(_indicators(schema.columns[j].states) for j in self.one_hot)
+        self.tokens = sum(schema.columns[j].states + 1 for j in self.embedded)
+
+    def __call__(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        features = np.empty((self.features, len(values)), np.float32)
+        for row, j in enumerate(self.scored):
+            column = self.schema.columns[j]
+            assert column.scale is not None
+            low, high = column.scale.rank_interval(values[:, j], column.precision.step)
+            scores = ndtri(((low + high) / 2).clip(EXTREME_RANK, 1 - EXTREME_RANK))
+            features[row] = np.where(np.isnan(values[:, j]), 0, scores)
+        row = len(self.scored)
+        for j in self.one_hot:
+            count, states = self.schema.columns[j].states, self._states(values, j)
+            # Centred, so that a withheld level lies between the others.
+            centred = ((states == np.arange(count)[:, None]) - 1 / count) * (states < count)
+            features[row : row + _indicators(count)] = 2 * centred[1:] if count == 2 else 1.4 * centred
+            row += _indicators(count)
+        tokens, first = np.empty((len(values), len(self.embedded)), np.int64), 0
+        for position, j in enumerate(self.embedded):
+            tokens[:, position] = first + self._states(values, j)
+            first += self.schema.columns[j].states + 1
+        return np.ascontiguousarray(features.T), tokens
+
+    def _states(self, values: np.ndarray, j: int) -> np.ndarray:
+        return self.schema.columns[j].states_of(values[:, j], self.schema.ordering.bounds(values, j))
+
+
+def _indicators(states: int) -> int:
+    return 1 if states == 2 else states

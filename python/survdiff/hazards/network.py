@@ -1,0 +1,140 @@
+"""The network of log hazards, and its training."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from survdiff.config import Settings
+from survdiff.diffusion.layers import Linear
+from survdiff.diffusion.optimizer import AveragedAdamW
+from survdiff.errors import TrainingError
+
+TIME_WAVES = 6  # cosines over the intervals, by which an effect can change with time
+LARGEST_LOG_HAZARD = 12.0
+LEARNING_RATE = 0.03
+BATCH_ROWS = 1024
+LARGEST_EFFECT = 0.4  # the prior standard deviation of a log hazard ratio in a narrow table
+LEVEL_EFFECT = 0.25  # and of one level among many, such as a hospital
+
+
+class Shape(NamedTuple):
+    features: int
+    tokens: int  # rows of the embedding table
+    ways: int  # of leaving: censoring, then each cause
+    intervals: int
+
+
+class Exits(NamedTuple):
+    """Training rows."""
+
+    features: Tensor
+    tokens: Tensor
+    reading: Tensor  # of the clock, at the exit
+    cell: Tensor  # way × intervals + interval, or −1 for a patient who was still followed
+
+
+class HazardNetwork(nn.Module):
+    """log h[way, interval] = baseline + Σ_r wave_r(interval) · f[way, r](x), with f linear plus gated
+    units.
+    """
+
+    waves: Tensor
+
+    def __init__(self, shape: Shape, width: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.shape, outputs = shape, shape.ways * TIME_WAVES
+        place, order = (
+            (torch.arange(shape.intervals) + 0.5) / shape.intervals,
+            torch.arange(TIME_WAVES)[:, None],
+        )
+        # Faster waves are damped, so one prior on the weights favours proportional hazards.
+        waves = (math.pi * order * place).cos() / (1 + order) ** 1.2
+        self.register_buffer("waves", waves, persistent=False)
+        self.baseline = nn.Parameter(torch.zeros(shape.ways, shape.intervals))
+        self.linear = nn.Parameter(torch.zeros(shape.features, outputs))
+        self.embedding = nn.Parameter(torch.zeros(shape.tokens, outputs))
+        self.gated = Linear(max(shape.features, 1), 2 * width, generator)
+        self.mix = nn.Parameter(0.03 * torch.randn(width, outputs, generator=generator))
+
+    def forward(self, features: Tensor, tokens: Tensor) -> Tensor:
+        """(rows, ways, intervals)"""
+        effects = features @ self.linear + functional.embedding(tokens, self.embedding).sum(1)
+        if self.shape.features:
+            gate, value = self.gated(features).chunk(2, 1)
+            effects = effects + (functional.silu(gate) * value) @ self.mix
+        log_hazard = self.baseline + effects.unflatten(1, (self.shape.ways, TIME_WAVES)) @ self.waves
+        return log_hazard.clamp(max=LARGEST_LOG_HAZARD)
+
+
+def train_hazards(
+    network: HazardNetwork,
+    exits: Exits,
+    edges: Tensor,
+    possible: Tensor,
+    settings: Settings,
+    generator: torch.Generator,
+    report: Callable[[int, int], object],
+) -> Tensor:
+    """Maximise the Poisson likelihood times a normal prior, in place. Returns the loss at each step."""
+    patients, device = len(exits.cell), exits.cell.device
+    exposure = (exits.reading[:, None].minimum(edges[1:]) - edges[:-1]).clamp(min=0)
+    counts = (exits.cell + 1).bincount(minlength=possible.numel() + 1)[1:].view_as(possible)
+    network.baseline.data = ((counts + 0.5) / (exposure.sum(0) + 0.5)).log()
+
+    parameters = dict(network.named_parameters())
+    optimizer = AveragedAdamW(
+        list(parameters.values()),
+        replace(settings, learning_rate=LEARNING_RATE / _breadth(network), weight_decay=0),
+    )
+    precisions = _precisions(network, settings, patients)
+    pull = torch.cat(
+        [torch.full((p.numel(),), precisions[name] / patients) for name, p in parameters.items()]
+    ).to(device)
+    losses = torch.zeros(settings.steps, device=device)
+
+    rows: Tensor | slice = slice(None)
+    for step in range(settings.steps):
+        if patients > BATCH_ROWS:
+            rows = torch.randint(patients, (BATCH_ROWS,), generator=generator, device=device)
+        log_hazard, cell = network(exits.features[rows], exits.tokens[rows]), exits.cell[rows, None]
+        expected = (log_hazard.exp() * possible * exposure[rows, None]).sum()
+        loss = (expected - (log_hazard.flatten(1).gather(1, cell.clamp(min=0)) * (cell >= 0)).sum()) / len(
+            cell
+        )
+        gradients = torch.autograd.grad(loss, optimizer.parameters, materialize_grads=True)
+        with torch.no_grad():
+            gradient = torch.cat([part.flatten() for part in gradients], out=optimizer.gradient)
+            # A few patients with a huge hazard must not throw the weights far.
+            gradient /= gradient.norm().clamp(min=1)
+            optimizer.schedule(step)
+            optimizer.step(gradient.addcmul_(pull, optimizer.flat))
+            losses[step] = loss
+        report(step + 1, settings.steps)
+    optimizer.finish()
+    if not losses.isfinite().all():
+        raise TrainingError("Training the hazards diverged. Go back to the default settings.")
+    return losses
+
+
+def _breadth(network: HazardNetwork) -> float:
+    return math.sqrt(max(network.shape.features / 16, 1))
+
+
+def _precisions(network: HazardNetwork, settings: Settings, patients: int) -> dict[str, float]:
+    """A prior that does not grow with the cohort, so that a larger one keeps more of what it shows."""
+    # However many the covariates, together they explain only so much.
+    linear = max(LARGEST_EFFECT**-2, network.shape.features / 2)
+    gated = settings.hazard_penalty * _breadth(network) * (patients / 500) ** (1 / 6)
+    return {
+        "baseline": 0,
+        "linear": linear,
+        "embedding": LEVEL_EFFECT**-2,
+        "mix": gated,
+        "gated.weight": gated,
+        "gated.bias": 1,
+    }
