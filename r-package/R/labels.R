@@ -4,7 +4,8 @@
 # The patterns are the Python core's own, so the two languages warn alike.
 sounds_like <- function(kind, text) {
   file <- system.file("python", "survdiff", "columns", "vocabulary.json", package = "survdiff")
-  grepl(jsonlite::read_json(file)[[kind]], trimws(text), ignore.case = TRUE, perl = TRUE)
+  trimmed <- trimws(text, whitespace = "[\\h\\v]") # As in Python, this takes a spreadsheet's hard spaces too.
+  grepl(jsonlite::read_json(file)[[kind]], trimmed, ignore.case = TRUE, perl = TRUE)
 }
 
 sounds_censored <- function(labels) sounds_like("censored_label", labels)

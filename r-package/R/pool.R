@@ -92,14 +92,15 @@ estimates_by_copy <- function(fits) {
       "Within {.fn with}, leave out the {.arg data} argument and write bare column names."
     )
   }
-  inestimable <- terms[rowSums(is.na(estimates)) > 0]
+  variances <- gather("variance")
+  inestimable <- terms[rowSums(is.na(estimates) | is.na(variances)) > 0]
   if (length(inestimable) > 0) {
     warn_data(
       "{.val {inestimable}} could not be estimated in every copy, so the pooled value{?s} {?is/are} NA.",
       "Merge rare levels, drop collinear terms, or simulate larger copies."
     )
   }
-  variances <- gather("variance")
+  estimates[inestimable, ] <- NA
   variances[inestimable, ] <- NA
   list(estimates = estimates, variances = variances)
 }

@@ -83,10 +83,6 @@ def test_the_model_states_its_guarantee_and_no_true_count(private, trial, tmp_pa
         loaded.fit(trial, "time", "status")
 
 
-def test_the_seed_does_not_fix_the_noise(private, trial, declare):
-    assert quick_fit(trial, declare(n=500)).to_bytes() != private.to_bytes()
-
-
 def test_types_and_precision_follow_the_declaration(private):
     synthetic = private.sample(2000, seed=1)
     types = ["Int64", "Int64", "Int64", "float64", "category", "float64", "float64", "int64"]

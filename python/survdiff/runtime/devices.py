@@ -1,7 +1,7 @@
 """Where and how torch runs: device, threads and number types."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -38,13 +38,15 @@ def fixed_threads(count: int) -> Iterator[None]:
 @contextmanager
 def own_torch_state(threads: int) -> Iterator[None]:
     """Undo what a caller may have set around a fit or a draw: no gradients, doubles, or mixed precision."""
-    before, full_precision = torch.get_default_dtype(), torch.autocast("cpu", enabled=False)
-    torch.set_default_dtype(torch.float32)
-    try:
-        with torch.inference_mode(False), torch.enable_grad(), full_precision, fixed_threads(threads):
-            yield
-    finally:
-        torch.set_default_dtype(before)
+    with ExitStack() as stack:
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        stack.enter_context(fixed_threads(threads))
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        yield
 
 
 @contextmanager
@@ -62,7 +64,10 @@ def matmul_precision(precision: str) -> Iterator[None]:
         yield
     finally:
         for backend, choice in newer.items():
-            backend.fp32_precision = choice
+            # The getter also reports a choice inherited from `torch.backends`, which must stay inherited.
+            backend.fp32_precision = "none"
+            if backend.fp32_precision != choice:
+                backend.fp32_precision = choice
         if not newer:
             torch.set_float32_matmul_precision(before)
 

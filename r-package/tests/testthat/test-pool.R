@@ -19,7 +19,8 @@ test_that("with() supplies the rows per copy, not the events, and subsets keep i
   threshold <- 1
   fits <- with(copies, coxph(Surv(time, status) ~ I(trt > threshold)))
   single <- sqrt(vcov(fits[[1]])[[1]])
-  expect_equal(survdiff_pool(fits, n_real = 274)$std_error, single * sqrt(1 / 2 + 1 / 3))
+  expect_warning(pooled <- survdiff_pool(fits, n_real = 274), "same estimates")
+  expect_equal(pooled$std_error, single * sqrt(1 / 2 + 1 / 3))
   expect_equal(survdiff_pool(fits[1:2], n_real = 274)$std_error, single)
   expect_s3_class(copies[1:2], "survdiff_copies")
   expect_output(print(copies), "3 synthetic copies")
