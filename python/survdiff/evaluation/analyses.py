@@ -2,16 +2,19 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from survdiff.evaluation import verdicts
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.measures import Concern
+from survdiff.findings.comparison import compare_findings
 
 ESTIMATES = ["real", "real_std_error", "synthetic", "synthetic_std_error"]
 COLUMNS = ["family", "name", "measure", *ESTIMATES]
 # About one analysis in twenty stands out by chance in each table, so this many at most were run for each row.
 SCREENED_PER_FINDING = 20
+HOPELESS = 100  # real standard errors: such a synthetic estimate is none
 MOST_NAMED = 3
 
 
@@ -24,7 +27,9 @@ def judge_analyses(comparison: Comparison, ratios: pd.DataFrame, level: float) -
     """`ratios` are the terms of the user's Cox model, which get a verdict here and their warnings
     elsewhere.
     """
-    found = pd.DataFrame(columns=COLUMNS)
+    found = compare_findings(comparison.codecs, comparison.outcome, comparison.real, comparison.synthetic)
+    hopeless = found.synthetic_std_error > HOPELESS * found.real_std_error
+    found.loc[hopeless, ["synthetic", "synthetic_std_error"]] = np.nan
     parts = [part[COLUMNS] for part in (_as_findings(comparison, ratios), found) if len(part)]
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
     table = table.astype(dict.fromkeys(ESTIMATES, float))
