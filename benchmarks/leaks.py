@@ -95,13 +95,39 @@ def fresh_patients(cohort: str, seed: int) -> dict[str, list[list[bool]]]:
     return {"clean: other real patients": found}
 
 
+def any_warning(source: str, seed: int) -> list[bool]:
+    """All of `evaluate` on GBSG2, and so the warnings on analyses, likeness and possible rows too."""
+    model, found = None, []
+    if source != "other real patients":
+        real, holdout = split("gbsg2", seed)
+        model = survdiff.SurvDiff(seed=seed, device="cpu").fit(real, "time", "status")
+    for draw in range(DRAWS * seed, DRAWS * (seed + 1)):
+        if model is None:
+            patients, holdout = split("gbsg2", draw)
+            real, rows = patients[::2], patients[1::2]
+        else:
+            rows = model.sample(seed=draw)
+        found.append(
+            bool(survdiff.evaluate(real, rows, "time", "status", holdout=holdout, seed=draw).warnings)
+        )
+    return found
+
+
 def study(seeds: int | None) -> str:
     cells: dict[str, dict[str, str]] = {}
+    tries = range(seeds or FITS)
     for cohort in (*COHORTS, *COARSE):
         for job in (planted_leaks, fresh_patients):
-            runs = run_jobs(job, [(cohort, seed) for seed in range(seeds or FITS)])
+            runs = run_jobs(job, [(cohort, seed) for seed in tries])
             for name in runs[0]:
                 warned = np.concatenate([run[name] for run in runs])
                 cells.setdefault(name, {})[cohort] = "{}, {} of {}".format(*warned.sum(0), len(warned))
-    table = pd.DataFrame(cells).T.fillna("").rename_axis("Warned without, with a holdout")
-    return markdown(table.sort_index(key=lambda names: names.str.startswith("clean"), kind="stable"))
+    table = pd.DataFrame(cells).T.fillna("").rename_axis("Disclosure warnings without, with a holdout")
+    table = table.sort_index(key=lambda names: names.str.startswith("clean"), kind="stable")
+
+    in_all = {}
+    for source in ("other real patients", "SurvDiff's rows"):
+        warned = np.concatenate(run_jobs(any_warning, [(source, seed) for seed in tries]))
+        in_all[source] = f"{warned.sum()} of {len(warned)}"
+    overall = pd.Series(in_all, name="gbsg2").rename_axis("Any warning, with a holdout").to_frame()
+    return f"{markdown(table)}\n\n{markdown(overall)}"

@@ -13,7 +13,7 @@ from survdiff.evaluation.assessment import HAZARD_RATIOS_LEVEL, POSSIBILITY_LEVE
 from survdiff.evaluation.comparison import compare
 from survdiff.evaluation.generator import statements
 from survdiff.evaluation.possibility import judge_possibility
-from trials import proportional_trial
+from trials import cox, proportional_trial
 
 AGREEMENT = "Do analyses agree?"
 
@@ -45,7 +45,11 @@ def test_a_verdict(table, verdict):
 
 def test_a_reversed_hazard_ratio_warns_among_nine_terms(real):
     rows = [finding(1.43, 0.71, 0.16, 0.16), *[finding(1.2, 1.2)] * 8]
-    table = pd.concat(rows).assign(unit=1, ci_overlap=0).set_axis(list("abcdefghi"))
+    table = (
+        pd.concat(rows)
+        .assign(unit=1, ci_overlap=0, real_robust_error=0.1, synthetic_robust_error=0.01)
+        .set_axis(list("abcdefghi"))
+    )
     table["error"] = (table.synthetic - table.real).abs() / table.real_std_error
     _, concerns = hazard_ratios.judge(
         compare(real, real, None, Roles("time", "status")), table, HAZARD_RATIOS_LEVEL
@@ -67,7 +71,8 @@ def test_chance_is_held_to_its_level():
 def test_a_noisy_difference_is_never_called_agreement():
     noisy, kept = finding(1.6, 1.2).assign(verdict="too noisy"), finding(1.6, 1.6).assign(verdict="kept")
     alone, with_model = answers.agreement([], noisy, None), answers.agreement([], noisy, kept)
-    assert alone.standing == with_model.standing == "doubtful"
+    assert (alone.standing, with_model.standing) == ("doubtful", "good")
+    assert answers.agreement([], finding(1.43, 0.71).assign(verdict="too noisy"), kept).standing == "doubtful"
     assert "too noisy" in alone.answer
     assert "with the fitted model" in alone.next_step
     assert all("1.60 became 1.20" in " ".join(each.reasons) for each in (alone, with_model))
@@ -191,3 +196,22 @@ def test_rows_that_no_patient_could_have(law, real, column, value, rows, standin
     assert answer.standing == standing
     assert said in answer.reasons[0]
     assert possibility.measures["impossible_share"].value == (rows / 600 if standing == "bad" else 0)
+
+
+@pytest.mark.parametrize(
+    ("in_real", "in_synthetic", "verdict"), [(1.2, 0, "lost"), (0, 1.2, "invented"), (1.2, -1.2, "reversed")]
+)
+@pytest.mark.usefixtures("small_transport")
+def test_an_interaction_that_nobody_named_is_judged(in_real, in_synthetic, verdict):
+    # Centred, so that no main effect changes.
+    real, synthetic = (
+        proportional_trial(seed, size, lambda x, effect=effect: effect * (x.arm - 0.5) * (x.subgroup - 0.4))
+        for seed, size, effect in ((0, 1500, in_real), (1, 6000, in_synthetic))
+    )
+    result = evaluate(real, synthetic, "time", "status")
+    interactions = result.analyses.query("family == 'interaction'")
+    row = interactions[interactions.name.str.contains("arm.*subgroup")].squeeze()
+    assert row.verdict == verdict
+    assert abs(row.real) == pytest.approx(abs(cox(real, "arm * subgroup").params_["arm:subgroup"]), abs=0.02)
+    assert any(verdict in warning and "subgroup" in warning for warning in result.warnings)
+    assert result.answers.standing[AGREEMENT] == "bad"

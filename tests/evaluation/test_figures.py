@@ -122,6 +122,12 @@ def test_hazard_ratios_agree_with_lifelines(real, synthetic, result):
     assert result.metrics["ci_overlap"] == pytest.approx(overlap.mean(), rel=1e-2)
 
 
+def test_robust_errors_agree_with_lifelines(real, synthetic, result):
+    for source, table in {"real": real, "synthetic": synthetic}.items():
+        expected = cox(table, FORMULA, robust=True).standard_errors_
+        np.testing.assert_allclose(result.hazard_ratios[f"{source}_robust_error"], expected, rtol=5e-3)
+
+
 def test_terms_choose_the_model(real, synthetic):
     table = evaluate(real, synthetic, "time", "status", terms="arm * subgroup + log(weight)").hazard_ratios
     expected = cox(real, "arm * subgroup + log(weight)").params_

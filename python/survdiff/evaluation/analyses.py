@@ -15,7 +15,7 @@ COLUMNS = ["family", "name", "measure", *ESTIMATES]
 # About one analysis in twenty stands out by chance in each table, so this many at most were run for each row.
 SCREENED_PER_FINDING = 20
 HOPELESS = 100  # real standard errors: such a synthetic estimate is none
-MOST_NAMED = 3
+MOST_NAMED = 2
 
 
 class Analyses(NamedTuple):
@@ -62,11 +62,11 @@ def summary(verdict: str, rows: pd.DataFrame) -> str:
     return f"{count} {verdict}{examples(rows)}."
 
 
-def examples(rows: pd.DataFrame) -> str:
-    named = "; ".join(
-        f"{row['name']} ({verdicts.in_words(row)})" for _, row in rows.head(MOST_NAMED).iterrows()
+def examples(rows: pd.DataFrame, most: int = MOST_NAMED) -> str:
+    named = " and ".join(
+        f"“{row['name']}” ({verdicts.in_words(row)})" for _, row in rows.head(most).iterrows()
     )
-    return f"{', such as' if len(rows) > MOST_NAMED else ':'} {named}"
+    return f"{', such as' if len(rows) > most else ':'} {named}"
 
 
 def _as_findings(comparison: Comparison, ratios: pd.DataFrame) -> pd.DataFrame:

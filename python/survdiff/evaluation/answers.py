@@ -96,12 +96,12 @@ def agreement(concerns: list[Concern], of_table: pd.DataFrame, of_model: pd.Data
     if (noisy := groups.get(verdicts.NOISY)) is not None:
         doubts.append(
             f"For {len(noisy):,}, the rows are too noisy to tell a fault from the luck of the "
-            f"draw{examples(noisy)}."
+            f"draw{examples(noisy, 1)}."
         )
     if of_model is not None and len(unlucky := of_table[of_table.verdict != verdicts.KEPT]):
         doubts.append(
             f"One table is noisier than that. In this one, {len(unlucky):,} came out "
-            f"differently{examples(unlucky)}."
+            f"differently{examples(unlucky, 1)}."
         )
 
     mend = (
@@ -128,19 +128,15 @@ def agreement(concerns: list[Concern], of_table: pd.DataFrame, of_model: pd.Data
     if doubts and of_model is None:
         more = "Evaluate again with the fitted model, or with a larger table, to have enough rows to tell."
         return Answer(question, "doubtful", "This table is too noisy to tell for some.", tally + doubts, more)
-    if doubts:
-        answer = (
-            "Yes with many rows, but not all in this table."
-            if noisy is None
-            else "Some are too noisy to tell."
-        )
+    several = "Give recipients several tables, so that luck averages out."
+    if noisy is not None:
+        return Answer(question, "doubtful", "Some are too noisy to tell.", tally + doubts, several)
+    if of_table.verdict.isin(verdicts.DIFFERENCES).any() or (verdicts.apparent(of_table) == "reversed").any():
         return Answer(
-            question,
-            "doubtful",
-            answer,
-            tally + doubts,
-            "Give recipients several tables, so that luck averages out.",
+            question, "doubtful", "With many rows, but not all in this table.", tally + doubts, several
         )
+    if doubts:
+        return Answer(question, "good", "Yes, apart from the luck of one draw.", tally + doubts, several)
     reasons = [*tally, "The columns and the survival curves are alike too."]
     next_step = "Recipients can explore the table. Any new finding must be confirmed on the real patients."
     return Answer(question, "good", "Yes, all that were tried.", reasons, next_step)

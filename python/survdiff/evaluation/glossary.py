@@ -45,7 +45,7 @@ MEANINGS = {name: meaning for section in SECTIONS.values() for name, meaning in 
 VERDICTS = {
     "reversed": "clear in both tables, in opposite directions",
     "lost": "clear in the real cohort, and less than half as strong in the synthetic rows",
-    "invented": "clear in the synthetic rows only",
+    "invented": "clear in the synthetic rows only, and less than half as strong in the real cohort",
     "changed": "much stronger or weaker in the synthetic rows",
     "too noisy": "different, but another draw of as many rows might agree",
     "kept": "much the same in both",

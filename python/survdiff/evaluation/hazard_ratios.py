@@ -7,15 +7,17 @@ from scipy.stats import norm
 from survdiff.evaluation import verdicts
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.measures import Concern, Measure
+from survdiff.evaluation.robust import robust_errors
 from survdiff.evaluation.verdicts import Z
 from survdiff.survival.cox import fit_cox
-from survdiff.survival.design import Product, complete_cases
+from survdiff.survival.design import Product
 from survdiff.survival.estimates import Estimate, estimate, risk_sets
 from survdiff.survival.terms import Term
 
 ERROR_THRESHOLD = 1.0  # real standard errors
 EFFECT_THRESHOLD = 0.1  # in the log hazard ratio of a level, or of one standard deviation of a number
 COLUMNS = ["term", "cause", "unit", "real", "real_std_error", "synthetic", "synthetic_std_error", "patients"]
+ROBUST = ["real_robust_error", "synthetic_robust_error"]
 
 
 def compare_ratios(comparison: Comparison, terms: list[Term]) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -27,12 +29,12 @@ def compare_ratios(comparison: Comparison, terms: list[Term]) -> tuple[pd.DataFr
         reasons |= fallen
         if real is not None:
             rows += _rows(comparison, real)
-    table = pd.DataFrame(rows, columns=COLUMNS).set_index("term")
+    table = pd.DataFrame(rows, columns=COLUMNS + ROBUST).set_index("term")
     table["error"] = (table.synthetic - table.real).abs() / table.real_std_error
     # The synthetic interval is set at the real cohort's size, so that drawing more rows costs no overlap.
     rescaled = table.synthetic_std_error * np.sqrt(len(comparison.synthetic) / len(comparison.real))
     table["ci_overlap"] = _overlap(table.synthetic - table.real, table.real_std_error, rescaled)
-    return table, reasons
+    return table[[*table.columns.drop(ROBUST), *ROBUST]], reasons
 
 
 def judge(
@@ -48,7 +50,12 @@ def judge(
     }
 
     gap = (table.synthetic - table.real).abs()
-    beyond_chance = verdicts.beyond_chance(table, level, len(table))
+    # A skewed column with a bent effect varies between samples by more than its usual standard error says.
+    cautious = table.assign(
+        real_std_error=np.fmax(table.real_std_error, table.real_robust_error),
+        synthetic_std_error=np.fmax(table.synthetic_std_error, table.synthetic_robust_error),
+    )
+    beyond_chance = verdicts.beyond_chance(cautious, level, len(table))
     concerns = []
     for term, row in table[
         beyond_chance & (table.error > ERROR_THRESHOLD) & (gap * table.unit > EFFECT_THRESHOLD)
@@ -70,30 +77,37 @@ def judge(
 
 def _rows(comparison: Comparison, real: Estimate) -> list[tuple[object, ...]]:
     design, spreads = real.design, np.array(real.design.spreads)
-    real_errors = np.sqrt(np.diag(np.linalg.inv(real.information)))
-    synthetic = _synthetic_fit(comparison, real)
-    figures = np.array([real.coefficients, real_errors, *synthetic]).T / spreads[:, None]
-    rows, patients = [], np.count_nonzero(complete_cases(comparison.real, design.required))
+    covariance, (x, complete) = np.linalg.inv(real.information), design.matrix(comparison.real)
+    cases = comparison.real[complete]
+    sets = risk_sets(design, cases, comparison.outcome.follow_up(cases), real.cause)
+    robust = robust_errors(x, sets, real.coefficients, covariance)
+    *synthetic, synthetic_robust = _synthetic_fit(comparison, real)
+    figures = (
+        np.array([real.coefficients, np.sqrt(np.diag(covariance)), *synthetic, robust, synthetic_robust]).T
+        / spreads[:, None]
+    )
+    rows = []
     for label, product, spread, numbers in zip(real.labels, design.products, spreads, figures, strict=True):
         binary = all(f.kind == "level" or _is_binary(comparison.real[:, f.column]) for f in product)
         name = _name(comparison, label, product)
-        rows.append((name, comparison.cause_name(real.cause), 1.0 if binary else spread, *numbers, patients))
+        unit = 1.0 if binary else spread
+        rows.append((name, comparison.cause_name(real.cause), unit, *numbers[:4], len(cases), *numbers[4:]))
     return rows
 
 
 def _synthetic_fit(comparison: Comparison, real: Estimate) -> np.ndarray:
-    """Coefficients and standard errors under the real design, with NaN where there is nothing to estimate."""
+    """Coefficients, standard errors and robust ones under the real design, or NaN where there are none."""
     x, complete = real.design.matrix(comparison.synthetic)
     cases = comparison.synthetic[complete]
-    result = np.full((2, x.shape[1]), np.nan)
+    result = np.full((3, x.shape[1]), np.nan)
     if (comparison.outcome.cause_of(cases) == real.cause).any():
         varies = np.ptp(x, 0) > 0
         x = x[:, varies] - x[:, varies].mean(0)
-        fit = fit_cox(x, risk_sets(real.design, cases, comparison.outcome.follow_up(cases), real.cause))
-        variances = np.diag(np.linalg.inv(fit.information + 1e-9 * np.eye(x.shape[1])))
-        result[:, varies] = np.where(
-            np.abs(fit.last_step) < 1e-3, [fit.coefficients, np.sqrt(np.abs(variances))], np.nan
-        )
+        sets = risk_sets(real.design, cases, comparison.outcome.follow_up(cases), real.cause)
+        fit = fit_cox(x, sets)
+        covariance = np.linalg.inv(fit.information + 1e-9 * np.eye(x.shape[1]))
+        errors = np.sqrt(np.abs(np.diag(covariance))), robust_errors(x, sets, fit.coefficients, covariance)
+        result[:, varies] = np.where(np.abs(fit.last_step) < 1e-3, [fit.coefficients, *errors], np.nan)
     return result
 
 

@@ -23,8 +23,8 @@ def notes(
     facts: dict[str, Any] | None,
 ) -> list[str]:
     said = [
-        "A calibrated generator agrees with the real hazard ratios of its preserved terms by construction. "
-        "That agreement is no evidence about other terms.",
+        "A generator that was made to match a Cox model agrees with its hazard ratios by construction. "
+        "That agreement is no evidence about other analyses.",
         "These figures test a few kinds of disclosure. The absence of a warning does not rule out others.",
     ]
     if comparison.holdout is None:

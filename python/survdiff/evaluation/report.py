@@ -21,7 +21,7 @@ MOST_ANALYSES = 25
 def render(evaluation: object, gallery: Gallery) -> str:
     """Only the template reads `evaluation`, which is an `Evaluation`."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["number"] = lambda value: "none" if np.isnan(value) else f"{value:.3g}"
+    environment.filters["number"] = _number
     environment.filters["ratio"] = lambda log: "none" if np.isnan(log) else f"{np.exp(min(log, 700)):.4g}"
     environment.filters["thousands"] = "{:,}".format
     environment.filters["percent"] = "{:.0%}".format
@@ -47,6 +47,12 @@ def render(evaluation: object, gallery: Gallery) -> str:
         },
         version=VERSION,
     )
+
+
+def _number(value: float) -> str:
+    """Three digits, and never a power of ten."""
+    shown = np.format_float_positional(round(value, 5), 3, fractional=False, trim="-")
+    return "none" if np.isnan(value) else shown
 
 
 def _image(gallery: Gallery, name: str) -> str:

@@ -23,7 +23,7 @@ def apparent(table: pd.DataFrame) -> pd.Series:
     kinds = [
         matters & was_found & is_found & (real * synthetic < 0),
         matters & was_found & (synthetic / real < LOST_SHARE),
-        matters & ~was_found & is_found,
+        matters & ~was_found & is_found & (real / synthetic < LOST_SHARE),
         matters & (gap > CHANGED_ERRORS * error) & (gap > CHANGED_SHARE * real.abs()),
     ]
     named = np.select(kinds, DIFFERENCES, KEPT)

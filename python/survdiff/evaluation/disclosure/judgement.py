@@ -50,17 +50,18 @@ THRESHOLDS = {
     ),
     "member_auc": (
         0.1,
-        "the nearest synthetic row tells who was in the cohort {:.0%} of the time, against {:.0%} by chance.",
+        "from how near the synthetic rows are, a patient of the cohort can be told from an outsider {:.0%} "
+        "of the time, against {:.0%} by chance.",
     ),
     "density_auc": (
         0.1,
-        "real patients' own numbers recur, and tell who was in the cohort {:.0%} of the time, against "
-        "{:.0%} by chance.",
+        "real patients' own numbers recur, so that a patient of the cohort can be told from an outsider "
+        "{:.0%} of the time, against {:.0%} by chance.",
     ),
     "outlier_auc": (
         0.1,
-        "for unusual patients, the table tells who was in the cohort {:.0%} of the time, against {:.0%} by "
-        "chance.",
+        "among unusual patients, one of the cohort can be told from an outsider {:.0%} of the time, against "
+        "{:.0%} by chance.",
     ),
     "found_share": (
         0.05,

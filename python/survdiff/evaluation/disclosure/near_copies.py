@@ -9,6 +9,7 @@ from survdiff.evaluation.measures import Measure
 from survdiff.evaluation.neighbours import MOST_QUERIES, nearest
 
 NEAR_QUANTILE = 0.02
+CLEAR = 0.05
 # Twins are this much nearer to each other than to any third row. At 1/2 or less, no row has two twins.
 TWIN_RATIOS = (1 / 2, 1 / 3, 1 / 5, 1 / 10)
 
@@ -21,12 +22,13 @@ def near_copies(distances: np.ndarray, real: np.ndarray, rng: np.random.Generato
 
 
 def twins(placings: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> Evidence:
-    """The share of real patients with a synthetic twin, in the coordinates and at the ratio that show
-    most.
-    """
+    """The share of real patients with a synthetic twin, tried in each placing and at each ratio."""
     found = [evidence for real, synthetic in placings for evidence in _twins(real, synthetic, rng)]
     clearest = min(found, key=lambda evidence: evidence.p_value)
-    return Evidence(clearest.measure, min(clearest.p_value * len(found), 1))
+    p_value = min(clearest.p_value * len(found), 1)
+    # The clearest of several shares is above chance even among fresh rows, so it is shown only if it is
+    # clear.
+    return Evidence((clearest if p_value < CLEAR else found[0]).measure, p_value)
 
 
 def _twins(real: np.ndarray, synthetic: np.ndarray, rng: np.random.Generator) -> list[Evidence]:
