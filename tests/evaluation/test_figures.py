@@ -124,8 +124,21 @@ def test_hazard_ratios_agree_with_lifelines(real, synthetic, result):
 
 def test_robust_errors_agree_with_lifelines(real, synthetic, result):
     for source, table in {"real": real, "synthetic": synthetic}.items():
-        expected = cox(table, FORMULA, robust=True).standard_errors_
-        np.testing.assert_allclose(result.hazard_ratios[f"{source}_robust_error"], expected, rtol=5e-3)
+        ratio = (
+            result.hazard_ratios[f"{source}_robust_error"]
+            / cox(table, FORMULA, robust=True).standard_errors_.to_numpy()
+        )
+        # Leverage averages 7 coefficients over 600 patients, and more for those who count most.
+        assert ratio.between(1, 1.05).all()
+
+
+def test_robust_errors_lie_nearer_the_jackknife_where_one_patient_has_leverage(law):
+    table = law(0, 100)[["age", "time", "status"]]
+    table.loc[table.time.idxmax(), "age"] = 110
+    jackknife = np.std([cox(table.drop(row), "age").params_["age"] for row in table.index]) * np.sqrt(99)
+    sandwich = cox(table, "age", robust=True).standard_errors_["age"]
+    ours = evaluate(table, table, "time", "status").hazard_ratios.real_robust_error["age"]
+    assert abs(ours - jackknife) < abs(ours - sandwich)
 
 
 def test_terms_choose_the_model(real, synthetic):
