@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import survdiff
-from benchmarks.cohorts import COHORTS, split
+from benchmarks.cohorts import split
 from benchmarks.runner import markdown, run_jobs
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.assessment import DISCLOSURE_LEVEL
@@ -15,6 +15,7 @@ from survdiff.evaluation.disclosure.judgement import disclosure
 
 FITS = 10
 DRAWS = 10  # clean tables from each fit, since a fit costs more than a draw
+SLOW = ("aids", "metabric")  # these get half the fits, and fewer clean tables from each
 COARSE = {"coarse": ["horTh", "menostat", "tgrade", "time", "status"]}
 COARSE["coarse with age"] = [*COARSE["coarse"], "age"]
 
@@ -78,7 +79,8 @@ def planted_leaks(cohort: str, seed: int) -> dict[str, list[list[bool]]]:
     (real, holdout), rng = _tables(cohort, seed), np.random.default_rng(seed)
     model = survdiff.SurvDiff(seed=seed, device="cpu").fit(real, "time", "status")
     clean = [model.sample(len(real), seed=draw) for draw in range(DRAWS)]
-    found = {"clean: SurvDiff's rows": [warns(real, rows, holdout, seed) for rows in clean]}
+    judged = clean[:4] if cohort in SLOW else clean
+    found = {"clean: SurvDiff's rows": [warns(real, rows, holdout, seed) for rows in judged]}
     for name, (share, disguise, copies, repeated) in LEAKS.items() if cohort not in COARSE else ():
         leaked = disguise(real.sample(max(round(share * len(real)), 1), random_state=rng), real, rng)
         rows = pd.concat([leaked, pd.concat(clean[:copies]).iloc[len(leaked) :]])
@@ -116,9 +118,9 @@ def any_warning(source: str, seed: int) -> list[bool]:
 def study(seeds: int | None) -> str:
     cells: dict[str, dict[str, str]] = {}
     tries = range(seeds or FITS)
-    for cohort in (*COHORTS, *COARSE):
+    for cohort in ("gbsg2", *SLOW, *COARSE):
         for job in (planted_leaks, fresh_patients):
-            runs = run_jobs(job, [(cohort, seed) for seed in tries])
+            runs = run_jobs(job, [(cohort, seed) for seed in (tries[::2] if cohort in SLOW else tries)])
             for name in runs[0]:
                 warned = np.concatenate([run[name] for run in runs])
                 cells.setdefault(name, {})[cohort] = "{}, {} of {}".format(*warned.sum(0), len(warned))
