@@ -3,15 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 from survdiff import datasets
 from survdiff.cohort.roles import Roles
+from survdiff.evaluation.answers import exposure
 from survdiff.evaluation.assessment import DISCLOSURE_LEVEL
 from survdiff.evaluation.comparison import compare
 from survdiff.evaluation.disclosure.copies import chance_of_equality
 from survdiff.evaluation.disclosure.density import density_scores
-from survdiff.evaluation.disclosure.judgement import disclosure
+from survdiff.evaluation.disclosure.judgement import _surely_exceeds, disclosure
+from survdiff.evaluation.measures import Measure
 
 NUMBERS = ["age", "marker", "weight", "time"]
 
@@ -69,6 +72,8 @@ def test_matches_in_a_coarse_table_do_not_warn(law, real, holdout, size):
     found, text = judged(coarse(real), coarse(law(2, size)), coarse(holdout))
     assert found.measures["identical_share"].value > 0.8
     assert text == ""
+    comparison = compare(coarse(real), coarse(holdout), None, Roles("time", "status"))
+    assert "cannot be told from chance" in exposure(comparison, [], found.measures, []).reasons[1]
 
 
 def test_a_copy_of_a_coarse_table_still_warns(real):
@@ -100,6 +105,12 @@ def test_density_scores_see_recycled_values_and_not_rounding():
     assert roc_auc_score(is_member, density_scores(patients, fresh)) == pytest.approx(0.5, abs=0.055)
     even = rng.integers(40, size=(40_000, 1)).astype(float)
     assert np.abs(density_scores(np.arange(5.0, 35)[:, None], even)).max() < 0.15
+
+
+def test_a_threshold_that_a_small_holdout_passes_by_luck_is_not_sure():
+    error = 0.028
+    bounds = [_surely_exceeds(Measure(auc, 0.5), norm.sf((auc - 0.5) / error)) for auc in (0.605, 0.65)]
+    assert bounds == pytest.approx([0.105 - 2.326 * error, 0.15 - 2.326 * error], abs=1e-4)
 
 
 def test_the_share_found_is_the_share_copied(law, real, holdout):

@@ -27,6 +27,11 @@ def exposure(
             question, "bad", "Yes, there are signs of it.", _sentences(concerns) + remarks, next_step
         )
     reasons = ["Real patients are copied, exactly or nearly, no more often than chance would explain."]
+    if matched := int(measures["copied_patients"].value):
+        reasons.append(
+            f"The rows of {matched:,} of them do appear in the synthetic table. With columns as coarse as "
+            "these, new patients could match as many, so a single copy cannot be told from chance."
+        )
     held_out = 0 if comparison.holdout is None else len(comparison.holdout)
     if held_out >= FEWEST_HELD_OUT:
         reasons.append(
@@ -54,7 +59,7 @@ def exposure(
     return Answer(
         question,
         "doubtful",
-        "No copies were found, but the test is incomplete.",
+        "No sign so far, but the test is incomplete.",
         reasons + remarks,
         next_step,
     )

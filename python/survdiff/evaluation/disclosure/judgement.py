@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.disclosure import copies, guessing, membership, near_copies
@@ -17,6 +18,7 @@ from survdiff.evaluation.neighbours import MOST_QUERIES, Coordinates, nearest
 # One copy can never be very unlikely in a large table, so that test has a third of the level to itself.
 LEVEL_FOR_COPIES = 1 / 3
 REVEALED_THRESHOLD = 0.1
+SURE = norm.ppf(0.99)
 # In a table of few coarse columns most rows match a real one, and a few more matches single nobody out.
 MATCHES, ODDS_THRESHOLD = ("identical_share", "copied_share", "near_copy_share"), 3
 
@@ -101,6 +103,7 @@ def disclosure(comparison: Comparison, keys: list[int], level: float, rng: np.ra
     coordinates, (for_copies, for_labels, for_keys) = Coordinates(comparison), rng.spawn(3)
     of_copies, patients = _copies(comparison, coordinates, for_copies)
     tests, measures = _distances(comparison, patients, coordinates, rng)
+    against_holdout = tests.keys() - {"near_copy_share"}
     tests = of_copies | tests
     if (of_labels := rare_label_profiles(comparison, coordinates, for_labels)) is not None:
         tests["rare_label_auc"] = of_labels
@@ -116,6 +119,8 @@ def disclosure(comparison: Comparison, keys: list[int], level: float, rng: np.ra
     for name, (measure, p_value) in tests.items():
         threshold, sentence = THRESHOLDS[name]
         limit = level * LEVEL_FOR_COPIES if name == "copied_patients" else shared_level
+        if name in against_holdout and _surely_exceeds(measure, p_value) < threshold / 2:
+            continue
         common_anyway = name in MATCHES and not _raises_odds(measure)
         if p_value < limit and measure.value - measure.fresh_sample > threshold and not common_anyway:
             concerns.append(Concern("disclosure", sentence.format(*measure)))
@@ -132,6 +137,15 @@ def disclosure(comparison: Comparison, keys: list[int], level: float, rng: np.ra
     if revealed:
         measures["key_inference"] = Measure(*table.mean())
     return Disclosure({name: test.measure for name, test in tests.items()} | measures, concerns, table)
+
+
+def _surely_exceeds(measure: Measure, p_value: float) -> float:
+    """The lower 99% bound of the excess over chance, with the standard error that the p-value implies.
+
+    Every fitted generator is a little nearer to its own patients, and a small holdout's noise would now and
+    then carry that past a threshold.
+    """
+    return (measure.value - measure.fresh_sample) * (1 - SURE / max(norm.isf(p_value), SURE))
 
 
 def _raises_odds(measure: Measure) -> bool:
