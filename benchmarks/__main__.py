@@ -15,6 +15,7 @@ STUDIES = {
     "coverage": ("coverage", "bias, coverage and type-1 error of Cox intervals"),
     "privacy": ("privacy", "quality and time at ε = 1, 3 and 8"),
     "audit": ("audit", "a lower bound on ε from planted outliers, with and without the noise"),
+    "leaks": ("leaks", "planted leaks that evaluate catches, and its false warnings"),
     "scaling": ("scaling", "time and memory up to 1 million rows and 200 columns"),
     "r": ("from_r", "simulate() in R against a draw in Python; run it under ./run.sh exec"),
     "gpu": ("gpu", "fits and draws on a CUDA GPU, where there is one"),
