@@ -21,7 +21,7 @@
 #' @param seed For the resampling behind what a fresh sample would score. `NULL` draws one from R's random
 #'   numbers.
 #' @param model The result of [survdiff_fit()] that drew `synthetic`. Findings are then compared on enough of
-#'   its rows to tell a real difference from the luck of one draw, and the report says what it keeps and holds.
+#'   its rows to tell a fault from the luck of one draw, and the report says what it keeps and holds.
 #' @param keys Names of the columns that an outsider could know, such as age and sex.
 #' @return A list of class `survdiff_evaluation`, which holds no patient rows and survives [saveRDS()]:
 #'

@@ -42,7 +42,7 @@ and tested on \code{holdout}.}
 numbers.}
 
 \item{model}{The result of \code{\link[=survdiff_fit]{survdiff_fit()}} that drew \code{synthetic}. Findings are then compared on enough of
-its rows to tell a real difference from the luck of one draw, and the report says what it keeps and holds.}
+its rows to tell a fault from the luck of one draw, and the report says what it keeps and holds.}
 
 \item{keys}{Names of the columns that an outsider could know, such as age and sex.}
 }

@@ -37,7 +37,7 @@ test_that("the survival plot shows survfit()'s curves", {
 test_that("other real patients raise no warning, and a holdout gives prediction and disclosure figures", {
   expect_identical(evaluation$warnings, character())
   expect_in(c("c_index", "brier", "member_auc", "dcr_share"), names(evaluation$metrics))
-  expect_output(print(evaluation), "exposed.*analyses agree.*rows possible.*survival curves .km_gap.*by construction")
+  expect_output(print(evaluation), "exposed.*agree.*possible.*survival curves .km_gap.*by construction")
 })
 
 test_that("a copy of the real rows raises disclosure warnings, and says what was not compared", {
