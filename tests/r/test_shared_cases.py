@@ -67,15 +67,16 @@ def heard(r):
 
 NAN = float("nan")
 FIRST = {"a": (1.0, 0.3), "b": (-2.0, 1.0)}
+NO_B = [[1.5, 0.3125], [NAN, NAN]]
 # Each copy's estimates and standard errors, what both must say, and the pooled estimates and variances
 # for k/n + 1/m = 2 + 1/2.
 POOLS = {
     "values": ([FIRST, {"a": (2.0, 0.4), "b": (0.0, 1.0)}], None, [[1.5, 0.3125], [-1, 2.5]]),
     "another order": ([FIRST, {"b": (0.0, 1.0), "a": (2.0, 0.4)}], None, [[1.5, 0.3125], [-1, 2.5]]),
     "duplicates": ([FIRST, FIRST], "too narrow", [[1, 0.225], [-2, 2.5]]),
-    "no estimate": ([FIRST, {"a": (2.0, 0.4), "b": (NAN, 0.0)}], "not be estimated", [[1.5, 0.3125], [NAN] * 2]),
-    "no error": ([FIRST, {"a": (2.0, 0.4), "b": (0.0, NAN)}], "not be estimated", [[1.5, 0.3125], [NAN] * 2]),
-}  # fmt: skip
+    "no estimate": ([FIRST, {"a": (2.0, 0.4), "b": (NAN, 0.0)}], "not be estimated", NO_B),
+    "no error": ([FIRST, {"a": (2.0, 0.4), "b": (0.0, NAN)}], "not be estimated", NO_B),
+}
 
 
 def pool_in_python(copies):
