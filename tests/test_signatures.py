@@ -9,7 +9,7 @@ import survdiff
 
 SIGNATURES = {
     "SurvDiff": "(preset='default', *, epochs=None, device='auto', seed=None, calibrate=True, privacy=None, "
-    "progress=None, **settings)",
+    "progress=None, findings=True, **settings)",
     "SurvDiff.fit": "(self, data, time, event, *, censored=None, entry=None, ids=(), order=(), "
     "preserve=None)",
     "SurvDiff.sample": "(self, n=None, *, seed=None, given=None, censor_at=None)",

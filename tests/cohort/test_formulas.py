@@ -40,7 +40,8 @@ def test_terms_are_read_as_data(preserve, expected):
 
 
 @pytest.mark.parametrize(
-    "term", ["ns(age, df = 3)", "I(age > 50)", "I(age %in% c(1, 2))", "poly(age, 2, raw = TRUE)", "age:time"]
+    "term",
+    ["pspline(age, df = 3)", "I(age > 50)", "I(age %in% c(1, 2))", "poly(age, 2, raw = TRUE)", "age:time"],
 )
 def test_other_terms_fall_back_to_main_effects(term):
     with pytest.warns(DataWarning, match="cannot preserve"):

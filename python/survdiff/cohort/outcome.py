@@ -140,12 +140,14 @@ def _check_times(codec: Codec, times: np.ndarray) -> None:
     if codec.kind not in ("number", "duration"):
         raise DataError(
             f"Column {codec.name!r} must hold lengths of follow-up, but holds {codec.kind}s such as "
-            f"{codec.show(times[0])!r}. Convert text to numbers, or subtract the start date from a date."
+            f"{literal(codec.show(times[0]))}. Convert text to numbers, or subtract the start date from a "
+            "date."
         )
     if (times < 0).any():
         raise DataError(
             f"Column {codec.name!r} has {(times < 0).sum()} negative times, such as "
-            f"{codec.show(times.min())!r}. Correct them, or make them missing to leave those patients out."
+            f"{literal(codec.show(times.min()))}. Correct them, or make them missing to leave those "
+            "patients out."
         )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort import checks
+from survdiff.cohort.exposure import row_hashes
 from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.reading import read_cohort
 from survdiff.cohort.roles import Roles, require_column
@@ -95,10 +96,6 @@ def _possible_in_days(values: np.ndarray, codecs: list[Codec], outcome: Outcome)
     values[:, [codec.kind in ("date", "duration") for codec in codecs]] /= SECONDS_A_DAY
     time, entry = values[:, outcome.time], outcome.entry_of(values)
     return values[(time >= 0) if entry is None else (entry >= 0) & (entry < time)]
-
-
-def row_hashes(values: np.ndarray) -> pd.Series:
-    return pd.util.hash_pandas_object(pd.DataFrame(np.nan_to_num(values, nan=np.inf) + 0.0), index=False)
 
 
 def _check_held_out(real: np.ndarray, holdout: np.ndarray) -> None:

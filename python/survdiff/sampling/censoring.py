@@ -10,6 +10,7 @@ from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
 from survdiff.rules.exclusions import excluded
 from survdiff.sampling.given import Given
+from survdiff.wording import literal
 
 
 def read_horizon(given: Given, censor_at: Any) -> float:
@@ -20,7 +21,7 @@ def read_horizon(given: Given, censor_at: Any) -> float:
     horizon = Precision(0).floor(horizon) if codec.whole and np.isfinite(horizon) else horizon
     if not horizon > 0:
         raise DataError(
-            f"censor_at must be a positive time in the units of {codec.name!r}, not {censor_at!r}."
+            f"censor_at must be a positive time in the units of {codec.name!r}, not {literal(censor_at)}."
         )
     if late := np.count_nonzero((given.exact | given.matched).get(time, np.empty(0)) > horizon):
         raise DataError(

@@ -155,7 +155,7 @@ def _check_values(codec: Codec, column: Column, values: np.ndarray) -> None:
     low, high = column.allowed
     if len(outside := present[(present < low) | (present > high)]):
         raise DataError(
-            f"Column {codec.name!r} is given as {codec.show(outside[0])!r}, outside the fitted range "
+            f"Column {codec.name!r} is given as {literal(codec.show(outside[0]))}, outside the fitted range "
             f"{codec.show(low)} to {codec.show(high)}. The model cannot extrapolate: stay within that range."
         )
     if codec.whole and len(broken := present[present % 1 != 0]):

@@ -20,7 +20,7 @@ def pack(description: dict[str, Any], tensors: dict[str, Tensor]) -> bytes:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     envelope = {"format": FORMAT, "written_by": VERSION, "model": description}
     # Among the tensors, so that the metadata of a private model depends on no row.
-    checksum = torch.tensor(list(_digest(description, tensors)), dtype=torch.uint8)
+    checksum = torch.tensor(list(_digest(description, tensors)), dtype=torch.uint8, device="cpu")
     return safetensors.torch.save(tensors | {"sha256": checksum}, {_KEY: json.dumps(envelope)})
 
 

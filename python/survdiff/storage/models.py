@@ -43,14 +43,14 @@ def write_model(saved: Saved) -> bytes:
     if fitted.guarantee is not None and schema.scales:
         # What was learnt joins the weights, so that a reader can check the description to be public.
         knots = [[scale.shares, scale.values] for scale in schema.scales]
-        tensors["scales"] = torch.tensor(knots, dtype=torch.float64)
+        tensors["scales"] = torch.tensor(knots, dtype=torch.float64, device="cpu")
         schema = schema.with_scales(repeat(Scale([], [])))
     description = Description(
         preset=saved.preset,
         schema=schema,
         settings=source.settings,
         plan=source.plan,
-        hazards=source.hazards and source.hazards.plan,
+        hazards=None if source.hazards is None else source.hazards.plan,
         first_format=fitted.first_format,
         patients=source.patients,
         events=fitted.events,
