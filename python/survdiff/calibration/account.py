@@ -7,7 +7,7 @@ from typing import Any
 @dataclass(frozen=True)
 class ModelAccount:
     name: str
-    patients: int | None  # the model's complete cases; format 1 did not record them
+    patients: int | None  # the model's complete cases; a file has them only if they are all the patients
     preserved: list[str]
     not_preserved: list[str]
 

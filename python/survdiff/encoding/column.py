@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.stats import rankdata
 
+from survdiff.blur import blurred_counts
 from survdiff.columns.precision import Precision, learn_precision
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.smoothing import allowed_range, learn_scale
@@ -27,7 +28,7 @@ MISSING, AT_FLOOR, AT_CEILING, ORDINARY = "missing", "at_floor", "at_ceiling", "
 class Column:
     levels: list[float]
     other_states: list[str]
-    missing_share: float | None = 0.0  # None under differential privacy
+    missing_share: float | None = 0.0  # blurred; None under differential privacy
     allowed: tuple[float, float] = (0.0, 0.0)  # the range that `given` may ask for
     precision: Precision = field(default_factory=Precision)
     scale: Scale | None = None
@@ -36,6 +37,7 @@ class Column:
     placement_scale: Scale | None = None
     tie_range: tuple[float, float] = (0.0, 0.0)
     withholds: bool = False  # the cohort had further levels, each of too few patients to be learnt
+    exact_missing_share: float | None = None  # for whoever fitted the model, and never saved
 
     @property
     def states(self) -> int:
@@ -133,7 +135,14 @@ def learn_column(
     present = ~np.isnan(values)
     distinct = np.unique(values[present])
     states = [] if present.all() else [MISSING]
-    column = Column([], states, float(1 - present.mean()), precision=learn_precision(distinct))
+    missing, filled = blurred_counts(np.bincount(present, minlength=2), rng) if states else (0, 1)
+    column = Column(
+        [],
+        states,
+        float(missing / (missing + filled)),
+        precision=learn_precision(distinct),
+        exact_missing_share=float(1 - present.mean()),
+    )
     if levels is not None:
         return replace(column, levels=levels, withholds=len(levels) < len(distinct))
 

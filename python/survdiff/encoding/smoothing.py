@@ -7,7 +7,7 @@ stored figure rests on at least `SMALLEST_GROUP` patients, and is blurred.
 import numpy as np
 from scipy.special import bdtrc, ndtr, ndtri
 
-from survdiff.blur import BLUR_PATIENTS
+from survdiff.blur import BLUR_PATIENTS, blurred_counts
 from survdiff.columns.precision import Precision, learn_precision
 from survdiff.encoding.scales import Scale
 from survdiff.limits import SMALLEST_GROUP
@@ -34,9 +34,8 @@ def learn_scale(values: np.ndarray, rng: np.random.Generator) -> Scale:
 
     # Each piece is a distribution function: its knots, and the share of its patients up to each.
     pieces = [(np.array([value]), np.ones(1)) for value in distinct[heaped > 0]]
-    pieces += [_smoothed(cluster, step, rng) for cluster in clusters]
-    sizes = np.r_[heaped[heaped > 0], [len(cluster) for cluster in clusters]]
-    sizes = np.maximum(sizes + BLUR_PATIENTS * rng.normal(size=len(sizes)), sizes / 2)
+    sizes = blurred_counts(np.r_[heaped[heaped > 0], [len(cluster) for cluster in clusters]], rng)
+    pieces += [_smoothed(*pair, step, rng) for pair in zip(clusters, sizes[len(pieces) :], strict=True)]
     return _mixture(pieces, sizes / sizes.sum())
 
 
@@ -95,19 +94,16 @@ def _heaped(distinct: np.ndarray, counts: np.ndarray, step: float) -> np.ndarray
     return np.where(heaped >= SMALLEST_GROUP, heaped, 0)
 
 
-def _smoothed(ordered: np.ndarray, step: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _smoothed(
+    ordered: np.ndarray, blurred_size: float, step: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Means of disjoint blocks of neighbours, which are narrow in the tails. The outer two are the ends."""
     size = len(ordered)
     first, after = np.searchsorted(ordered, ordered, "left"), np.searchsorted(ordered, ordered, "right")
     spread = ordered + step * ((np.arange(size) - first + 0.5) / (after - first) - 0.5)
 
-    blocks = min(round(BLOCKS_PER_CUBE_ROOT * size ** (1 / 3)), MOST_BLOCKS)
-    reach = -ndtri(min(SMALLEST_GROUP / size, 0.5))
-    edges = [0]
-    for edge in np.round(size * ndtr(np.linspace(-reach, reach, blocks - 1))).astype(int).tolist():
-        if edge - edges[-1] >= SMALLEST_GROUP and size - edge >= SMALLEST_GROUP:
-            edges.append(edge)
-    starts, stops = np.array(edges), np.array([*edges[1:], size])
+    edges, edge_shares = _blocks(size, blurred_size)
+    starts, stops = edges[:-1], edges[1:]
     means = np.add.reduceat(spread, starts) / (stops - starts)
 
     # One more patient shifts a block by about the distance between neighbours. The ends move inwards only,
@@ -120,9 +116,22 @@ def _smoothed(ordered: np.ndarray, step: float, rng: np.random.Generator) -> tup
             [rng.triangular(spread[0], means[0], spread[-1]) if spacing[0] else ordered[0]]
         ), np.ones(1)
     knots = means + np.clip(BLUR_PATIENTS * noise * spacing, *_room(means))
-    shares = (starts + stops) / 2 / size
+    shares = (edge_shares[:-1] + edge_shares[1:]) / 2
     shares[0], shares[-1] = 0, 1
     return knots, shares
+
+
+def _blocks(size: int, blurred_size: float) -> tuple[np.ndarray, np.ndarray]:
+    """The blocks' edges, in patients and as shares. Exact fractions would give the number of patients."""
+    blocks = min(round(BLOCKS_PER_CUBE_ROOT * blurred_size ** (1 / 3)), MOST_BLOCKS)
+    reach = -ndtri(min(SMALLEST_GROUP / blurred_size, 0.5))
+    edges, shares = [0], [0.0]
+    for share in ndtr(np.linspace(-reach, reach, blocks - 1)).tolist():
+        edge = min(max(round(size * share), SMALLEST_GROUP), size - SMALLEST_GROUP)
+        if edge - edges[-1] >= SMALLEST_GROUP:
+            edges.append(edge)
+            shares.append(share)
+    return np.array([*edges, size]), np.array([*shares, 1])
 
 
 def _room(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -30,7 +30,7 @@ class Fitted:
             codec.name: {
                 "role": roles.get(j, "covariate"),
                 "kind": codec.kind,
-                "missing": column.missing_share,
+                "missing": column.exact_missing_share or column.missing_share,
             }
             for j, (codec, column) in enumerate(zip(codecs, schema.columns, strict=True))
         }

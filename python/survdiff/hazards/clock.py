@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from survdiff.blur import blurred_counts
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.smoothing import learn_scale
 from survdiff.limits import SMALLEST_GROUP
@@ -82,6 +83,8 @@ def learn_clock(time: np.ndarray, cause: np.ndarray, causes: int, rng: np.random
         learn_scale(time[cause == way], rng) if count >= SMALLEST_GROUP else common if count else None
         for way, count in enumerate(counts)
     ]
+    sizes = blurred_counts(np.r_[np.count_nonzero(~left), counts], rng)
+    counts, share_left = sizes[1:], 1 - sizes[0] / sizes.sum()
     # Half of the weight goes to the events, however rare they are.
     weights = counts / max(counts[1:].sum(), 1)
     weights[0] = min(counts[0], 1)
@@ -98,5 +101,5 @@ def learn_clock(time: np.ndarray, cause: np.ndarray, causes: int, rng: np.random
     shares, first = np.unique(shares, return_index=True)
     inner = (shares > 0) & (shares < 1 - 1e-9)
     return Clock(
-        grid[chosen[first[inner]]].tolist(), (np.r_[0, shares[inner], 1] * left.mean()).tolist(), scales
+        grid[chosen[first[inner]]].tolist(), (np.r_[0, shares[inner], 1] * share_left).tolist(), scales
     )

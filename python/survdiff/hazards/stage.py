@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from survdiff.blur import blurred_counts
 from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
 from survdiff.hazards.clock import STILL_FOLLOWED, Clock, learn_clock
@@ -23,7 +24,7 @@ class HazardPlan:
     clock: Clock
     later: list[int]
     study_end: float | None
-    code_shares: list[list[float]]  # of the status codes within censoring, then within each cause
+    code_shares: list[list[float]]  # of the status codes within censoring, each cause, and the study end
 
 
 class HazardStage:
@@ -48,10 +49,10 @@ class HazardStage:
         entry = outcome.entry_of(values)
         time = column.precision.round(time if entry is None else entry + time)
         if self.plan.study_end is not None:
-            way[time >= self.plan.study_end] = 0
+            way[time >= self.plan.study_end] = len(outcome.causes) + 1
             time = np.minimum(time, self.plan.study_end)
         status = np.empty(len(values))
-        for number, codes in enumerate([outcome.censored, *outcome.causes]):
+        for number, codes in enumerate([outcome.censored, *outcome.causes, outcome.censored]):
             position = np.searchsorted(
                 np.cumsum(self.plan.code_shares[number])[:-1], uniforms[way == number, 2]
             )
@@ -93,10 +94,14 @@ def plan_hazards(schema: Schema, values: np.ndarray, rng: np.random.Generator) -
     outcome, study_end = schema.outcome, schema.outcome.study_end(values)
     if outcome.entry is not None and schema.columns[outcome.time].scale is None:
         return None
-    clock = learn_clock(*_exits_of(schema, values, study_end), len(outcome.causes), rng)
-    shares = []
-    for codes in [outcome.censored, *outcome.causes]:
-        counts = (values[:, outcome.event, None] == codes).sum(0) * rng.uniform(0.98, 1.02, len(codes)) + 1e-9
+    duration, way = _exits_of(schema, values, study_end)
+    clock, shares = learn_clock(duration, way, len(outcome.causes), rng), []
+    # Those whom the study outlasts often have a code of their own.
+    for number, codes in [
+        *enumerate([outcome.censored, *outcome.causes]),
+        (STILL_FOLLOWED, outcome.censored),
+    ]:
+        counts = blurred_counts((values[way == number, outcome.event, None] == codes).sum(0), rng) + 1e-9
         shares.append((counts / counts.sum()).tolist())
     return HazardPlan(clock, later_columns(schema, values), study_end, shares)
 

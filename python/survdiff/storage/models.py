@@ -1,5 +1,6 @@
 """A fitted model to bytes and back."""
 
+from dataclasses import replace
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from survdiff.calibration.tilt import Tilt
 from survdiff.diffusion.networks import build_denoiser, fewest_weights
 from survdiff.diffusion.objective import LOSSES
 from survdiff.encoding.channels import layout_of
@@ -54,11 +56,20 @@ def write_model(saved: Saved) -> bytes:
         first_format=fitted.first_format,
         patients=source.patients,
         events=fitted.events,
-        tilt=fitted.tilt,
+        tilt=None if fitted.tilt is None else _without_complete_cases(fitted.tilt, source.patients),
         guarantee=fitted.guarantee,
         annotations=saved.annotations,
     )
     return container.pack(MODEL.write(description), tensors)
+
+
+def _without_complete_cases(tilt: Tilt, patients: int) -> Tilt:
+    """Their number, in two files a patient apart, would tell whether that patient had a missing value."""
+    models = [
+        model if model.patients == patients else replace(model, patients=None)
+        for model in tilt.account.models
+    ]
+    return replace(tilt, account=replace(tilt.account, models=models))
 
 
 def read_model(payload: bytes, device: torch.device) -> Saved:
