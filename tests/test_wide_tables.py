@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
-from survdiff import SurvDiff, load
+from survdiff import DataWarning, SurvDiff, load
 
 GROUP = 5
 
@@ -30,3 +31,18 @@ def test_many_flags_do_not_make_training_diverge():
     flags = grouped_table(1000, 30, lambda values: (values > 0.85).astype(int))
     history = SurvDiff(seed=1, calibrate=False, steps=160).fit(flags, "time", "status").history_
     assert history.discrete.tail(20).mean() < history.discrete.head(20).mean()
+
+
+def test_more_columns_than_patients_keep_a_modules_correlation():
+    rng = np.random.default_rng(0)
+    genes = pd.DataFrame(rng.normal(size=(150, 200))).add_prefix("x")
+    genes.iloc[:, :30] += rng.normal(size=(150, 1))
+    real = genes.assign(time=rng.exponential(size=150), status=rng.integers(2, size=150))
+    with pytest.warns(DataWarning, match="its own averages expose it"):
+        synthetic = (
+            SurvDiff(seed=1, calibrate=False, steps=100).fit(real, "time", "status").sample(1000, seed=1)
+        )
+    expected, found = (table[genes.columns].corr().to_numpy() for table in (real, synthetic))
+    module = np.triu_indices(30, 1)
+    assert 0.85 <= found[module].mean() / expected[module].mean() <= 1.15
+    assert found[30:, :30].std() < expected[30:, :30].std()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from lifelines import CoxPHFitter
+from lifelines import AalenJohansenFitter, CoxPHFitter
 
 CROSSING_TIME = 6.0
 
@@ -48,6 +48,12 @@ def crossing_trial(seed, size):
 
 def cox(table, formula, **options):
     return CoxPHFitter().fit(table, "time", "status", formula=formula, **options)
+
+
+def incidence(table, cause, censored, times):
+    codes = np.select([table.status == cause, table.status != censored], [1, 2], 0)
+    untied = table.time + np.random.default_rng(0).uniform(0, 1e-4, len(table))
+    return AalenJohansenFitter(calculate_variance=False).fit(untied, codes, 1).predict(times).to_numpy()
 
 
 def crossing(table):

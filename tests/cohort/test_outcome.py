@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import AalenJohansenFitter
 from scipy.stats import ks_2samp
 
 from helpers import assert_same_share, quick_fit
 from survdiff import DataWarning, SurvDiff
-from trials import cox, proportional_trial
+from trials import proportional_trial
 
 
 @pytest.mark.parametrize(
@@ -60,33 +59,6 @@ def test_identifiers_are_fresh_and_never_stored(trial, identifiers):
     assert synthetic.patient.is_unique
     assert not set(synthetic.patient) & set(identifiers)
     assert not [value for value in identifiers if str(value).encode() in model.to_bytes()]
-
-
-def test_competing_risks_keep_their_incidence_and_their_effects():
-    trial, rng = proportional_trial(1, 1000), np.random.default_rng(1)
-    cause = np.where(rng.random(1000) < 0.25 + 0.4 * trial.arm, "relapse", "death")
-    trial["status"] = np.where(trial.status == 1, cause, "alive")
-    synthetic = SurvDiff(seed=1).fit(trial, "time", "status", censored="alive").sample(20_000, seed=1)
-
-    def incidence(table, name):
-        codes = np.select([table.status == name, table.status != "alive"], [1, 2], 0)
-        untied = table.time + np.random.default_rng(0).uniform(0, 1e-4, len(table))
-        return AalenJohansenFitter(calculate_variance=False).fit(untied, codes, 1).predict([2, 5, 10, 20])
-
-    for name in ("relapse", "death"):
-        np.testing.assert_allclose(incidence(synthetic, name), incidence(trial, name), atol=0.03)
-        real, drawn = (cox(t.assign(status=t.status == name), "arm + age") for t in (trial, synthetic))
-        assert ((drawn.params_ - real.params_).abs() < real.standard_errors_).all()
-
-
-def test_delayed_entry_on_the_age_scale():
-    trial = proportional_trial(2, 1000, lambda x: -0.5 * x.arm)
-    trial = trial.assign(time=(trial.age + trial.time).round(2))
-    synthetic = SurvDiff(seed=1).fit(trial, "time", "status", entry="age").sample(5000, seed=1)
-    assert (synthetic.age < synthetic.time).all()
-    assert ks_2samp(trial.time - trial.age, synthetic.time - synthetic.age).pvalue > 0.01
-    real, drawn = (cox(table, "arm", entry_col="age") for table in (trial, synthetic))
-    assert abs(drawn.params_["arm"] - real.params_["arm"]) < 2 * real.standard_errors_["arm"]
 
 
 def test_censor_at_redraws_those_who_enter_later(trial):

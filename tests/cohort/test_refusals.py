@@ -82,12 +82,15 @@ def test_refused(trial, change, roles, message):
         ({"code": [f"MRN{row // 2}" for row in ROWS]}, "'code'.*identifier that repeats"),
         ({"patient_id": ROWS // 6}, "'patient_id'.*identifier that repeats"),
         ({"band": [f"{row % 50}+" for row in ROWS]}, "'band' has 50 labels like '0\\+'"),
-        ({"phone": np.where(ROWS < 2, 5_550_100 + ROWS, np.nan)}, "'phone' is filled for only 2 patients"),
+        ({"phone": np.where(ROWS < 2, 5_550_100 + ROWS, np.nan)}, "'phone' has .* fewer than 5.*2 rows"),
         ({"status": pd.Categorical(cycle("Dead", "Living"))}, "'Dead' as its first level"),
         ({"status": pd.Categorical(cycle("alive", "dead"), ["lost", "alive", "dead"])}, "never has.*'lost'"),
         ({"gene": pd.Categorical(cycle("AA", "Aa", "aa"))}, "'gene'.*learnt as 3 categories"),
         ({"nodes": cycle("0", "1", "n/a")}, "'nodes'.*mark for missing"),
-        ({"note": [f"note {row}" if row < 4 else None for row in ROWS]}, "'note' has 4 labels that each"),
+        (
+            {"note": [f"note {row}" if row < 4 else None for row in ROWS]},
+            "'note' has .* fewer than 5.*4 rows",
+        ),
     ],
 )
 def test_warned(trial, change, message):

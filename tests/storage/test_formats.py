@@ -1,4 +1,4 @@
-"""Models that earlier releases saved, from simulated patients. Never write these files again."""
+"""Saved models of simulated patients. Never write a released format's files again."""
 
 import io
 import pickle
@@ -10,6 +10,7 @@ import pytest
 import survdiff
 from survdiff.model import from_bytes
 from survdiff.storage.container import FORMAT, pack, unpack
+from survdiff.storage.tilt_records import TILT
 
 MODELS = Path(__file__).parents[1] / "models"
 
@@ -18,12 +19,16 @@ def load(name):
     return survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in MODELS.glob("*.survdiff")))
-def test_a_saved_model_gives_the_rows_that_it_gave(name):
+def assert_gives_its_rows(model, name):
     expected = pd.read_csv(MODELS / f"{name}.csv")
-    drawn = pd.read_csv(io.StringIO(load(name).sample(len(expected), seed=1).to_csv(index=False)))
+    drawn = pd.read_csv(io.StringIO(model.sample(len(expected), seed=1).to_csv(index=False)))
     # Another processor rounds differently, which can move a value by its last recorded digit.
     pd.testing.assert_frame_equal(drawn, expected, rtol=0.02, atol=0.011)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in MODELS.glob("*.survdiff")))
+def test_a_saved_model_gives_the_rows_that_it_gave(name):
+    assert_gives_its_rows(load(name), name)
 
 
 def test_every_format_has_a_saved_model():
@@ -67,8 +72,27 @@ def test_a_migrated_model_survives_being_saved_again(name):
     assert again.describe() == model.describe()
 
 
-def test_the_rows_follow_the_lowest_chance_in_the_file():
-    _, stored, tensors = unpack(load("format-1-tilted").to_bytes())
-    stored["tilt"]["lowest_chance"] = 0.03
-    changed = from_bytes(pack(stored, tensors), "cpu")
-    assert not changed.sample(400, seed=1).equals(load("format-1-tilted").sample(400, seed=1))
+@pytest.mark.parametrize(
+    ("name", "record", "key", "value"),
+    [
+        ("format-1-tilted", "tilt", "lowest_chance", 0.03),
+        ("format-2-registry", "tilt", "lowest_chance", 0.03),
+        ("format-2-registry", "plan", "fewest_chunk_rows", 64),
+        ("format-2-entry", "settings", "time_frequency", 1.4),
+        ("format-2-wide", "settings", "rho", 6.0),
+        ("format-2-paper", "settings", "sigma_max", 19.0),
+        ("format-2-private", "settings", "sampling_steps", 11),
+    ],
+)
+def test_the_kept_rows_show_a_change_in_a_saved_constant(name, record, key, value):
+    _, stored, tensors = unpack(load(name).to_bytes())
+    stored[record][key] = value
+    with pytest.raises(AssertionError, match="are different"):
+        assert_gives_its_rows(from_bytes(pack(stored, tensors), "cpu"), name)
+
+
+def test_format_2_holds_every_kind_of_feature():
+    features = unpack(load("format-2-registry").to_bytes())[1]["tilt"]["features"]
+    assert {each["record"] for each in features} == {
+        each.tag for each in TILT.fields["features"].each.records
+    }

@@ -1,0 +1,97 @@
+"""Several preserved models, splines, and what `describe` may claim for them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from survdiff import DataError, DataWarning, SurvDiff
+from trials import cox, proportional_trial
+
+SIZE, COPIES = 400, 30
+NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the blur
+UNDERTRAINED = {"seed": 1, "steps": 20, "sampling_steps": 4, "findings": False}
+MODELS = {
+    "crude": "arm",
+    "adjusted": "arm + age + subgroup",
+    "curved": "arm + ns(marker, knots = c(-0.5, 0.5), Boundary.knots = c(-2, 2))",
+}
+
+
+def errors(real, synthetic, formula):
+    expected, found = (cox(table, formula) for table in (real, synthetic))
+    return ((found.params_ - expected.params_) / expected.standard_errors_).abs()
+
+
+def with_natural_spline(table):
+    """Truncated powers that span the natural splines with the knots of the curved model."""
+    cubes = [
+        ((table.marker - k).clip(0) ** 3 - (table.marker - 2).clip(0) ** 3) / (2 - k) for k in (-2, -0.5, 0.5)
+    ]
+    return table.assign(first=cubes[0] - cubes[2], second=cubes[1] - cubes[2])
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    """The marker confounds the arm, so each model has an effect of the arm of its own."""
+    table = proportional_trial(8, SIZE, lambda x: 0.3 * x.marker**2 + 0.8 * x.subgroup)
+    treated = np.random.default_rng(8).random(SIZE) < 0.35 + 0.3 * table.subgroup
+    return table.assign(arm=treated.astype(int)).drop(columns=["stage", "weight"])
+
+
+@pytest.fixture(scope="module")
+def several(cohort):
+    return SurvDiff(**UNDERTRAINED).fit(cohort, "time", "status", preserve=MODELS)
+
+
+def test_each_of_several_models_is_reproduced(cohort, several):
+    plain = SurvDiff(calibrate=False, **UNDERTRAINED).fit(cohort, "time", "status")
+    real, *drawn = map(
+        with_natural_spline, [cohort, *(model.sample(COPIES * SIZE, seed=1) for model in (several, plain))]
+    )
+    formulas = [MODELS["crude"], MODELS["adjusted"], "arm + marker + first + second"]
+    calibrated, uncalibrated = (max(errors(real, table, each).max() for each in formulas) for table in drawn)
+    assert calibrated < 3 * NOISE < uncalibrated
+
+
+def test_each_model_is_described(several):
+    described = several.describe()["models"]
+    assert [(each["name"], len(each["preserved"]), each["not_preserved"]) for each in described] == [
+        ("crude", 1, []),
+        ("adjusted", 3, []),
+        ("curved", 2, []),
+    ]
+
+
+def test_the_models_own_rows_as_given_agree_with_plain_draws(several):
+    plain = several.sample(COPIES * SIZE, seed=1)
+    again = several.sample(given=plain.drop(columns=["time", "status"]), seed=2)
+    # In the standard errors of one large table, two of them differ by √2.
+    assert errors(plain, again, MODELS["adjusted"]).max() < 3 * np.sqrt(2)
+
+
+def test_a_term_is_preserved_only_in_the_model_that_was_asked_for(cohort):
+    preserve = {"crude": "arm", "smooth": "arm + pspline(marker)"}
+    with pytest.warns(DataWarning) as caught:
+        facts = SurvDiff(**UNDERTRAINED).fit(cohort, "time", "status", preserve=preserve).describe()
+    assert "only in a model without 'pspline(marker)'" in " ".join(str(each.message) for each in caught)
+    assert [each["preserved"] for each in facts["models"]] == [["arm"], []]
+    assert "arm" in facts["not_preserved"]
+    assert facts["preserved"] == []
+
+
+@pytest.mark.parametrize("options", [{"calibrate": False}, {"preset": "paper"}])
+@pytest.mark.parametrize("preserve", ["agee", {"crude": "arm", "adjusted": "arm + ns(agee, 3)"}])
+def test_a_bad_model_is_an_error_with_calibration_off(cohort, options, preserve):
+    with pytest.raises(DataError, match="Did you mean 'age'"):
+        SurvDiff(steps=1, **options).fit(cohort, "time", "status", preserve=preserve)
+
+
+def test_scattered_missing_values_do_not_cripple_calibration(cohort):
+    """One patient in five is a complete case, and the analyst's smaller model uses all of them."""
+    rng = np.random.default_rng(0)
+    labs = pd.DataFrame(rng.normal(size=(SIZE, 5)).round(1)).mask(rng.random((SIZE, 5)) < 0.27)
+    real = cohort.drop(columns="marker").join(labs.add_prefix("lab"))
+    synthetic = SurvDiff(**UNDERTRAINED).fit(real, "time", "status").sample(COPIES * SIZE, seed=1)
+    filled = [table.fillna(0) for table in (real, synthetic)]
+    formula = " + ".join(real.columns.drop(["time", "status"]))
+    assert errors(*filled, formula)[["arm", "age", "subgroup"]].max() < 3 * NOISE

@@ -1,0 +1,44 @@
+"""An interaction and a curve that nobody names, in a cohort too small for the hazards to keep them whole."""
+
+import numpy as np
+import pytest
+
+from survdiff import SurvDiff
+from trials import cox, proportional_trial
+
+SIZE, COPIES = 500, 30
+NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the blur
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return proportional_trial(9, SIZE, lambda x: 0.3 * x.marker**2 - 0.9 * x.arm * x.subgroup)
+
+
+@pytest.fixture(scope="module")
+def fits(cohort):
+    models = (SurvDiff(seed=1, steps=60, findings=findings) for findings in (True, False))
+    return [(model.fit(cohort, "time", "status"), model.sample(COPIES * SIZE, seed=1)) for model in models]
+
+
+@pytest.mark.parametrize(
+    ("formula", "term"), [("arm * subgroup", "arm:subgroup"), ("rank + square", "square")]
+)
+def test_it_is_kept_with_findings_and_less_so_without(cohort, fits, formula, term):
+    def estimate(table):
+        rank = np.searchsorted(np.sort(cohort.marker), table.marker) / SIZE - 0.5
+        return cox(table.assign(rank=rank, square=rank**2), formula)
+
+    real = estimate(cohort)
+    with_findings, without = (
+        abs(estimate(table).params_[term] - real.params_[term]) / real.standard_errors_[term]
+        for _, table in fits
+    )
+    assert with_findings < 3 * NOISE < without
+
+
+def test_the_description_lists_them(fits):
+    kept = fits[0][0].describe()["findings"]["kept"]
+    assert "curve in marker" in kept
+    assert [name for name in kept if name.startswith("interaction of arm") and "subgroup" in name]
+    assert fits[1][0].describe()["findings"] == {"kept": [], "not_kept": [], "unexamined": 0}
