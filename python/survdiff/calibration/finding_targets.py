@@ -1,7 +1,6 @@
 """The cohort's findings as targets: each one's mean influence must be the real patients'."""
 
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from survdiff.blur import blur_in_standard_errors
 from survdiff.calibration.targets import MeanTarget
 from survdiff.calibration.tilt import stacked
 from survdiff.encoding.schema import Schema
-from survdiff.findings.estimating import batches, estimate_batch, influence_of, mean_over, narrowed
+from survdiff.findings.estimating import batches, estimate_batch, influence_of, mean_over
 from survdiff.findings.screening import STANDS_OUT, shortlist
 from survdiff.findings.variables import choose_variables
 
@@ -39,10 +38,11 @@ def finding_targets(
     blur, features, means, names, scores = blur_in_standard_errors(patients), [], [], [], []
     for batch in batches(variables, listed):
         fit = estimate_batch(batch, outcome, real)
-        chosen = np.abs(fit.z) > STANDS_OUT
+        # Also where only the generator shows an effect, or effects would be pushed up and never down.
+        chosen = np.maximum(np.abs(fit.z), np.abs([listed[each] for each in batch.originals])) > STANDS_OUT
         if not chosen.any():
             continue
-        batch = narrowed(batch.variables, list(compress(batch.analyses, chosen)))
+        batch = batch.select(chosen)
         coefficients = fit.coefficients[chosen]
         coefficients += rng.normal(size=coefficients.shape) * blur * fit.std_errors[chosen, None]
         influence, _ = influence_of(batch, outcome, coefficients, reference)

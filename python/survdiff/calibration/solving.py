@@ -17,6 +17,7 @@ from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
 from survdiff.findings.estimating import mean_over
+from survdiff.findings.screening import STANDS_OUT
 from survdiff.survival.terms import Model
 from survdiff.wording import listing
 
@@ -164,9 +165,12 @@ def _model_account(
 def _findings_account(findings: Findings, gaps: np.ndarray) -> tuple[list[str], list[str]]:
     """The names of those kept and of those not, each in the order of the screen."""
     kept = gaps <= np.maximum(FINDING_KEPT, SMALL_PART * np.abs(findings.z))
-    if far := list(compress(findings.names, ~kept & (gaps > FINDING_FAR))):
+    found = np.abs(findings.z) > STANDS_OUT
+    # Those that were picked from many for differing most would differ by this much in a second real cohort.
+    limit = max(FINDING_FAR, math.sqrt(2 * math.log1p(findings.unexamined)))
+    if far := list(compress(findings.names, found & ~kept & (gaps > limit))):
         warn(
-            f"Calibration could not keep {len(far)} of the cohort's findings to within {FINDING_FAR:g} "
+            f"Calibration could not keep {len(far)} of the cohort's findings to within {limit:.2g} "
             f"standard errors, such as {listing(far[:3])}. Name those that matter in preserve."
         )
-    return list(compress(findings.names, kept)), list(compress(findings.names, ~kept))
+    return list(compress(findings.names, found & kept)), list(compress(findings.names, found & ~kept))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,11 @@ class Batch(NamedTuple):
 
     variables: list[Variable]
     analyses: list[Analysis]
+    originals: list[Analysis]  # with their positions in the full list of variables
+
+    def select(self, chosen: np.ndarray) -> "Batch":
+        kept = _narrowed(self.variables, list(compress(self.analyses, chosen)))
+        return kept._replace(originals=list(compress(self.originals, chosen)))
 
     @property
     def is_cox(self) -> bool:
@@ -48,14 +54,14 @@ def batches(variables: list[Variable], analyses: Iterable[Analysis]) -> list[Bat
     groups: dict[tuple[int, int], list[Analysis]] = {}
     for analysis in analyses:
         groups.setdefault((WIDTHS[analysis.family], analysis.cause), []).append(analysis)
-    return [narrowed(variables, groups[key]) for key in sorted(groups)]
+    return [_narrowed(variables, groups[key]) for key in sorted(groups)]
 
 
-def narrowed(variables: list[Variable], analyses: list[Analysis]) -> Batch:
+def _narrowed(variables: list[Variable], analyses: list[Analysis]) -> Batch:
     used = sorted({position for analysis in analyses for position in (analysis.first, analysis.second)})
     new = {old: position for position, old in enumerate(used)}
     renumbered = [replace(each, first=new[each.first], second=new[each.second]) for each in analyses]
-    return Batch([variables[position] for position in used], renumbered)
+    return Batch([variables[position] for position in used], renumbered, analyses)
 
 
 def estimate_batch(batch: Batch, outcome: Outcome, values: np.ndarray) -> Estimates:
@@ -79,9 +85,11 @@ def influence_of(
     """The influence near these estimates, and the change in an estimate for a mean influence of one."""
     basis = spaced(basis, MOST_FITTED_ROWS)
     if batch.is_cox:
-        return cox_influence(outcome, *batch, coefficients, basis)
+        return cox_influence(outcome, batch.variables, batch.analyses, coefficients, basis)
     summaries = summarise_pairs(batch.analyses, coded(batch.variables, basis))
-    return CorrelationInfluence(*batch, summaries.round(5).tolist()), summaries[:, -1] ** -0.5
+    return CorrelationInfluence(batch.variables, batch.analyses, summaries.round(5).tolist()), summaries[
+        :, -1
+    ] ** -0.5
 
 
 def mean_over(values: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -26,27 +26,31 @@ Key = tuple[str, int, bool]  # family, cause and side
 
 def shortlist(
     variables: list[Variable], outcome: Outcome, real: np.ndarray, other: np.ndarray, most: int
-) -> tuple[list[Analysis], int]:
-    """The analyses with a |z| near `STANDS_OUT` or beyond in either table that differ most, and how many
-    others had.
+) -> tuple[dict[Analysis, float], int]:
+    """Analyses that nearly stand out in either table, with their z in `other`; and how many more do.
+
+    Of too many, crude effects come first, up to half of the list, and then those that differ most.
     """
     if not variables:
-        return [], 0
+        return {}, 0
     patients, rows = len(real), max(MOST_SCREENED_VALUES // len(variables), 2000)
     ours, theirs = (_Screen(variables, spaced(table, rows), outcome, patients) for table in (real, other))
     paired = np.sort(np.argsort(-ours.strength(), kind="stable")[:MOST_PAIRED])
 
-    found = []
+    found: dict[Analysis, tuple[float, float]] = {}
     for ((family, cause, side), z, allowed), (_, other_z, _) in zip(
         ours.tests(paired), theirs.tests(paired), strict=True
     ):
         standing_out = allowed & (np.maximum(np.abs(z), np.abs(other_z)) > STANDS_OUT - ROUGHNESS)
         for index in np.argwhere(standing_out):
             first, second = paired[index].tolist() if z.ndim == 2 else (int(index[0]), 0)
-            gap = abs(z[tuple(index)] - other_z[tuple(index)])
-            found.append((gap, Analysis(family, cause, first, second, side)))
-    found.sort(key=lambda pair: -pair[0])
-    return [analysis for _, analysis in found[:most]], max(len(found) - most, 0)
+            found[Analysis(family, cause, first, second, side)] = z[tuple(index)], other_z[tuple(index)]
+    crude = sorted(
+        (each for each in found if each.family == "crude"), key=lambda each: -abs(sum(found[each]))
+    )
+    differing = sorted(found, key=lambda each: -abs(found[each][0] - found[each][1]))
+    listed = list(dict.fromkeys(crude[: most // 2] + differing))[:most]
+    return {each: float(found[each][1]) for each in listed}, len(found) - len(listed)
 
 
 class _Screen:
