@@ -9,15 +9,19 @@
 #' @param progress Whether to show a progress bar. `NULL` shows one in interactive use.
 #' @param ... Single hyperparameters of the Python core, by name. These are experimental, and an unknown
 #'   one is an error in [survdiff_fit()].
+#' @param findings Whether calibration also keeps what stands out among the analyses that nobody named: crude
+#'   and subgroup effects, interactions, curves, effects that change with time, censoring, and associations
+#'   between covariates. [summary()][summary.survdiff_model] lists them. It needs `calibrate = TRUE`.
 #' @return A list of class `survdiff_control`, for the `control` argument of [survdiff_fit()].
 #' @examples
 #' survdiff_control(epochs = 200, calibrate = FALSE)
 #' @export
 survdiff_control <- function(preset = "default", epochs = NULL, device = "auto", calibrate = TRUE,
-                             progress = NULL, ...) {
+                             progress = NULL, ..., findings = TRUE) {
   check_string(preset)
   check_string(device)
   check_flag(calibrate)
+  check_flag(findings)
   if (!is.null(epochs)) check_count(epochs)
   if (!is.null(progress)) check_flag(progress)
   settings <- list(...)
@@ -29,7 +33,10 @@ survdiff_control <- function(preset = "default", epochs = NULL, device = "auto",
     stop_usage("Give {.arg {misplaced}} to {.fn survdiff_fit}, not to {.fn survdiff_control}.")
   }
   structure(
-    list(preset = preset, epochs = epochs, device = device, calibrate = calibrate, progress = progress, ...),
+    list(
+      preset = preset, epochs = epochs, device = device, calibrate = calibrate, progress = progress,
+      findings = findings, ...
+    ),
     class = "survdiff_control"
   )
 }

@@ -62,12 +62,13 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   real <- bare_table(real, "real")
   synthetic <- bare_table(synthetic, "synthetic")
   check_size(formula, real)
-  plan <- read_formula(formula, real, ids, preserve = terms, preserve_arg = "terms")
+  plan <- read_formula(formula, real, ids)
+  terms <- read_model(terms, "terms", formula, real, plan)
   check_keys(keys, names(real), plan$columns)
   tell_left_out(setdiff(names(synthetic), plan$columns), "compared")
 
   request <- list(
-    roles = plan$roles, terms = I(plan$preserve), models = I(models), seed = resolve_seed(seed),
+    roles = plan$roles, terms = I(terms), models = I(models), seed = resolve_seed(seed),
     keys = I(as.character(keys))
   )
   reply <- call_python(

@@ -14,6 +14,12 @@
 #' * `Surv(entry, exit, status)` gives delayed entry. Left and interval censoring, and several rows a patient,
 #'   are refused.
 #'
+#' @section Preserved models:
+#' A model may hold columns, `factor()`, `log()`, `sqrt()`, powers, products, `strata()`, and the splines
+#' [ns()][splines::ns] and [bs()][splines::bs] with `df`, `knots`, `Boundary.knots` or `degree`. Any other term
+#' warns and falls back to its columns' main effects. That is another model, so none of its terms is then
+#' called preserved. [summary()][summary.survdiff_model] gives the outcome for each model.
+#'
 #' @section Columns:
 #' Numbers, logicals, text, factors, dates, date-times, durations and labelled columns come back in their own
 #' class, with their levels, labels, contrasts and time zone. Missing values are modelled. Row names and
@@ -26,9 +32,9 @@
 #'   as fresh values.
 #' @param order Rules that hold in every row, as a list of pairs of column names: `list(c("a", "b"))` means
 #'   that `a` is at most `b`.
-#' @param preserve A one-sided formula with the terms whose Cox estimates calibration reproduces, by default
-#'   the right side of `formula`. It may hold columns, `factor()`, `log()`, `sqrt()`, powers, products and
-#'   `strata()`. Any other term warns and falls back to its columns' main effects.
+#' @param preserve The Cox model whose estimates calibration reproduces, as a one-sided formula: by default
+#'   the right side of `formula`. A named list gives several, as in
+#'   `list(crude = ~ arm, adjusted = ~ arm + ns(age, 3))`.
 #' @param privacy `NULL`, or [survdiff_privacy()] for differentially private training.
 #' @param seed A whole number, which leaves R's random numbers alone. `NULL` draws one from them, so that
 #'   [set.seed()] works.
@@ -43,6 +49,13 @@
 #' fit <- survdiff_fit(Surv(time, status) ~ age + sex + ph.ecog, data = lung, seed = 1)
 #' fit
 #' coxph(Surv(time, status) ~ age + sex + ph.ecog, data = simulate(fit, seed = 1))
+#'
+#' # A crude and an adjusted hazard ratio, both kept
+#' fit <- survdiff_fit(
+#'   Surv(time, status) ~ age + sex, data = lung, seed = 1,
+#'   preserve = list(crude = ~ sex, adjusted = ~ sex + splines::ns(age, 3))
+#' )
+#' summary(fit)
 #' @export
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
                          seed = NULL, control = survdiff_control()) {
@@ -57,7 +70,8 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   data <- bare_table(data)
   check_size(formula, data)
   if (!is.null(privacy)) check_declaration(privacy, data)
-  plan <- read_formula(formula, data, ids, order, preserve, privacy)
+  plan <- read_formula(formula, data, ids, order, privacy)
+  preserved <- read_preserve(preserve, formula, data, plan)
   cohort <- data[plan$columns]
   check_columns(cohort)
   tell_left_out(setdiff(names(data), plan$columns), "synthesised")
@@ -66,8 +80,8 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   request <- list(
     options = unclass(control)[names(control) != "progress"],
     seed = seed,
-    roles = plan$roles,
-    preserve = I(plan$preserve),
+    roles = c(plan$roles, implied_terms = names_no_terms(preserve %||% formula)),
+    preserve = preserved,
     annotations = list(
       formula = deparse1(formula),
       rescaled_time = rescaled_time(formula),

@@ -1,4 +1,4 @@
-# From the arguments of survdiff_fit() to the columns to synthesise, their roles and the terms to preserve.
+# From the arguments of survdiff_fit() to the columns to synthesise, their roles and the formula's terms.
 
 check_formula <- function(formula) {
   if (!rlang::is_formula(formula, lhs = TRUE)) {
@@ -6,8 +6,7 @@ check_formula <- function(formula) {
   }
 }
 
-read_formula <- function(formula, data, ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
-                         preserve_arg = "preserve") {
+read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL) {
   ids <- read_ids(ids, data)
   order <- read_order(order, data)
   outcome <- read_outcome(formula, data, privacy)
@@ -20,7 +19,7 @@ read_formula <- function(formula, data, ids = NULL, order = NULL, preserve = NUL
   list(
     columns = columns,
     roles = c(outcome, list(ids = I(ids), order = order)),
-    preserve = read_preserve(preserve, preserve_arg, formula, data, columns, ids) %||% right$labels
+    terms = right$labels
   )
 }
 
@@ -49,18 +48,6 @@ read_order <- function(order, data) {
   unname(lapply(pairs, unname))
 }
 
-read_preserve <- function(preserve, arg, formula, data, columns, ids) {
-  if (is.null(preserve)) {
-    return(NULL)
-  }
-  if (!rlang::is_formula(preserve, lhs = FALSE)) {
-    stop_usage("{.arg {arg}} must be a one-sided formula such as {.code ~ age + arm * sex}.")
-  }
-  model <- rlang::new_formula(formula[[2]], preserve[[2]], environment(preserve))
-  check_known(intersect(all.vars(preserve), names(data)), columns, arg, "must be in the formula too")
-  read_terms(model, data[columns], ids, arg)$labels
-}
-
 read_terms <- function(formula, data, ids, where) {
   env <- environment(formula)
   # terms() warns about its own internals when `. - x` names an absent x, which columns_in() then reports.
@@ -78,7 +65,10 @@ read_terms <- function(formula, data, ids, where) {
   is_used <- rowSums(in_term) > 0 | seq_along(variables) %in% offsets
   list(
     # An offset changes the estimates, so Python must see it to say that it is not preserved.
-    labels = c(labels[kept], vapply(variables[offsets], deparse1, "")),
+    labels = c(
+      vapply(labels[kept], with_spline_constants, "", names(data), env, USE.NAMES = FALSE),
+      vapply(variables[offsets], deparse1, "")
+    ),
     columns = unique(unlist(columns[is_used])),
     clusters = clusters,
     removed = unique(unlist(columns[-1][!is_used[-1]]))

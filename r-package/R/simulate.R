@@ -122,7 +122,8 @@ read_censor_at <- function(censor_at, about) {
     censor_at <- as.vector(unclass(censor_at))
   } else {
     fitted_unit <- about$annotations$prototypes[[time]]$attributes$units
-    unit <- if (!is_duration) "secs" else if (is.null(fitted_unit)) "days" else attribute_from_json(fitted_unit)
+    unit <- if (is_duration) "days" else "secs"
+    if (is_duration && !is.null(fitted_unit)) unit <- attribute_from_json(fitted_unit)
   }
   if (!is_number(censor_at)) {
     stop_usage("{.arg censor_at} must be one number, in the units of column {.val {time}}.")

@@ -1,12 +1,19 @@
 #' Describe a fitted model
 #'
-#' `print()` says how the outcome was read. `summary()` adds the columns, and the terms whose Cox estimates
-#' are preserved by construction. `plot()` shows the training losses. None of them starts Python.
+#' `print()` says how the outcome was read, which terms' Cox estimates are preserved in which model, and how
+#' many of the cohort's findings were kept. `summary()` adds the columns and names the findings. `plot()` shows
+#' the training losses. None of them starts Python.
 #'
 #' @param object,x A model from [survdiff_fit()].
 #' @param ... Ignored.
-#' @return `summary()` returns a list of class `summary.survdiff_model`, which includes `patients`, `events`,
-#'   the data frame `columns`, and the terms `preserved` and `not_preserved`. `plot()` returns a ggplot.
+#' @return `plot()` returns a ggplot. `summary()` returns a list of class `summary.survdiff_model`, with:
+#'
+#' * `patients`, `events`, and the data frame `columns`.
+#' * `models`: for each Cox model by name, its complete cases as `patients`, and the terms `preserved` and
+#'   `not_preserved`.
+#' * `preserved`, `not_preserved`: the same over all models. A term must be preserved in each that has it.
+#' * `findings`: the findings that nobody named, as `kept` and `not_kept`. `unexamined` counts those beyond
+#'   the most that calibration takes.
 #' @examples
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)
 #' summary(fit)
@@ -21,13 +28,16 @@ summary.survdiff_model <- function(object, ...) {
   )
   facts$preserved <- as.character(facts$preserved)
   facts$not_preserved <- as.character(facts$not_preserved)
+  facts$models <- model_accounts(facts)
+  facts$findings <- finding_account(facts)
   facts$formula <- object$about$annotations$formula
   structure(facts, class = "summary.survdiff_model")
 }
 
 #' @export
 print.survdiff_model <- function(x, ...) {
-  writeLines(overview(summary(x)))
+  facts <- summary(x)
+  writeLines(c(overview(facts), preserved_lines(facts), count_findings(facts$findings)))
   invisible(x)
 }
 
@@ -37,13 +47,7 @@ print.summary.survdiff_model <- function(x, ...) {
   columns$missing <- ifelse(is.na(columns$missing), "", sprintf("%.1f%%", 100 * columns$missing))
   writeLines(c(overview(x), ""))
   print(columns, row.names = FALSE, right = FALSE)
-  listed <- function(title, terms) if (length(terms) > 0) strwrap(paste(title, toString(terms)), exdent = 2)
-  writeLines(c(
-    "",
-    listed("Cox estimates preserved by construction:", x$preserved),
-    listed("Asked for but not preserved:", x$not_preserved),
-    if (length(x$preserved) == 0) "No Cox estimate is preserved by construction."
-  ))
+  writeLines(c("", preserved_lines(x), count_findings(x$findings), name_findings(x$findings)))
   invisible(x)
 }
 

@@ -15,12 +15,20 @@
 \item{...}{Ignored.}
 }
 \value{
-\code{summary()} returns a list of class \code{summary.survdiff_model}, which includes \code{patients}, \code{events},
-the data frame \code{columns}, and the terms \code{preserved} and \code{not_preserved}. \code{plot()} returns a ggplot.
+\code{plot()} returns a ggplot. \code{summary()} returns a list of class \code{summary.survdiff_model}, with:
+\itemize{
+\item \code{patients}, \code{events}, and the data frame \code{columns}.
+\item \code{models}: for each Cox model by name, its complete cases as \code{patients}, and the terms \code{preserved} and
+\code{not_preserved}.
+\item \code{preserved}, \code{not_preserved}: the same over all models. A term must be preserved in each that has it.
+\item \code{findings}: the findings that nobody named, as \code{kept} and \code{not_kept}. \code{unexamined} counts those beyond
+the most that calibration takes.
+}
 }
 \description{
-\code{print()} says how the outcome was read. \code{summary()} adds the columns, and the terms whose Cox estimates
-are preserved by construction. \code{plot()} shows the training losses. None of them starts Python.
+\code{print()} says how the outcome was read, which terms' Cox estimates are preserved in which model, and how
+many of the cohort's findings were kept. \code{summary()} adds the columns and names the findings. \code{plot()} shows
+the training losses. None of them starts Python.
 }
 \examples{
 fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)

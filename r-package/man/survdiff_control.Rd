@@ -10,7 +10,8 @@ survdiff_control(
   device = "auto",
   calibrate = TRUE,
   progress = NULL,
-  ...
+  ...,
+  findings = TRUE
 )
 }
 \arguments{
@@ -28,6 +29,10 @@ terms in \code{preserve}. Always off for the paper preset and under differential
 
 \item{...}{Single hyperparameters of the Python core, by name. These are experimental, and an unknown
 one is an error in \code{\link[=survdiff_fit]{survdiff_fit()}}.}
+
+\item{findings}{Whether calibration also keeps what stands out among the analyses that nobody named: crude
+and subgroup effects, interactions, curves, effects that change with time, censoring, and associations
+between covariates. \link[=summary.survdiff_model]{summary()} lists them. It needs \code{calibrate = TRUE}.}
 }
 \value{
 A list of class \code{survdiff_control}, for the \code{control} argument of \code{\link[=survdiff_fit]{survdiff_fit()}}.

@@ -29,9 +29,9 @@ as fresh values.}
 \item{order}{Rules that hold in every row, as a list of pairs of column names: \code{list(c("a", "b"))} means
 that \code{a} is at most \code{b}.}
 
-\item{preserve}{A one-sided formula with the terms whose Cox estimates calibration reproduces, by default
-the right side of \code{formula}. It may hold columns, \code{factor()}, \code{log()}, \code{sqrt()}, powers, products and
-\code{strata()}. Any other term warns and falls back to its columns' main effects.}
+\item{preserve}{The Cox model whose estimates calibration reproduces, as a one-sided formula: by default
+the right side of \code{formula}. A named list gives several, as in
+\code{list(crude = ~ arm, adjusted = ~ arm + ns(age, 3))}.}
 
 \item{privacy}{\code{NULL}, or \code{\link[=survdiff_privacy]{survdiff_privacy()}} for differentially private training.}
 
@@ -65,6 +65,14 @@ are refused.
 }
 }
 
+\section{Preserved models}{
+
+A model may hold columns, \code{factor()}, \code{log()}, \code{sqrt()}, powers, products, \code{strata()}, and the splines
+\link[splines:ns]{ns()} and \link[splines:bs]{bs()} with \code{df}, \code{knots}, \code{Boundary.knots} or \code{degree}. Any other term
+warns and falls back to its columns' main effects. That is another model, so none of its terms is then
+called preserved. \link[=summary.survdiff_model]{summary()} gives the outcome for each model.
+}
+
 \section{Columns}{
 
 Numbers, logicals, text, factors, dates, date-times, durations and labelled columns come back in their own
@@ -77,4 +85,11 @@ library(survival)
 fit <- survdiff_fit(Surv(time, status) ~ age + sex + ph.ecog, data = lung, seed = 1)
 fit
 coxph(Surv(time, status) ~ age + sex + ph.ecog, data = simulate(fit, seed = 1))
+
+# A crude and an adjusted hazard ratio, both kept
+fit <- survdiff_fit(
+  Surv(time, status) ~ age + sex, data = lung, seed = 1,
+  preserve = list(crude = ~ sex, adjusted = ~ sex + splines::ns(age, 3))
+)
+summary(fit)
 }

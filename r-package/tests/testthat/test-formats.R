@@ -1,20 +1,34 @@
-# Models that earlier releases saved, from simulated patients. Never write these files again.
-rows_of_format_1 <- readRDS(test_path("models", "format-1-rows.rds"))
-
-expect_format_1 <- function(fit) {
-  drawn <- simulate(fit, n = nrow(rows_of_format_1), seed = 1)
-  testthat::expect_identical(lapply(drawn, attributes), lapply(rows_of_format_1, attributes))
-  # Another processor rounds differently, which can move a value by its last recorded digit.
-  testthat::expect_equal(drawn, rows_of_format_1, tolerance = 0.02)
-  testthat::expect_identical(summary(fit)$preserved, c("arm", "log(age)", "stage"))
-  testthat::expect_output(print(fit), "300 patients")
+# Models of each file format, from simulated patients. Never write a released format's files again.
+open_both <- function(format) {
+  list(
+    rds = readRDS(testthat::test_path("models", paste0(format, ".rds"))),
+    file = survdiff_load(testthat::test_path("models", paste0(format, ".survdiff")), device = "cpu")
+  )
 }
 
-test_that("an RDS of format 1 gives the rows that it gave", {
-  fit <- readRDS(test_path("models", "format-1.rds"))
-  expect_format_1(fit)
+expect_saved_rows <- function(fit, format) {
+  saved <- readRDS(testthat::test_path("models", paste0(format, "-rows.rds")))
+  drawn <- simulate(fit, n = nrow(saved), seed = 1)
+  testthat::expect_identical(lapply(drawn, attributes), lapply(saved, attributes))
+  # Another processor rounds differently, which can move a value by its last recorded digit.
+  testthat::expect_equal(drawn, saved, tolerance = 0.02)
+}
+
+test_that("an RDS and a file of format 1 give the rows that they gave", {
+  for (fit in open_both("format-1")) {
+    expect_saved_rows(fit, "format-1")
+    expect_identical(summary(fit)$preserved, c("arm", "log(age)", "stage"))
+    expect_output(print(fit), "300 patients.*by construction: arm, log\\(age\\), stage$")
+  }
 })
 
-test_that("so does its file", {
-  expect_format_1(survdiff_load(test_path("models", "format-1.survdiff"), device = "cpu"))
+test_that("so do those of format 2, with their models and findings", {
+  for (fit in open_both("format-2")) {
+    expect_saved_rows(fit, "format-2")
+    expect_identical(
+      lapply(summary(fit)$models, `[[`, "preserved"),
+      list(crude = "arm", adjusted = c("arm", "ns(age, 3)", "stage"))
+    )
+    expect_in("effect of age", summary(fit)$findings$kept)
+  }
 })

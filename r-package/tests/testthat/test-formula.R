@@ -1,7 +1,7 @@
 test_that("the formula's columns are synthesised, in the data's order", {
   expect_equal(read_formula(Surv(time, status) ~ sex + age, lung)$columns, c("time", "status", "age", "sex"))
   expect_equal(read_formula(Surv(time, status) ~ 1, lung)$columns, c("time", "status"))
-  expect_equal(read_formula(Surv(time, status) ~ 1, lung)$preserve, character())
+  expect_equal(read_formula(Surv(time, status) ~ 1, lung)$terms, character())
   expect_equal(read_formula(Surv(rfstime, status) ~ . - pid, gbsg)$columns, names(gbsg)[-1])
 })
 
@@ -13,7 +13,7 @@ test_that("terms are expanded, and traced to raw columns", {
   )
   expect_equal(plan$columns, c("inst", "time", "status", "age", "sex", "ph.ecog", "wt.loss"))
   expect_equal(
-    plan$preserve,
+    plan$terms,
     c(
       "log(age)", "sex", "survival::strata(inst)", "pspline(wt.loss, knots)", "log(age):sex",
       "offset(ph.ecog)"
@@ -25,20 +25,12 @@ test_that("ids and ordered columns are synthesised, and ids never enter a term",
   plan <- read_formula(Surv(dtime, death) ~ age, rotterdam, ids = "pid", order = list(c("rtime", "dtime")))
   expect_equal(plan$columns, c("pid", "age", "rtime", "dtime", "death"))
   few <- gbsg[c("pid", "age", "size", "rfstime", "status")]
-  expect_equal(read_formula(Surv(rfstime, status) ~ .^2, few, "pid")$preserve, c("age", "size", "age:size"))
+  expect_equal(read_formula(Surv(rfstime, status) ~ .^2, few, "pid")$terms, c("age", "size", "age:size"))
   expect_equal(read_formula(Surv(rfstime, status) ~ . - pid, few, "pid")$columns, names(few))
 
   plan <- read_formula(Surv(rfstime, status) ~ age + cluster(pid), few)
-  expect_equal(plan$preserve, "age")
+  expect_equal(plan$terms, "age")
   expect_equal(plan$roles$ids, I("pid"))
-})
-
-test_that("preserve replaces the formula's terms, within the synthesised columns", {
-  formula <- Surv(time, status) ~ age + sex
-  expect_equal(read_formula(formula, lung, preserve = ~ .^2)$preserve, c("age", "sex", "age:sex"))
-  expect_equal(read_formula(formula, lung, preserve = ~1)$preserve, character())
-  expect_refusal(read_formula(formula, lung, preserve = ~ph.ecog), "ph.ecog.*must be in the formula")
-  expect_error(read_formula(formula, lung, preserve = "age"), "one-sided formula")
 })
 
 test_that("unknown names are refused with near matches and the columns seen", {

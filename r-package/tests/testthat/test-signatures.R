@@ -5,7 +5,8 @@ public <- alist(
     ids = NULL, order = NULL, preserve = NULL, privacy = NULL, seed = NULL, control = survdiff_control()
   ),
   survdiff_control(
-    preset = "default", epochs = NULL, device = "auto", calibrate = TRUE, progress = NULL, ...
+    preset = "default", epochs = NULL, device = "auto", calibrate = TRUE, progress = NULL, ...,
+    findings = TRUE
   ),
   survdiff_privacy(epsilon, delta, n, bounds, levels, digits = NULL),
   survdiff_pool(fits, n_real, n_synthetic = NULL, conf_level = 0.95),

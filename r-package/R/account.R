@@ -1,0 +1,66 @@
+# What calibration kept and what it could not, for print() and summary().
+
+# An RDS of format 1 has one model, which it does not name, and no findings.
+model_accounts <- function(facts) {
+  models <- facts$models %||% list(list(
+    name = "main", preserved = facts$preserved, not_preserved = facts$not_preserved
+  ))
+  accounts <- lapply(models, function(model) {
+    list(
+      patients = model$patients %||% NA_integer_,
+      preserved = as.character(model$preserved),
+      not_preserved = as.character(model$not_preserved)
+    )
+  })
+  stats::setNames(accounts, vapply(models, function(model) model$name, ""))
+}
+
+finding_account <- function(facts) {
+  list(
+    kept = as.character(facts$findings$kept),
+    not_kept = as.character(facts$findings$not_kept),
+    unexamined = facts$findings$unexamined %||% 0L
+  )
+}
+
+preserved_lines <- function(facts) {
+  section <- function(title, part) {
+    models <- Filter(function(model) length(model[[part]]) > 0, facts$models)
+    terms <- vapply(models, function(model) {
+      partial <- part == "preserved" && isTRUE(model$patients < facts$patients)
+      cases <- if (partial) sprintf(" (in %s complete cases)", format_count(model$patients))
+      paste0(toString(first_few(model[[part]], 20)), cases)
+    }, "")
+    if (length(models) == 0) {
+      NULL
+    } else if (identical(names(facts$models), "main")) {
+      strwrap(paste(title, terms), exdent = 2)
+    } else {
+      c(title, strwrap(paste0(names(models), ": ", terms), indent = 2, exdent = 4))
+    }
+  }
+  c(
+    section("Cox estimates preserved by construction:", "preserved") %||%
+      "No Cox estimate is preserved by construction.",
+    section("Asked for but not preserved:", "not_preserved")
+  )
+}
+
+count_findings <- function(findings) {
+  counts <- c(lengths(findings[c("kept", "not_kept")]), findings$unexamined)
+  parts <- paste(vapply(counts, format_count, ""), c("kept", "not kept", "not examined"))
+  if (any(counts > 0)) paste("Findings that nobody named:", toString(parts[counts > 0]))
+}
+
+name_findings <- function(findings) {
+  section <- function(title, part) {
+    shown <- first_few(findings[[part]], 8, sprintf(", in summary(fit)$findings$%s", part))
+    if (length(shown) > 0) c(title, strwrap(shown, indent = 4, exdent = 6))
+  }
+  c(section("  Kept:", "kept"), section("  Not kept:", "not_kept"))
+}
+
+first_few <- function(items, most, where = "") {
+  rest <- length(items) - most
+  if (rest > 1) c(items[seq_len(most)], paste0("and ", format_count(rest), " more", where)) else items
+}
