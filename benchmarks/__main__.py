@@ -3,14 +3,17 @@
 import argparse
 import importlib
 
+from benchmarks import schedule
 from benchmarks.runner import RESULTS, workers
 
 # By name: the module whose `study(seeds)` returns Markdown, and what it measures.
 STUDIES = {
     "peers": ("comparison", "quality and CPU time beside the peers, and the plot of the two"),
+    "findings": ("findings", "analyses that nobody named, on the rows of the peers study"),
+    "exposure": ("exposure", "distance, density and shadow membership tests, beside the peers"),
     "paper": ("reproduction", "the paper's preset and five downstream models beside the published figures"),
     "small": ("small_samples", "cohorts of 500 and 700 patients"),
-    "ablations": ("ablations", "the survival loss and its tail weights"),
+    "ablations": ("ablations", "whether the survival loss helps the default"),
     "truth": ("truth", "interactions, U shapes, crossing hazards and dependent censoring"),
     "coverage": ("coverage", "bias, coverage and type-1 error of Cox intervals"),
     "privacy": ("privacy", "quality and time at ε = 1, 3 and 8"),
@@ -31,6 +34,14 @@ def main() -> None:
     )
     parser.add_argument("studies", nargs="*", metavar="STUDY", help="by default all of them")
     parser.add_argument("--seeds", type=int, help="seeds or trials for every row, in place of each row's own")
+    parser.add_argument(
+        "--skip",
+        nargs="+",
+        default=[],
+        choices=[name for name in schedule.SEEDS if name != "default"],
+        metavar="GENERATOR",
+        help="leave these out of peers, findings and exposure: %(choices)s",
+    )
     parser.add_argument("--jobs", type=int, default=1, help="local worker processes")
     parser.add_argument("--dask", metavar="ADDRESS", help="a Dask scheduler to run the jobs on")
     arguments = parser.parse_args()
@@ -39,6 +50,7 @@ def main() -> None:
     if arguments.seeds is not None and arguments.seeds < 1:
         parser.error("--seeds must be at least 1")
 
+    schedule.SKIPPED.update(arguments.skip)
     RESULTS.mkdir(exist_ok=True)
     with workers(arguments.jobs, arguments.dask):
         for name in arguments.studies or STUDIES:

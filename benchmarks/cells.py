@@ -6,6 +6,7 @@ import pandas as pd
 
 NAMES = {
     "default": "SurvDiff",
+    "no-findings": "SurvDiff, `findings=False`",
     "uncalibrated": "SurvDiff, `calibrate=False`",
     "paper": 'SurvDiff, `preset="paper"`',
     "private": "SurvDiff, ε = 8",
@@ -21,7 +22,7 @@ NAMES = {
     "bootstrap": "control: bootstrap copy",
     "shuffled": "control: shuffled columns",
 }
-DECIMALS = {"js_paper": 4, "km_mse": 4, "hr_error": 2, "member_auc": 2}
+DECIMALS = {"js_paper": 4, "km_mse": 4, "hr_error": 2, "member_auc": 2, "gap": 2, "finding_gap": 2, "kept": 2}
 ABSENT = ""
 
 

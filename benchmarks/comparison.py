@@ -62,6 +62,6 @@ def _ratios(runs: pd.DataFrame) -> pd.DataFrame:
         .map("{:,.2f}".format)
         .to_dict()
         for label, (cost, first, second) in ratios.items()
-        if first in means.index
+        if first in means.index and second in means.index
     }
     return cells.table(rows, "ratio of CPU times")

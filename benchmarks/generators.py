@@ -6,19 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.cohorts import split
+from benchmarks.cohorts import COPIES, split
 from benchmarks.declarations import declaration
-from benchmarks.peers import client
+from benchmarks.peers.rows import peer_rows
 from benchmarks.runner import cpu_seconds
+from benchmarks.versions import GENERATOR_SOURCES, PEER_SOURCES, depends_on
 from survdiff import SurvDiff
 from survdiff.runtime.devices import matmul_precision
 
-COPIES = 20
 EPSILONS = {"private-1": 1, "private-3": 3, "private": 8}
+UNCALIBRATED: dict[str, Any] = {"calibrate": False}
+WEAK_LOSS = {"survival_weight_max": 0.03}
+FULL_LOSS = {"survival_weight_max": 1.0, "survival_moves_categories": True}
+DECAYS = (0, 0.01, 0.15, 0.25)
 
 OURS: dict[str, dict[str, Any]] = {
     "default": {},
-    "uncalibrated": {"calibrate": False},
+    "no-findings": {"findings": False},
+    "uncalibrated": UNCALIBRATED,
     **{name: {} for name in EPSILONS},
     "paper": {"preset": "paper"},
     # The paper's Table 6, without the survival loss.
@@ -30,14 +35,17 @@ OURS: dict[str, dict[str, Any]] = {
         "learning_rate": 0.002,
         "survival_weight_max": 0.0,
     },
-    # Calibration would hide what these change, so they go without it.
-    "no-survival-loss": {"calibrate": False, "survival_weight_max": 0.0},
-    "full-survival-loss": {"calibrate": False, "survival_weight_max": 1.0, "survival_moves_categories": True},
-    **{f"decay-{rate}": {"calibrate": False, "tail_decay": rate} for rate in (0, 0.01, 0.15, 0.25)},
+    "weak-loss": WEAK_LOSS,
+    "full-loss": FULL_LOSS,
+    "uncalibrated-weak-loss": UNCALIBRATED | WEAK_LOSS,
+    "uncalibrated-full-loss": UNCALIBRATED | FULL_LOSS,
+    **{f"decay-{rate}": UNCALIBRATED | FULL_LOSS | {"tail_decay": rate} for rate in DECAYS},
+    "joint": UNCALIBRATED | {"outcome": "diffusion"},
 }
 CONTROLS = ("bootstrap", "shuffled")
 
 
+@depends_on(lambda name, *_: GENERATOR_SOURCES if name in OURS or name in CONTROLS else PEER_SOURCES)
 def generate(generator: str, cohort: str, seed: int) -> dict[str, Any]:
     """The first copy of the cohort is timed. Further copies serve the figures that need many rows."""
     real, _ = split(cohort, seed)
@@ -45,7 +53,7 @@ def generate(generator: str, cohort: str, seed: int) -> dict[str, Any]:
         return _ours(generator, cohort, real, seed)
     if generator in CONTROLS:
         return _control(generator, real, seed)
-    return _peer(generator, real, seed)
+    return peer_rows(generator, real, seed)
 
 
 def _ours(generator: str, cohort: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
@@ -70,7 +78,7 @@ def _ours(generator: str, cohort: str, real: pd.DataFrame, seed: int) -> dict[st
 @functools.cache
 def _warm_up() -> None:
     """Imports on first use are no part of a fit's time, for us as for the peers."""
-    SurvDiff(seed=0, steps=12, calibrate=False).fit(split("gbsg2", 0)[0], "time", "status").sample(10)
+    SurvDiff(seed=0, steps=12).fit(split("gbsg2", 0)[0], "time", "status").sample(10)
 
 
 def _control(name: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
@@ -80,12 +88,3 @@ def _control(name: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
     else:
         rows = pd.concat(real.apply(rng.permutation) for _ in range(COPIES))
     return {"rows": rows.to_dict("list")}
-
-
-def _peer(name: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
-    labels = {column: values.cat for column, values in real.select_dtypes("category").items()}
-    table = real.assign(**{column: values.codes for column, values in labels.items()}).to_dict("list")
-    result = client.call("generate", name=name, table=table, labels=list(labels), copies=COPIES, seed=seed)
-    for column, values in labels.items():
-        result["rows"][column] = values.categories[np.array(result["rows"][column], int)].tolist()
-    return result

@@ -11,6 +11,7 @@ from benchmarks.cohorts import COHORTS
 
 STYLES = {
     "default": ("#D55E00", "*", 260),
+    "no-findings": ("#D55E00", "o", 55),
     "uncalibrated": ("#E69F00", "o", 55),
     "paper": ("#D55E00", "P", 70),
     "cart": ("#0072B2", "s", 50),

@@ -1,4 +1,7 @@
-"""Jobs through joblib, each saved as it ends, so that a stopped run resumes where it was."""
+"""Jobs through joblib, each saved as it ends, so that a stopped run resumes where it was.
+
+A result is saved under the version of the code that it came from.
+"""
 
 import json
 import time
@@ -11,6 +14,7 @@ from typing import Any
 import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 
+from benchmarks.versions import version_of
 from survdiff import DataWarning
 from survdiff.runtime.devices import fixed_threads
 from survdiff.runtime.files import write_atomically
@@ -60,7 +64,7 @@ def _run_missing(job: Job, cases: list[tuple[Any, ...]], folder: Path, after: Jo
 
 
 def _path(job: Job, arguments: tuple[Any, ...], folder: Path) -> Path:
-    return folder / job.__name__ / f"{'_'.join(map(str, arguments))}.json"
+    return folder / job.__name__ / version_of(job, arguments) / f"{'_'.join(map(str, arguments))}.json"
 
 
 def _read(job: Job, arguments: tuple[Any, ...], folder: Path) -> Any:

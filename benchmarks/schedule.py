@@ -5,6 +5,7 @@ from benchmarks.cohorts import COHORTS
 # Sized so that every study fits into about two hours of one core. `--seeds` replaces all of these.
 SEEDS: dict[str, dict[str, int]] = {
     "default": dict.fromkeys(COHORTS, 5),
+    "no-findings": dict.fromkeys(COHORTS, 5),
     "uncalibrated": dict.fromkeys(COHORTS, 5),
     "paper": dict.fromkeys(COHORTS, 1),
     "cart": dict.fromkeys(COHORTS, 5),
@@ -21,8 +22,13 @@ SEEDS: dict[str, dict[str, int]] = {
     "shuffled": dict.fromkeys(COHORTS, 5),
 }
 NO_IMPLEMENTATION = ("ashhad",)
+SKIPPED: set[str] = set()  # from `--skip`
+
+
+def is_run(generator: str) -> bool:
+    return generator not in NO_IMPLEMENTATION and generator not in SKIPPED
 
 
 def cases(generator: str, cohort: str, seeds: int | None) -> list[tuple[str, str, int]]:
-    count = 0 if generator in NO_IMPLEMENTATION else seeds or SEEDS[generator].get(cohort, 0)
+    count = (seeds or SEEDS[generator].get(cohort, 0)) if is_run(generator) else 0
     return [(generator, cohort, seed) for seed in range(count)]

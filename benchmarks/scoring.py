@@ -11,6 +11,7 @@ from benchmarks.cohorts import split
 from benchmarks.generators import generate
 from benchmarks.peers import client
 from benchmarks.runner import RESULTS, Job, run_jobs
+from benchmarks.versions import ALL_SOURCES, digest
 from survdiff.cohort.formulas import read_terms
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation import hazard_ratios, prediction
@@ -84,7 +85,7 @@ def downstream(generated: dict[str, Any], generator: str, cohort: str, seed: int
     """Each of the paper's five models, trained on n synthetic rows and on the real ones."""
     comparison = _compare(*split(cohort, seed), pd.DataFrame(generated["rows"]), 1)
     # Every generator is set against the same fits to the real rows.
-    predict = Memory(RESULTS / "predictions", verbose=0).cache(_predict)
+    predict = Memory(RESULTS / "predictions" / digest(ALL_SOURCES), verbose=0).cache(_predict)
     learners = {name: lambda *arguments, name=name: predict(name, *arguments) for name in MODELS}
     table = prediction.held_out_scores(comparison, learners, np.random.default_rng(seed))
     return {" ".join(key): value for key, value in table.stack().items()}
@@ -101,7 +102,7 @@ def _predict(
 
 
 def measured(job: Job, cases: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
-    """`score` or `downstream`, with a row for each generator, cohort and seed."""
+    """A job that scores generated rows, with a row for each generator, cohort and seed."""
     cases = list(cases)
     index = pd.MultiIndex.from_tuples(cases, names=["generator", "cohort", "seed"])
     return pd.DataFrame(run_jobs(job, cases, after=generate), index)

@@ -15,8 +15,8 @@ SEEDS = 5
 FIRST_SEED = 100
 GENERATORS = {
     "default": "SurvDiff",
+    "no-findings": "`findings=False`",
     "uncalibrated": "`calibrate=False`",
-    "no-survival-loss": "and no survival loss",
 }
 
 

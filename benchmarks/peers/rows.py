@@ -1,0 +1,18 @@
+"""A peer's synthetic rows, with labels that cross to its environment as codes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.cohorts import COPIES
+from benchmarks.peers import client
+
+
+def peer_rows(name: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
+    labels = {column: values.cat for column, values in real.select_dtypes("category").items()}
+    table = real.assign(**{column: values.codes for column, values in labels.items()}).to_dict("list")
+    result = client.call("generate", name=name, table=table, labels=list(labels), copies=COPIES, seed=seed)
+    for column, values in labels.items():
+        result["rows"][column] = values.categories[np.array(result["rows"][column], int)].tolist()
+    return result
