@@ -16,8 +16,8 @@
 #'
 #' @section Preserved models:
 #' A model may hold columns, `factor()`, `log()`, `sqrt()`, powers, products, `strata()`, and the splines
-#' [ns()][splines::ns] and [bs()][splines::bs] with `df`, `knots`, `Boundary.knots` or `degree`. Any other term
-#' warns and falls back to its columns' main effects. That is another model, so none of its terms is then
+#' [ns()][splines::ns] and [bs()][splines::bs] with `df`, `knots`, `Boundary.knots` or `degree`. Any other
+#' term warns and falls back to its columns' main effects. That is another model, so none of its terms is then
 #' called preserved. [summary()][summary.survdiff_model] gives the outcome for each model.
 #'
 #' @section Columns:

@@ -1,8 +1,8 @@
 #' Describe a fitted model
 #'
 #' `print()` says how the outcome was read, which terms' Cox estimates are preserved in which model, and how
-#' many of the cohort's findings were kept. `summary()` adds the columns and names the findings. `plot()` shows
-#' the training losses. None of them starts Python.
+#' many of the cohort's findings were kept. `summary()` adds the columns and names the findings. `plot()`
+#' shows the training losses. None of them starts Python.
 #'
 #' @param object,x A model from [survdiff_fit()].
 #' @param ... Ignored.

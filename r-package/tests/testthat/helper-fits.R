@@ -9,7 +9,11 @@ quick_fit <- function(formula, data, ..., control = quick()) {
   suppressMessages(survdiff_fit(formula, data, ..., seed = 1, control = control))
 }
 
-delayedAssign("lung_fit", quick_fit(Surv(time, status) ~ ., lung, control = quick(40)))
+# The lowest performance scores have too few patients, of which the fit warns.
+delayedAssign("lung_fit", suppressWarnings(
+  quick_fit(Surv(time, status) ~ ., lung, control = quick(40)),
+  classes = "survdiff_data_warning"
+))
 
 # Everything about a table but its rows.
 schema <- function(data) {

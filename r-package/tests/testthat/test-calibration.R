@@ -1,15 +1,23 @@
-# The root mean square gap between synthetic and real estimates, in real standard errors. With 100 synthetic
-# patients for each real one, chance alone gives about 0.1.
-gap_between <- function(formula, data, rows) {
+# In squared real standard errors, an estimate from 100 synthetic patients for each real one varies by 1 / 100.
+# The rows that calibration weighed add 1 / 48, and the blur on the stored estimate 4 / n. The limit is the
+# 99.5th percentile of the root mean square gap that these leave.
+expect_real_estimates <- function(formula, data, rows) {
   real <- survival::coxph(formula, data)
-  # The real fit's terms, so that a spline has the same knots in both.
-  synthetic <- survival::coxph(terms(real), rows)
-  sqrt(mean((coef(synthetic) - coef(real))^2 / diag(vcov(real))))
+  squares <- (coef(survival::coxph(formula, rows)) - coef(real))^2 / diag(vcov(real))
+  variance <- nrow(data) / nrow(rows) + 1 / 48 + 4 / nrow(data)
+  limit <- sqrt(variance * qchisq(0.995, length(squares)) / length(squares))
+  testthat::expect_lt(sqrt(mean(squares)), limit)
 }
 
-estimate_gap <- function(formula, data) {
+expect_preserved <- function(formula, data) {
   fit <- suppressMessages(survdiff_fit(formula, data, seed = 1))
-  gap_between(formula, data, simulate(fit, n = 100 * nrow(data), seed = 1))
+  expect_real_estimates(formula, data, simulate(fit, n = 100 * nrow(data), seed = 1))
+}
+
+# A spline's coefficients are comparable only at the same knots.
+with_real_knots <- function(outcome, model, data) {
+  variables <- attr(terms(model.frame(model, data)), "predvars")
+  reformulate(vapply(as.list(variables)[-1], deparse1, ""), outcome)
 }
 
 test_that("coxph() finds the real estimates for the formula's terms", {
@@ -17,11 +25,11 @@ test_that("coxph() finds the real estimates for the formula's terms", {
   names(data)[names(data) == "size"] <- "size (mm)"
   model <- Surv(rfstime / 365.25, status) ~
     log(nodes) * hormon + age + I(age^2) + sqrt(pgr) + `size (mm)` + factor(grade) + survival::strata(meno)
-  expect_lt(estimate_gap(model, data), 0.25)
+  expect_preserved(model, data)
 })
 
 test_that("it does so for complete cases, with several codes read as one event", {
-  expect_lt(estimate_gap(Surv(time, status > 0) ~ age + sex + log(bili) + log(copper) + edema, pbc), 0.25)
+  expect_preserved(Surv(time, status > 0) ~ age + sex + log(bili) + log(copper) + edema, pbc)
 })
 
 test_that("several models are each preserved, splines among them, and summary() tells them apart", {
@@ -35,7 +43,7 @@ test_that("several models are each preserved, splines among them, and summary() 
   )
   rows <- simulate(fit, n = 100 * nrow(gbsg), seed = 1)
   for (model in models) {
-    expect_lt(gap_between(update(model, Surv(rfstime, status) ~ .), gbsg, rows), 0.25)
+    expect_real_estimates(with_real_knots(quote(Surv(rfstime, status)), model, gbsg), gbsg, rows)
   }
   expect_equal(lengths(lapply(summary(fit)$models, `[[`, "preserved")), c(crude = 1, adjusted = 3))
   expect_output(print(fit), "by construction:\n  crude: hormon\n  adjusted: hormon, ns\\(age, 3\\), bs")
@@ -47,17 +55,19 @@ test_that("an interaction that nobody named is kept, and the model's own rows co
   main <- Surv(time, status) ~ rx + sex + splines::ns(age, 2) + node4
   fit <- quick_fit(main, deaths, control = survdiff_control())
   rows <- simulate(fit, n = 100 * nrow(deaths), seed = 1)
-  expect_lt(gap_between(Surv(time, status) ~ rx * sex, deaths, rows), 0.35)
+  by_sex <- Surv(time, status) ~ rx * sex
+  real <- coef(summary(coxph(by_sex, deaths)))["rxLev+5FU:sex", ]
+  expect_lt(abs(coef(coxph(by_sex, rows))[["rxLev+5FU:sex"]] - real[["coef"]]), real[["se(coef)"]] / 2)
   expect_match(summary(fit)$findings$kept, "rx is Lev\\+5FU.*sex", all = FALSE)
   expect_output(print(summary(fit)), "Findings that nobody named: \\d+ kept.*Kept:")
 
   again <- simulate(fit, newdata = rows[c("rx", "sex", "age", "node4")], seed = 2)
-  expect_lt(gap_between(main, deaths, again), 0.25)
+  expect_real_estimates(with_real_knots(main[[2]], main[-2], deaths), deaths, again)
 })
 
 test_that("a term outside the closed list warns, and then no term of its model is called preserved", {
   df <- 3
-  expect_warning(
+  said <- capture_warnings(
     fit <- quick_fit(
       Surv(time, status) ~ karno + age + diagtime + prior, veteran,
       preserve = list(
@@ -65,10 +75,9 @@ test_that("a term outside the closed list warns, and then no term of its model i
         adjusted = ~ log(karno) + pspline(age, df) + cut(diagtime, c(0, 5, Inf)) + I(prior %in% 10)
       ),
       control = survdiff_control()
-    ),
-    "pspline",
-    class = "survdiff_data_warning"
+    )
   )
+  expect_match(said, "cannot preserve 'pspline", all = FALSE)
   models <- summary(fit)$models
   expect_equal(models$crude$preserved, "log(karno)")
   expect_equal(models$adjusted$preserved, character())

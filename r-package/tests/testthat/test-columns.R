@@ -26,7 +26,10 @@ typed_cohort <- function(n = 150) {
 
 test_that("every kind of column comes back as it went in, also through a file", {
   real <- typed_cohort()
-  expect_warning(fit <- quick_fit(Surv(time, dead) ~ ., real), '"pain" has SPSS codes')
+  expect_warning(
+    expect_warning(fit <- quick_fit(Surv(time, dead) ~ ., real), '"pain" has SPSS codes'),
+    "its own averages expose it"
+  )
   synthetic <- simulate(fit, n = 400, seed = 1)
   expect_identical(schema(synthetic), schema(real))
   expect_identical(schema(simulate(fit, n = 0)), schema(real))
@@ -117,4 +120,15 @@ test_that("SPSS codes for missing values give a warning where they occur", {
   expect_warning(check_column(haven::labelled_spss(c(50, 999), na_values = 999), "age"), '"age".*zap_missing')
   expect_warning(check_column(haven::labelled_spss(c(50, 998), na_range = c(990, Inf)), "age"), "SPSS")
   expect_no_warning(check_column(haven::labelled_spss(c(50, NA), na_values = 999), "age"))
+})
+
+test_that("a level of fewer than five patients warns, and stays a level that is never drawn", {
+  data <- transform(veteran, celltype = factor(replace(as.character(celltype), 1:2, "carcinoid")))
+  expect_warning(
+    fit <- quick_fit(Surv(time, status) ~ celltype, data), "celltype.*fewer than 5",
+    class = "survdiff_data_warning"
+  )
+  drawn <- simulate(fit, n = 2000, seed = 1)$celltype
+  expect_identical(levels(drawn), levels(data$celltype))
+  expect_setequal(as.character(drawn), levels(veteran$celltype))
 })

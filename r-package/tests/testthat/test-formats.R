@@ -29,6 +29,6 @@ test_that("so do those of format 2, with their models and findings", {
       lapply(summary(fit)$models, `[[`, "preserved"),
       list(crude = "arm", adjusted = c("arm", "ns(age, 3)", "stage"))
     )
-    expect_in("effect of age", summary(fit)$findings$kept)
+    expect_in("effect of stage", summary(fit)$findings$kept)
   }
 })

@@ -33,13 +33,13 @@ test_that("a spline's arguments may come from the formula's environment", {
 
 test_that("a column that `.` brought in and that cannot be estimated leaves the others preserved", {
   data <- veteran[c("time", "status", "karno")]
-  # Nobody on the list dies, so its hazard ratio is zero.
-  data$listed <- seq_len(nrow(data)) %in% which(data$status == 0)
+  # It orders the deaths perfectly, so its estimate is infinite.
+  data$leaving <- rank(data$time)
   preserved <- function(formula) {
     summary(suppressWarnings(quick_fit(formula, data, control = survdiff_control())))$preserved
   }
   expect_equal(preserved(Surv(time, status) ~ .), "karno")
-  expect_equal(preserved(Surv(time, status) ~ karno + listed), character())
+  expect_equal(preserved(Surv(time, status) ~ karno + leaving), character())
   expect_true(names_no_terms(y ~ . - id - site))
   expect_false(names_no_terms(~ .^2))
 })
