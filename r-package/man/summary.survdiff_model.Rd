@@ -27,8 +27,8 @@ the most that calibration takes.
 }
 \description{
 \code{print()} says how the outcome was read, which terms' Cox estimates are preserved in which model, and how
-many of the cohort's findings were kept. \code{summary()} adds the columns and names the findings. \code{plot()} shows
-the training losses. None of them starts Python.
+many of the cohort's findings were kept. \code{summary()} adds the columns and names the findings. \code{plot()}
+shows the training losses. None of them starts Python.
 }
 \examples{
 fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)

@@ -68,8 +68,8 @@ are refused.
 \section{Preserved models}{
 
 A model may hold columns, \code{factor()}, \code{log()}, \code{sqrt()}, powers, products, \code{strata()}, and the splines
-\link[splines:ns]{ns()} and \link[splines:bs]{bs()} with \code{df}, \code{knots}, \code{Boundary.knots} or \code{degree}. Any other term
-warns and falls back to its columns' main effects. That is another model, so none of its terms is then
+\link[splines:ns]{ns()} and \link[splines:bs]{bs()} with \code{df}, \code{knots}, \code{Boundary.knots} or \code{degree}. Any other
+term warns and falls back to its columns' main effects. That is another model, so none of its terms is then
 called preserved. \link[=summary.survdiff_model]{summary()} gives the outcome for each model.
 }
 
