@@ -186,7 +186,7 @@ def _sized(patients: int, channels: int) -> dict[str, Any]:
     # the narrow table's learning rate diverge.
     breadth = max(channels / NARROW_CHANNELS, 1)
     return {
-        "steps": min(max(round(0.7 * patients), 300), 3000),
+        "steps": min(max(round(0.5 * patients), 300), 2400),
         "learning_rate": Settings.learning_rate / math.sqrt(breadth),
         "weight_decay": min((500 * breadth / patients) ** 1.5, 2 * breadth, 7) * math.sqrt(breadth),
         "shortcut": breadth > 1 and patients >= 2 * channels,

@@ -17,7 +17,7 @@ from survdiff.errors import TrainingError
 TIME_WAVES = 6  # cosines over the intervals, by which an effect can change with time
 LARGEST_LOG_HAZARD = 12.0
 LEARNING_RATE = 0.03
-BATCH_ROWS = 1024
+SMALLEST_BATCH, LARGEST_BATCH, BATCHES_PER_PASS = 384, 1024, 32
 LARGEST_EFFECT = 0.4  # the prior standard deviation of a log hazard ratio in a narrow table
 LEVEL_EFFECT = 0.25  # and of one level among many, such as a hospital
 
@@ -97,10 +97,11 @@ def train_hazards(
     ).to(device)
     losses = torch.zeros(settings.steps, device=device)
 
+    batch = min(max(patients // BATCHES_PER_PASS, SMALLEST_BATCH), LARGEST_BATCH)
     rows: Tensor | slice = slice(None)
     for step in range(settings.steps):
-        if patients > BATCH_ROWS:
-            rows = torch.randint(patients, (BATCH_ROWS,), generator=generator, device=device)
+        if patients > 1.5 * batch:
+            rows = torch.randint(patients, (batch,), generator=generator, device=device)
         log_hazard, cell = network(exits.features[rows], exits.tokens[rows]), exits.cell[rows, None]
         expected = (log_hazard.exp() * possible * exposure[rows, None]).sum()
         loss = (expected - (log_hazard.flatten(1).gather(1, cell.clamp(min=0)) * (cell >= 0)).sum()) / len(
