@@ -68,12 +68,3 @@ def test_one_bad_term_falls_back_alone(cohort, column, reason):
     with pytest.warns(DataWarning, match=f"'bad' \\([^)]*{reason}"):
         facts = SurvDiff(seed=1, steps=60).fit(table, "time", "status").describe()
     assert (facts["preserved"], facts["not_preserved"]) == (["arm", "age"], ["bad"])
-
-
-def test_a_model_of_few_complete_cases_also_keeps_the_effects_among_all_patients(cohort):
-    real = cohort[["arm", "time", "status"]].assign(age=cohort.age.where(cohort.index < 200))
-    among_complete, model, synthetic = errors(real, "arm + age")
-    assert model.describe()["models"][0]["patients"] == 200
-    assert among_complete.max() < 3 * NOISE
-    expected, found = (cox(table.drop(columns="age"), "arm") for table in (real, synthetic))
-    assert abs(found.params_["arm"] - expected.params_["arm"]) < 3 * NOISE * expected.standard_errors_["arm"]

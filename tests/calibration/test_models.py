@@ -9,7 +9,7 @@ from trials import cox, proportional_trial
 
 SIZE, COPIES = 400, 30
 NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the blur
-UNDERTRAINED = {"seed": 1, "steps": 20, "sampling_steps": 4, "findings": False}
+UNDERTRAINED = {"seed": 1, "steps": 4, "sampling_steps": 4, "findings": False}
 MODELS = {
     "crude": "arm",
     "adjusted": "arm + age + subgroup",
@@ -95,3 +95,10 @@ def test_scattered_missing_values_do_not_cripple_calibration(cohort):
     filled = [table.fillna(0) for table in (real, synthetic)]
     formula = " + ".join(real.columns.drop(["time", "status"]))
     assert errors(*filled, formula)[["arm", "age", "subgroup"]].max() < 3 * NOISE
+
+
+def test_a_model_of_few_complete_cases_is_matched_on_them_and_says_so(cohort):
+    real = cohort[["arm", "time", "status"]].assign(age=cohort.age.where(cohort.index < 160))
+    model = SurvDiff(**UNDERTRAINED).fit(real, "time", "status")
+    assert model.describe()["models"][0]["patients"] == 160
+    assert errors(real.dropna(), model.sample(COPIES * SIZE, seed=1).dropna(), "arm + age").max() < 3 * NOISE

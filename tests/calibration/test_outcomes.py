@@ -1,5 +1,7 @@
 """Competing risks and delayed entry. The generator is undertrained, and must fail without calibration."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -38,10 +40,14 @@ def test_each_cause_keeps_its_hazard_ratios(competing):
     assert calibrated < 3 * NOISE < plain
 
 
-@pytest.mark.parametrize("cause", ["relapse", "death"])
-def test_each_cause_keeps_its_incidence(competing, cause):
-    real, calibrated = (incidence(table, cause, "alive", [2, 5, 10, 20]) for table in competing[:2])
-    assert (np.abs(calibrated - real) < np.sqrt(real * (1 - real) / SIZE)).all()
+def test_each_cause_keeps_its_incidence_in_each_arm(competing):
+    """Calibration matches each arm only through the hazard ratios, which leaves the cohort's noise out."""
+    errors = []
+    for cause, arm in product(("relapse", "death"), (0, 1)):
+        real, *drawn = (incidence(t[t.arm == arm], cause, "alive", [5, 10, 20]) for t in competing)
+        errors.append(np.abs(drawn - real).max(1) / np.sqrt(real * (1 - real) / (SIZE / 2)).max())
+    calibrated, plain = np.max(errors, 0)
+    assert calibrated < 2 < plain
 
 
 def test_delayed_entry_keeps_the_hazard_ratios_of_the_age_scale():

@@ -1,4 +1,4 @@
-"""An interaction and a curve that nobody names, in a cohort too small for the hazards to keep them whole."""
+"""An interaction and a curve that nobody names, and that hazards under a strong prior leave out."""
 
 import numpy as np
 import pytest
@@ -17,7 +17,9 @@ def cohort():
 
 @pytest.fixture(scope="module")
 def fits(cohort):
-    models = (SurvDiff(seed=1, steps=60, findings=findings) for findings in (True, False))
+    models = (
+        SurvDiff(seed=1, steps=60, hazard_penalty=1000, findings=findings) for findings in (True, False)
+    )
     return [(model.fit(cohort, "time", "status"), model.sample(COPIES * SIZE, seed=1)) for model in models]
 
 
