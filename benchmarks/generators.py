@@ -1,6 +1,7 @@
 """One fit of one generator: its synthetic rows, and the CPU time that they cost."""
 
 import functools
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def _ours(generator: str, cohort: str, real: pd.DataFrame, seed: int) -> dict[st
         options = {"privacy": declaration(cohort, EPSILONS[generator], round(len(real), -2))}
     result: dict[str, Any] = {}
     # bfloat16 products halve the time of the paper's network, on processors that have them.
-    with matmul_precision("medium" if options.get("preset") == "paper" else "highest"):
+    with matmul_precision("medium") if options.get("preset") == "paper" else nullcontext():
         with cpu_seconds(result, "fit_seconds"):
             model = SurvDiff(seed=seed, device="cpu", **options).fit(real, "time", "status")
         with cpu_seconds(result, "sample_seconds"):

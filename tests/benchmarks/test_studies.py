@@ -7,7 +7,7 @@ from benchmarks.ablations import verdict
 from benchmarks.cohorts import in_half, split
 from lifelines import CoxPHFitter
 
-from benchmarks import exposure, findings
+from benchmarks import exposure, findings, generators
 from trials import proportional_trial
 
 PATIENTS, FITS = 400, 8
@@ -77,3 +77,11 @@ def test_an_ablation_names_only_the_steady_changes():
     steady = [0.1, 0.11, 0.09, 0.1]
     change = pd.DataFrame({"c_index": steady, "hr_error": steady, "gap": [1, -1, 2, -1], "brier": 0.0})
     assert list(verdict(change).values()) == ["c_index", "hr_error"]
+
+
+def test_our_generator_gives_its_copies_and_their_times(monkeypatch):
+    monkeypatch.setitem(generators.OURS, "quick", {"steps": 2, "sampling_steps": 2, "calibrate": False})
+    monkeypatch.setattr(generators, "_warm_up", lambda: None)
+    generated = generators.generate("quick", "gbsg2-200", 0)
+    assert pd.DataFrame(generated.pop("rows")).shape == (20 * 160, 10)
+    assert generated.keys() == {"fit_seconds", "sample_seconds", "more_seconds"}
