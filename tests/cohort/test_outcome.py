@@ -1,5 +1,7 @@
 """Status codings, identifiers, delayed entry and ordering rules."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,7 +60,9 @@ def test_identifiers_are_fresh_and_never_stored(trial, identifiers):
     assert synthetic.patient.dtype.name == identifiers.dtype.name
     assert synthetic.patient.is_unique
     assert not set(synthetic.patient) & set(identifiers)
-    assert not [value for value in identifiers if str(value).encode() in model.to_bytes()]
+    # As whole words: a number's digits also occur, by chance, among the decimals of another.
+    words = set(re.findall(rb"[\w.-]+", model.to_bytes()))
+    assert not [value for value in identifiers if {f"{value}{end}".encode() for end in ("", ".0")} & words]
 
 
 def test_censor_at_redraws_those_who_enter_later(trial):
