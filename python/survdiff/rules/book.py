@@ -1,0 +1,95 @@
+"""All the rules of one cohort, and the search for them."""
+
+from graphlib import TopologicalSorter
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from survdiff.cohort.outcome import Outcome
+from survdiff.columns.codecs import Codec
+from survdiff.rules.combinations import Combination, find_combinations
+from survdiff.rules.cut_off import CutOff, find_cut_off
+from survdiff.rules.derivations import Derivation, Formula
+from survdiff.rules.formula_search import find_formulas
+from survdiff.rules.label_search import find_labels
+from survdiff.rules.orders import Order, find_orders
+from survdiff.rules.rule import Rule
+from survdiff.rules.table import Table
+
+
+@dataclass(frozen=True)
+class Rules:
+    derivations: list[Derivation] = field(default_factory=list)  # each after those of its sources
+    orders: list[Order] = field(default_factory=list)
+    cut_off: CutOff | None = None
+    combinations: list[Combination] = field(default_factory=list)
+
+    @property
+    def all(self) -> list[Rule]:
+        return [*self.derivations, *self.orders, *filter(None, [self.cut_off]), *self.combinations]
+
+    def following_from(self, columns: list[int]) -> set[int]:
+        """The columns that are worked out from any of these, at whatever remove."""
+        reached = set(columns)
+        for rule in self.derivations:
+            if reached.intersection(rule.columns[:-1]):
+                reached.add(rule.target)
+        return reached - set(columns)
+
+    def sentences(self, codecs: list[Codec]) -> list[str]:
+        """An order that two others imply goes without saying."""
+        pairs = {(order.smaller, order.larger) for order in self.orders}
+        implied = {(a, d) for a, b in pairs for c, d in pairs if b == c}
+        return [
+            rule.sentence(codecs) + f", except in about {100 * rule.lapses:.2g}% of rows" * (rule.lapses > 0) + "."
+            for rule in self.all
+            if not (isinstance(rule, Order) and (rule.smaller, rule.larger) in implied)
+        ]
+
+
+def find_rules(codecs: list[Codec], outcome: Outcome, values: np.ndarray, declared: list[list[int]]) -> Rules:
+    """`declared` holds the (smaller, larger) pairs that are kept in any case."""
+    table = Table(codecs, outcome, values)
+    derivations = _without_cycles([*find_formulas(table), *find_labels(table)])
+    related = {frozenset(pair) for rule in derivations for pair in combinations(rule.columns, 2)}
+    # Two labels that follow from one column go together through it.
+    by_source: dict[int, list[int]] = {}
+    for rule in derivations:
+        if not isinstance(rule, Formula):
+            by_source.setdefault(rule.source, []).append(rule.target)
+    related |= {frozenset(pair) for targets in by_source.values() for pair in combinations(targets, 2)}
+
+    orders, above = [], {tuple(pair) for pair in declared}
+    for order in find_orders(table):
+        pair = order.smaller, order.larger
+        if frozenset(pair) not in related and pair not in above and not _leads(above, *pair[::-1]):
+            orders.append(order)
+            above.add(pair)
+    related |= {frozenset(pair) for pair in above}
+
+    told = {outcome.time, *Rules(derivations).following_from([outcome.time, outcome.event])}
+    told |= {j for pair in above if outcome.time in pair for j in pair} - {outcome.entry}
+    starts = [j for j in table.numbers if j not in told]
+    cut_off = find_cut_off(table, starts) if starts else None
+    return Rules(derivations, orders, cut_off, find_combinations(table, related))
+
+
+def _without_cycles(candidates: list[Derivation]) -> list[Derivation]:
+    """The first rule for each column that makes none follow from itself, with sources before targets."""
+    chosen: dict[int, Derivation] = {}
+    feeds: set[tuple[int, ...]] = set()
+    for rule in candidates:
+        sources = rule.columns[:-1]
+        if rule.target not in chosen and not any(_leads(feeds, rule.target, j) for j in sources):
+            chosen[rule.target] = rule
+            feeds |= {(j, rule.target) for j in sources}
+    graph = {target: rule.columns[:-1] for target, rule in chosen.items()}
+    return [chosen[j] for j in TopologicalSorter(graph).static_order() if j in chosen]
+
+
+def _leads(links: set[tuple[int, ...]], start: int, end: int) -> bool:
+    reached = {start}
+    while end not in reached and (new := {b for a, b in links if a in reached} - reached):
+        reached |= new
+    return end in reached

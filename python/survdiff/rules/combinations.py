@@ -1,0 +1,147 @@
+"""Combinations of two columns' values that do not occur, though chance would give many."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from survdiff.columns.codecs import Codec
+from survdiff.limits import SMALLEST_GROUP
+from survdiff.rules.rule import MOST_LAPSES, correlated_pairs, fewest_expected, is_clear, lapse_share, shown
+from survdiff.rules.table import Table
+
+SEARCHED_ROWS = 10_000
+MOST_CODES = 10
+HEAP_SHARE = 0.05  # of patients, at a number's lowest or highest value, such as no nodes
+MOST_CONDITIONS = 1500
+MOST_COMBINATIONS = 300
+
+
+@dataclass(frozen=True)
+class Condition:
+    """That a column is among some values, has another value, is missing, or is recorded."""
+
+    column: int
+    kind: str  # among, other, missing or recorded
+    values: tuple[float, ...] = ()
+
+    def true_in(self, values: np.ndarray) -> np.ndarray:
+        column = values[:, self.column]
+        if self.kind == "missing":
+            return np.isnan(column)
+        return ~np.isnan(column) & (np.isin(column, self.values) == (self.kind == "among"))
+
+    def phrase(self, codecs: list[Codec]) -> str:
+        codec = codecs[self.column]
+        listed = " or ".join(shown(codec, value) for value in self.values)
+        return f"{codec.name} is { ({'among': listed, 'other': f'other than {listed}'}).get(self.kind, self.kind) }"
+
+
+@dataclass(frozen=True)
+class Combination:
+    first: Condition
+    second: Condition
+    lapses: float = 0.0
+
+    @property
+    def columns(self) -> list[int]:
+        return [self.first.column, self.second.column]
+
+    def broken(self, values: np.ndarray) -> np.ndarray:
+        return self.first.true_in(values) & self.second.true_in(values)
+
+    def sentence(self, codecs: list[Codec]) -> str:
+        return f"Where {self.first.phrase(codecs)}, it never happens that {self.second.phrase(codecs)}"
+
+
+def find_combinations(table: Table, related: set[frozenset[int]]) -> list[Combination]:
+    """The values of `related` pairs of columns are under a rule already."""
+    some = table.some(SEARCHED_ROWS)
+    conditions = _conditions(table, some)
+    if not conditions:
+        return []
+    truth = np.array([condition.true_in(some) for condition in conditions], np.float32)
+    recorded = np.array([~np.isnan(some[:, c.column]) | (c.kind in ("missing", "recorded")) for c in conditions])
+    together, judged = truth @ truth.T, recorded.astype(np.float32)
+    # Among the rows that have both columns, or a column that is missing for a group would seem to avoid it.
+    margins = truth @ judged.T
+    expected = margins * margins.T / (judged @ judged.T).clip(1)
+    columns, tests = np.array([condition.column for condition in conditions]), len(conditions) ** 2 // 2
+    rare = (together <= MOST_LAPSES * np.minimum(margins, margins.T)) & (expected >= fewest_expected(tests))
+    pairs = np.argwhere(rare & (columns[:, None] < columns))
+    pairs = pairs[np.argsort(-expected[tuple(pairs.T)], kind="stable")]
+
+    found: list[Combination] = []
+    for a, b in pairs[: 10 * MOST_COMBINATIONS].tolist():
+        first, second = conditions[a], conditions[b]
+        on_values = {first.kind, second.kind} <= {"among", "other"}
+        if (on_values and frozenset([first.column, second.column]) in related) or len(found) == MOST_COMBINATIONS:
+            continue
+        broken, chance = int(Combination(first, second).broken(table.values).sum()), float(expected[a, b])
+        chance *= table.patients / len(some)
+        if not is_clear(2 * broken, 2 * table.patients, chance, tests):
+            continue
+        if on_values and _correlation_explains(table, first, second, broken):
+            continue
+        if second.column in table.outcome.columns:
+            first, second = second, first
+        found.append(Combination(first, second, lapse_share(broken, table.patients)))
+    return _merged(found)
+
+
+def _conditions(table: Table, some: np.ndarray) -> list[Condition]:
+    counted, patterns = [], set()
+    for j, column in enumerate(some.T):
+        missing = np.isnan(column)
+        # Columns that are missing together are kept so by the encoding, and one speaks for them all.
+        if missing.any() and (pattern := missing.tobytes()) not in patterns:
+            patterns.add(pattern)
+            counted += [(missing.sum(), Condition(j, "missing")), ((~missing).sum(), Condition(j, "recorded"))]
+        levels, counts = np.unique(column[~missing], return_counts=True)
+        if len(levels) < 2:
+            continue
+        if table.codecs[j].kind == "label" or len(levels) <= MOST_CODES:
+            counted += [
+                (count, Condition(j, "among", (level,)))
+                for level, count in zip(levels.tolist(), counts, strict=True)
+                if level >= 0 or table.codecs[j].kind != "label"
+            ]
+            continue
+        for end in (0, -1):
+            if counts[end] >= HEAP_SHARE * counts.sum():
+                level = (float(levels[end]),)
+                counted += [(counts[end], Condition(j, "among", level))]
+                counted += [(counts.sum() - counts[end], Condition(j, "other", level))]
+    counted.sort(key=lambda pair: -min(pair[0], len(some) - pair[0]))
+    return [each for count, each in counted if SMALLEST_GROUP <= count < len(some)][:MOST_CONDITIONS]
+
+
+def _correlation_explains(table: Table, first: Condition, second: Condition, broken: int) -> bool:
+    """Two graded columns that rise together have empty corners without any rule."""
+    columns = first.column, second.column
+    graded = [table.codecs[j].kind != "label" or table.codecs[j].ordered for j in columns]
+    if not all(graded) or min(table.distinct[j] for j in columns) <= 2:
+        return False
+    a, b = table.pair(*columns)
+    drawn = np.column_stack(correlated_pairs(a, b))
+    both = Combination(Condition(0, first.kind, first.values), Condition(1, second.kind, second.values))
+    return bool(both.broken(drawn).mean() * len(a) < fewest_expected(1) + 4 * broken)
+
+
+def _merged(found: list[Combination]) -> list[Combination]:
+    """One rule for all the levels of a column that a condition rules out."""
+    for turn in range(2):
+        groups: dict[tuple[object, ...], list[Combination]] = {}
+        for rule in found:
+            fixed, varied = (rule.first, rule.second)[:: 1 - 2 * turn]
+            alone = rule.lapses > 0 or varied.kind != "among"
+            groups.setdefault((fixed, varied if alone else varied.column), []).append(rule)
+        found = [
+            Combination(_union([r.first for r in own]), _union([r.second for r in own]), own[0].lapses)
+            for own in groups.values()
+        ]
+    return found
+
+
+def _union(conditions: list[Condition]) -> Condition:
+    values = sorted({value for condition in conditions for value in condition.values})
+    return Condition(conditions[0].column, conditions[0].kind, tuple(values))

@@ -1,0 +1,141 @@
+"""Columns that follow from others. A missing value on either side breaks no rule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from survdiff.columns.codecs import Codec
+from survdiff.rules.rule import shown, unit_of
+
+ARITHMETIC_ERROR = 1e-6  # relative, as in a column of single precision
+MOST_NAMED_BANDS = 4
+
+
+@dataclass(frozen=True)
+class Formula:
+    """target = constant + Σ weight · source, or constant · Π source ^ weight."""
+
+    kind: str  # sum or product
+    target: int
+    sources: list[int]
+    weights: list[float]
+    constant: float
+    tolerance: float  # half of the step to which the target is rounded
+    source_errors: list[float]  # the same for each source, if the target was worked out before that rounding
+    lapses: float = 0.0
+
+    @property
+    def columns(self) -> list[int]:
+        return [*self.sources, self.target]
+
+    def derive(self, values: np.ndarray) -> np.ndarray:
+        x = values[:, self.sources]
+        if self.kind == "sum":
+            return self.constant + x @ self.weights
+        with np.errstate(all="ignore"):
+            return self.constant * (x ** np.array(self.weights)).prod(1)
+
+    def solve(self, values: np.ndarray, source: int) -> np.ndarray:
+        """The source's values that give the target's."""
+        weight, target = self.weights[self.sources.index(source)], values[:, self.target]
+        neutral = values.copy()
+        neutral[:, source] = self.kind == "product"
+        if self.kind == "sum":
+            return (target - self.derive(neutral)) / weight
+        with np.errstate(all="ignore"):
+            solved = (target / self.derive(neutral)) ** (1 / weight)
+        return np.where(np.isfinite(solved), solved, np.nan)
+
+    def room(self, values: np.ndarray) -> np.ndarray:
+        """How far rounding can leave the target from the formula."""
+        x, size, weights = np.abs(values[:, self.sources]), np.abs(values[:, self.target]), np.abs(self.weights)
+        errors = np.array(self.source_errors)
+        if self.kind == "sum":
+            return self.tolerance + errors @ weights + ARITHMETIC_ERROR * np.minimum(size + x @ weights, 1e3)
+        relative = np.divide(errors, x, out=np.zeros_like(x), where=x > 0) @ weights
+        return self.tolerance + size * (relative + ARITHMETIC_ERROR)
+
+    def broken(self, values: np.ndarray) -> np.ndarray:
+        return np.abs(values[:, self.target] - self.derive(values)) > self.room(values)
+
+    def sentence(self, codecs: list[Codec]) -> str:
+        target, names = codecs[self.target], [str(codecs[j].name) for j in self.sources]
+        if self.kind == "product":
+            powers = [name + f"^{abs(w):g}" * (abs(w) != 1) for name, w in zip(names, self.weights, strict=True)]
+            signs = [" × " if weight > 0 else " / " for weight in self.weights]
+            right = f"{self.constant:.10g}" + "".join(map(str.__add__, signs, powers))
+            return f"{target.name} = {right.removeprefix('1 × ')}"
+        weights = [w * unit_of(codecs[j]) / unit_of(target) for j, w in zip(self.sources, self.weights, strict=True)]
+        constant, days = self.constant / unit_of(target), any(unit_of(codecs[j]) > 1 for j in self.columns)
+        if set(weights) == {-1} and not days:
+            return f"{' + '.join([*names, str(target.name)])} = {constant:.10g}"
+        parts = [(w, _multiple(abs(w), name)) for name, w in zip(names, weights, strict=True)]
+        if target.kind == "date" and all(codecs[j].kind != "date" for j in self.sources):
+            parts, constant = [(1, shown(target, self.constant)), *parts], 0
+        parts = sorted(parts, key=lambda part: part[0] < 0) + [(constant, f"{abs(constant):.10g}")] * bool(constant)
+        right = "".join(f" {'+' if sign > 0 else '-'} {text}" for sign, text in parts)
+        return f"{target.name} = {right.removeprefix(' + ').strip()}{', with dates in days' * days}"
+
+
+def _multiple(weight: float, name: str) -> str:
+    options = [f"{weight:.10g} × {name}", f"{name} / {1 / weight:.10g}"]
+    return name if np.isclose(weight, 1, 1e-9) else min(options, key=len)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Each of the source's `keys` has one value of the target."""
+
+    target: int
+    source: int
+    keys: list[float]
+    results: list[float]
+    lapses: float = 0.0
+
+    @property
+    def columns(self) -> list[int]:
+        return [self.source, self.target]
+
+    def derive(self, values: np.ndarray) -> np.ndarray:
+        keys, x = np.array(self.keys), values[:, self.source]
+        index = np.searchsorted(keys, x).clip(max=len(keys) - 1)
+        return np.where(keys[index] == x, np.array(self.results)[index], np.nan)
+
+    def broken(self, values: np.ndarray) -> np.ndarray:
+        return np.abs(values[:, self.target] - self.derive(values)) > 0
+
+    def sentence(self, codecs: list[Codec]) -> str:
+        return f"{codecs[self.target].name} follows from {codecs[self.source].name}"
+
+
+@dataclass(frozen=True)
+class Bands:
+    """The target steps from one result to the next where the source reaches each cut."""
+
+    target: int
+    source: int
+    cuts: list[float]
+    results: list[float]
+    lapses: float = 0.0
+
+    @property
+    def columns(self) -> list[int]:
+        return [self.source, self.target]
+
+    def derive(self, values: np.ndarray) -> np.ndarray:
+        x = values[:, self.source]
+        return np.where(np.isnan(x), np.nan, np.array(self.results)[np.searchsorted(self.cuts, x, "right")])
+
+    def broken(self, values: np.ndarray) -> np.ndarray:
+        return np.abs(values[:, self.target] - self.derive(values)) > 0
+
+    def sentence(self, codecs: list[Codec]) -> str:
+        target, source = codecs[self.target], codecs[self.source]
+        if len(self.results) > MOST_NAMED_BANDS:
+            return f"{target.name} follows from {source.name}, in {len(self.results)} bands"
+        starts = [f"below {shown(source, self.cuts[0])}", *(f"from {shown(source, cut)}" for cut in self.cuts)]
+        bands = [f"{shown(target, result)} {start}" for result, start in zip(self.results, starts, strict=True)]
+        return f"{target.name} follows from {source.name}: {', '.join(bands)}"
+
+
+Derivation = Formula | Lookup | Bands

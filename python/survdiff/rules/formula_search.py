@@ -1,0 +1,191 @@
+"""Find sums and products: choose partners from correlations, fit robustly, and check the roundest version."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from survdiff.rules.derivations import Formula
+from survdiff.rules.rule import MOST_DIGITS, MOST_LAPSES, is_clear, lapse_share, roundest, unit_of
+from survdiff.rules.table import Table
+
+SEARCHED_ROWS = 2000
+GREEDY_PARTNERS = 4
+MOST_PARTNERS = 64
+PARTNER_CORRELATION = 0.3  # given all other columns
+ROWS_PER_WEIGHT = 5
+CLOSE_FIT = 0.15  # of the target's spread: the most that rounding may account for
+NEGLIGIBLE = 0.01  # of the target's spread, for a source's part in it
+KEPT_IN_FIT = 0.94
+MOST_WEIGHT_DIGITS = 7
+
+
+def find_formulas(table: Table) -> list[Formula]:
+    """Each relation in all the forms that hold, the most exact first. Only one form of each is to be kept."""
+    some, found = table.some(SEARCHED_ROWS), []
+    flags = [j for j in table.varying if table.codecs[j].kind == "label" and table.distinct[j] == 2]
+    positive = [j for j in table.numbers if table.codecs[j].kind == "number" and not (some[:, j] < 0).any()]
+    spaces = {"sum": sorted(table.numbers + flags), "product": [j for j in positive if table.distinct[j] > 2]}
+    for kind, columns in spaces.items():
+        columns = [j for j in columns if j != table.outcome.event]
+        x = _in_space(kind, some[:, columns])
+        relations = {_members(x, group) for group in _groups(x)} - {frozenset()}
+        for members in sorted(sorted(columns[k] for k in relation) for relation in relations):
+            if len(members) > 2 or not set(members) & set(flags):
+                targets = [j for j in members if j not in table.outcome.columns]
+                found += filter(None, (_formula(table, kind, j, members, len(columns) ** 2) for j in targets))
+
+    def preference(rule: Formula) -> tuple[bool, float, int, float, int]:
+        # Of dummies, the commonest takes up the slack. Otherwise a derived column tends to stand last.
+        share = np.nanmean(some[:, rule.target]) if table.distinct[rule.target] == 2 else 2
+        return any(rule.source_errors), rule.lapses, len(rule.sources), -share, -rule.target
+
+    return sorted(found, key=preference)
+
+
+def _in_space(kind: str, x: np.ndarray) -> np.ndarray:
+    return x if kind == "sum" else np.log(np.where(x > 0, x, np.nan))
+
+
+def _groups(x: np.ndarray) -> Iterator[list[int]]:
+    """A column, and then the others that explain it best."""
+    rows, count = x.shape
+    if count < 2:
+        return
+    correlation = _correlation(x)
+    partners = _greedy_partners(correlation, min(GREEDY_PARTNERS, count - 1))
+    yield from (list(dict.fromkeys([j, *own])) for j, own in enumerate(partners.tolist()))
+    if rows >= 2 * count:
+        # In a long sum, no few terms stand out until all are in.
+        precision = np.linalg.inv(correlation + 1e-4 * np.eye(count))
+        partial = np.abs(precision) / np.sqrt(np.outer(*[precision.diagonal()] * 2))
+        for j in np.flatnonzero(precision.diagonal() > 3).tolist():
+            best = np.argsort(-partial[j])[: MOST_PARTNERS + 1]
+            yield list(dict.fromkeys([j, *best[partial[j, best] > PARTNER_CORRELATION].tolist()]))
+
+
+def _correlation(x: np.ndarray) -> np.ndarray:
+    """With the most extreme values drawn in, and missing ones at the mean."""
+    known, ordered = ~np.isnan(x), np.sort(x, 0)
+    filled = known.sum(0)
+    ends = np.take_along_axis(ordered, (np.array([[0.02], [0.98]]) * filled).astype(int), 0)
+    width = np.where(ends[1] > ends[0], ends[1] - ends[0], np.inf)
+    x = np.where(known, x.clip(ends[0] - width, ends[1] + width), 0)
+    x = (x - x.sum(0) / filled.clip(1)) * known
+    x /= np.linalg.norm(x, axis=0).clip(1e-30)
+    return x.T @ x
+
+
+def _greedy_partners(correlation: np.ndarray, steps: int) -> np.ndarray:
+    """Forward selection for every column at once: row j holds the Cholesky factors of its own partners."""
+    count = len(correlation)
+    own, correlation = np.arange(count), correlation.astype(np.float32)
+    covariance, variance = correlation.copy(), np.ones_like(correlation)
+    factors: list[np.ndarray] = []
+    partners = np.empty((count, steps), int)
+    for step in range(steps):
+        gain = np.where(variance > 1e-5, covariance**2 / variance.clip(1e-5), 0)
+        np.fill_diagonal(gain, -1)
+        partners[:, step] = best = gain.argmax(1)
+        factor = correlation[best] - sum(earlier * earlier[own, best, None] for earlier in factors)
+        factor /= np.sqrt(variance[own, best, None].clip(1e-5))
+        covariance -= factor * factor[own, own, None]
+        variance -= factor**2
+        factors.append(factor)
+    return partners
+
+
+def _members(x: np.ndarray, group: list[int]) -> frozenset[int]:
+    """Those of the group that nearly determine its first column, with it; or none."""
+    # A later partner that is often missing must not hide a relation among the earlier ones.
+    gappy = len(group) <= GREEDY_PARTNERS + 1 and np.isnan(x[:, group[2:]]).any()
+    for size in range(2 if gappy else max(len(group), 2), len(group) + 1):
+        if (fit := _robust_fit(x[:, group[:size]])) is not None:
+            weights, _, parts = fit
+            members = [j for j, part in zip(group[1:], parts, strict=False) if part > NEGLIGIBLE]
+            if members and np.isfinite(weights).all():
+                return frozenset([group[0], *members])
+    return frozenset()
+
+
+def _robust_fit(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Trimmed least squares of the first column on the others, if it fits closely.
+
+    Returns the weights, their standard errors, and each source's part in the target's spread.
+    """
+    x = x[~np.isnan(x).any(1)]
+    if len(x) < ROWS_PER_WEIGHT * (x.shape[1] + 1):
+        return None
+    x = x - np.median(x, 0)
+    spreads = np.abs(x).mean(0).clip(1e-30)
+    y, design = x[:, 0] / spreads[0], np.c_[x[:, 1:] / spreads[1:], np.ones(len(x))]
+    # Codes such as 999 would take the first fit with them.
+    kept = (np.abs(x) <= 3 * np.quantile(np.abs(x), 0.95, 0) + (np.median(np.abs(x), 0) == 0) * 1e300).all(1)
+    for round_ in range(4):
+        inverse = np.linalg.pinv(design[kept].T @ design[kept], 1e-13, hermitian=True)
+        weights = inverse @ (design[kept].T @ y[kept])
+        distance = np.abs(y - design @ weights)
+        if round_ == 0 and np.median(distance) > 2 * CLOSE_FIT:
+            return None
+        kept = distance <= max(2 * np.quantile(distance, KEPT_IN_FIT), 1e-9)
+    spread = y[kept].std()
+    if not distance[kept].std() < CLOSE_FIT * spread / 2:
+        return None
+    noise = np.sqrt(np.mean(distance[kept] ** 2) * inverse.diagonal()[:-1].clip(0))
+    scale = spreads[0] / spreads[1:]
+    parts = np.abs(weights[:-1]) * design[kept, :-1].std(0) / spread * (np.abs(weights[:-1]) > 4 * noise)
+    return weights[:-1] * scale, noise * scale, parts
+
+
+def _formula(table: Table, kind: str, target: int, members: list[int], tests: int) -> Formula | None:
+    sources = [j for j in members if j != target]
+    # The search works on these columns alone, with the target first.
+    values = table.values[:, [target, *sources]]
+    values = values[~np.isnan(values).any(1)]
+    some = values[:: -(-len(values) // SEARCHED_ROWS) or 1]
+    if (fit := _robust_fit(_in_space(kind, some))) is None or not fit[2].all():
+        return None
+    units = np.array([unit_of(table.codecs[j]) for j in sources]) / unit_of(table.codecs[target])
+    halves = [table.step(j) / 2 for j in (target, *sources)]
+    rule = Formula(kind, 0, list(range(1, len(members))), [], 0, halves[0], [0.0] * len(sources))
+
+    for errors in (rule.source_errors, halves[1:]):
+        for digits in range(1, MOST_WEIGHT_DIGITS + 1):
+            weights = [_rounded(*each, digits) for each in zip(fit[0] * units, fit[1] * units, strict=True)]
+            trial = replace(rule, weights=(np.array(weights) / units).tolist(), source_errors=errors)
+            trial = _with_constant(trial, some, unit_of(table.codecs[target]))
+            if trial.broken(some).mean() > 2 * MOST_LAPSES:
+                continue
+            if any(errors) and np.median(trial.room(some)) > CLOSE_FIT * some[:, 0].std():
+                break
+            shuffled = np.c_[np.random.default_rng(0).permutation(values[:, 0]), values[:, 1:]]
+            broken = int(trial.broken(values).sum())
+            if is_clear(broken, len(values), trial.broken(shuffled).sum(), tests):
+                return replace(trial, target=target, sources=sources, lapses=lapse_share(broken, table.patients))
+    return None
+
+
+def _rounded(weight: float, error: float, digits: int) -> float:
+    """With the fewest digits, in itself or its reciprocal, that its error allows; `digits` at the least."""
+    reach = 4 * error + 1e-9 * abs(weight)
+    for count in range(1 if digits == 1 else digits, MOST_DIGITS):
+        options = [float(f"{weight:.{count}g}"), 1 / float(f"{1 / weight:.{count}g}")]
+        best = min(options, key=lambda option: abs(option - weight))
+        if abs(best - weight) <= reach:
+            return best
+    return weight
+
+
+def _with_constant(rule: Formula, values: np.ndarray, unit: float) -> Formula:
+    """The roundest constant among those that suit the most rows."""
+    rest, room = replace(rule, constant=rule.kind == "product").derive(values), rule.room(values)
+    ends = np.array([values[:, 0] - room, values[:, 0] + room])
+    if rule.kind == "sum":
+        ends -= rest
+    else:
+        usable = np.isfinite(rest) & (rest > 0)
+        ends = ends[:, usable] / rest[usable]
+    lows, highs = np.sort(ends, 1)
+    suited = np.arange(len(lows)) - np.searchsorted(highs, lows)
+    low = lows[suited.argmax()]
+    return replace(rule, constant=roundest(low / unit, highs[np.searchsorted(highs, low)] / unit) * unit)
