@@ -68,9 +68,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.network not in ("gated", "transformer"):
-            raise ValueError(f"network must be 'gated' or 'transformer', not {self.network!r}.")
+            raise ValueError(f"network must be 'gated' or 'transformer', not {literal(self.network)}.")
         if self.outcome not in ("hazards", "diffusion"):
-            raise ValueError(f"outcome must be 'hazards' or 'diffusion', not {self.outcome!r}.")
+            raise ValueError(f"outcome must be 'hazards' or 'diffusion', not {literal(self.outcome)}.")
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if field.type in (int, float):

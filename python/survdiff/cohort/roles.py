@@ -23,6 +23,7 @@ class Roles:
     order: Any = ()
     merge_causes: bool = False  # the user's model counts every cause as one event
     implied_terms: bool = False  # R has written out the `.` of the user's formula
+    rules: bool = True  # find the cohort's rules, and keep them
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ids", as_list(self.ids))

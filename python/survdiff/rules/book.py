@@ -1,7 +1,7 @@
 """All the rules of one cohort, and the search for them."""
 
-from graphlib import TopologicalSorter
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 from itertools import combinations
 
 import numpy as np
@@ -42,7 +42,9 @@ class Rules:
         pairs = {(order.smaller, order.larger) for order in self.orders}
         implied = {(a, d) for a, b in pairs for c, d in pairs if b == c}
         return [
-            rule.sentence(codecs) + f", except in about {100 * rule.lapses:.2g}% of rows" * (rule.lapses > 0) + "."
+            rule.sentence(codecs)
+            + f", except in about {100 * rule.lapses:.2g}% of rows" * (rule.lapses > 0)
+            + "."
             for rule in self.all
             if not (isinstance(rule, Order) and (rule.smaller, rule.larger) in implied)
         ]
@@ -68,11 +70,12 @@ def find_rules(codecs: list[Codec], outcome: Outcome, values: np.ndarray, declar
             above.add(pair)
     related |= {frozenset(pair) for pair in above}
 
-    told = {outcome.time, *Rules(derivations).following_from([outcome.time, outcome.event])}
-    told |= {j for pair in above if outcome.time in pair for j in pair} - {outcome.entry}
+    followers = Rules(derivations).following_from([outcome.time, outcome.event])
+    ordered = {j for pair in above if outcome.time in pair for j in pair} - {outcome.entry}
+    told = {outcome.time, *followers, *ordered}
     starts = [j for j in table.numbers if j not in told]
     cut_off = find_cut_off(table, starts) if starts else None
-    return Rules(derivations, orders, cut_off, find_combinations(table, related))
+    return Rules(derivations, orders, cut_off, find_combinations(table, related, followers))
 
 
 def _without_cycles(candidates: list[Derivation]) -> list[Derivation]:

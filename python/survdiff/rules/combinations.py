@@ -1,6 +1,6 @@
 """Combinations of two columns' values that do not occur, though chance would give many."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,7 +33,8 @@ class Condition:
     def phrase(self, codecs: list[Codec]) -> str:
         codec = codecs[self.column]
         listed = " or ".join(shown(codec, value) for value in self.values)
-        return f"{codec.name} is { ({'among': listed, 'other': f'other than {listed}'}).get(self.kind, self.kind) }"
+        said = {"among": listed, "other": f"other than {listed}"}.get(self.kind, self.kind)
+        return f"{codec.name} is {said}"
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,16 @@ class Combination:
         return f"Where {self.first.phrase(codecs)}, it never happens that {self.second.phrase(codecs)}"
 
 
-def find_combinations(table: Table, related: set[frozenset[int]]) -> list[Combination]:
+def find_combinations(table: Table, related: set[frozenset[int]], skipped: set[int]) -> list[Combination]:
     """The values of `related` pairs of columns are under a rule already."""
     some = table.some(SEARCHED_ROWS)
-    conditions = _conditions(table, some)
+    conditions = [each for each in _conditions(table, some) if each.column not in skipped]
     if not conditions:
         return []
     truth = np.array([condition.true_in(some) for condition in conditions], np.float32)
-    recorded = np.array([~np.isnan(some[:, c.column]) | (c.kind in ("missing", "recorded")) for c in conditions])
+    recorded = np.array(
+        [~np.isnan(some[:, c.column]) | (c.kind in ("missing", "recorded")) for c in conditions]
+    )
     together, judged = truth @ truth.T, recorded.astype(np.float32)
     # Among the rows that have both columns, or a column that is missing for a group would seem to avoid it.
     margins = truth @ judged.T
@@ -74,13 +77,15 @@ def find_combinations(table: Table, related: set[frozenset[int]]) -> list[Combin
     for a, b in pairs[: 10 * MOST_COMBINATIONS].tolist():
         first, second = conditions[a], conditions[b]
         on_values = {first.kind, second.kind} <= {"among", "other"}
-        if (on_values and frozenset([first.column, second.column]) in related) or len(found) == MOST_COMBINATIONS:
+        if (on_values and frozenset([first.column, second.column]) in related) or len(
+            found
+        ) == MOST_COMBINATIONS:
             continue
         broken, chance = int(Combination(first, second).broken(table.values).sum()), float(expected[a, b])
         chance *= table.patients / len(some)
         if not is_clear(2 * broken, 2 * table.patients, chance, tests):
             continue
-        if on_values and _correlation_explains(table, first, second, broken):
+        if on_values and _association_explains(table, first, second, broken, tests):
             continue
         if second.column in table.outcome.columns:
             first, second = second, first
@@ -95,7 +100,10 @@ def _conditions(table: Table, some: np.ndarray) -> list[Condition]:
         # Columns that are missing together are kept so by the encoding, and one speaks for them all.
         if missing.any() and (pattern := missing.tobytes()) not in patterns:
             patterns.add(pattern)
-            counted += [(missing.sum(), Condition(j, "missing")), ((~missing).sum(), Condition(j, "recorded"))]
+            counted += [
+                (missing.sum(), Condition(j, "missing")),
+                ((~missing).sum(), Condition(j, "recorded")),
+            ]
         levels, counts = np.unique(column[~missing], return_counts=True)
         if len(levels) < 2:
             continue
@@ -115,16 +123,26 @@ def _conditions(table: Table, some: np.ndarray) -> list[Condition]:
     return [each for count, each in counted if SMALLEST_GROUP <= count < len(some)][:MOST_CONDITIONS]
 
 
-def _correlation_explains(table: Table, first: Condition, second: Condition, broken: int) -> bool:
-    """Two graded columns that rise together have empty corners without any rule."""
+def _association_explains(table: Table, first: Condition, second: Condition, broken: int, tests: int) -> bool:
+    """Two columns that go together strongly have empty corners without any rule."""
     columns = first.column, second.column
-    graded = [table.codecs[j].kind != "label" or table.codecs[j].ordered for j in columns]
-    if not all(graded) or min(table.distinct[j] for j in columns) <= 2:
-        return False
-    a, b = table.pair(*columns)
-    drawn = np.column_stack(correlated_pairs(a, b))
-    both = Combination(Condition(0, first.kind, first.values), Condition(1, second.kind, second.values))
-    return bool(both.broken(drawn).mean() * len(a) < fewest_expected(1) + 4 * broken)
+    pair, distinct = np.column_stack(table.pair(*columns)), table.distinct[list(columns)]
+    first, second = replace(first, column=0), replace(second, column=1)
+    graded = [table.codecs[j].kind != "label" or table.codecs[j].ordered for j in columns] | (distinct == 2)
+    if graded.all() and distinct.max() > 2:
+        drawn = np.column_stack(correlated_pairs(*pair.T))
+        return bool(
+            Combination(first, second).broken(drawn).mean() * len(pair) < fewest_expected(1) + 4 * broken
+        )
+    # Labels have no order, so a level is held against the others that have the condition least often.
+    for own, other in ((first, second), (second, first)):
+        inside = own.true_in(pair)
+        level = np.unique(pair[~inside, own.column], return_inverse=True)[1]
+        rates = np.bincount(level, other.true_in(pair)[~inside]) / np.bincount(level)
+        rate = np.quantile(rates[rates > MOST_LAPSES * rates.max()], 0.25, method="lower")
+        if distinct[own.column] > 2 and rate * inside.sum() < fewest_expected(tests) + 4 * broken:
+            return True
+    return False
 
 
 def _merged(found: list[Combination]) -> list[Combination]:

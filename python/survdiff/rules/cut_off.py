@@ -110,7 +110,9 @@ def _piled_up(rule: CutOff, table: Table) -> tuple[float, CutOff] | None:
     if piled.sum() < enough or past > MOST_LAPSES * table.patients or not varied:
         return None
     lapses = lapse_share(past, table.patients)
-    return 1 + piled.sum(), replace(rule, censors_alone=sooner < min(SMALLEST_GROUP, int(piled.sum()) / 50), lapses=lapses)
+    return 1 + piled.sum(), replace(
+        rule, censors_alone=sooner < min(SMALLEST_GROUP, int(piled.sum()) / 50), lapses=lapses
+    )
 
 
 def _sharp(rule: CutOff, table: Table, tests: int) -> tuple[float, CutOff] | None:

@@ -48,7 +48,11 @@ class Formula:
 
     def room(self, values: np.ndarray) -> np.ndarray:
         """How far rounding can leave the target from the formula."""
-        x, size, weights = np.abs(values[:, self.sources]), np.abs(values[:, self.target]), np.abs(self.weights)
+        x, size, weights = (
+            np.abs(values[:, self.sources]),
+            np.abs(values[:, self.target]),
+            np.abs(self.weights),
+        )
         errors = np.array(self.source_errors)
         if self.kind == "sum":
             return self.tolerance + errors @ weights + ARITHMETIC_ERROR * np.minimum(size + x @ weights, 1e3)
@@ -61,18 +65,25 @@ class Formula:
     def sentence(self, codecs: list[Codec]) -> str:
         target, names = codecs[self.target], [str(codecs[j].name) for j in self.sources]
         if self.kind == "product":
-            powers = [name + f"^{abs(w):g}" * (abs(w) != 1) for name, w in zip(names, self.weights, strict=True)]
-            signs = [" × " if weight > 0 else " / " for weight in self.weights]
-            right = f"{self.constant:.10g}" + "".join(map(str.__add__, signs, powers))
+            right = f"{self.constant:.10g}" + "".join(
+                f" {'×' if weight > 0 else '/'} {name}" + f"^{abs(weight):g}" * (abs(weight) != 1)
+                for name, weight in sorted(
+                    zip(names, self.weights, strict=True), key=lambda pair: pair[1] < 0
+                )
+            )
             return f"{target.name} = {right.removeprefix('1 × ')}"
-        weights = [w * unit_of(codecs[j]) / unit_of(target) for j, w in zip(self.sources, self.weights, strict=True)]
+        weights = [
+            w * unit_of(codecs[j]) / unit_of(target) for j, w in zip(self.sources, self.weights, strict=True)
+        ]
         constant, days = self.constant / unit_of(target), any(unit_of(codecs[j]) > 1 for j in self.columns)
         if set(weights) == {-1} and not days:
             return f"{' + '.join([*names, str(target.name)])} = {constant:.10g}"
         parts = [(w, _multiple(abs(w), name)) for name, w in zip(names, weights, strict=True)]
         if target.kind == "date" and all(codecs[j].kind != "date" for j in self.sources):
             parts, constant = [(1, shown(target, self.constant)), *parts], 0
-        parts = sorted(parts, key=lambda part: part[0] < 0) + [(constant, f"{abs(constant):.10g}")] * bool(constant)
+        parts = sorted(parts, key=lambda part: part[0] < 0) + [(constant, f"{abs(constant):.10g}")] * bool(
+            constant
+        )
         right = "".join(f" {'+' if sign > 0 else '-'} {text}" for sign, text in parts)
         return f"{target.name} = {right.removeprefix(' + ').strip()}{', with dates in days' * days}"
 
@@ -133,8 +144,13 @@ class Bands:
         target, source = codecs[self.target], codecs[self.source]
         if len(self.results) > MOST_NAMED_BANDS:
             return f"{target.name} follows from {source.name}, in {len(self.results)} bands"
-        starts = [f"below {shown(source, self.cuts[0])}", *(f"from {shown(source, cut)}" for cut in self.cuts)]
-        bands = [f"{shown(target, result)} {start}" for result, start in zip(self.results, starts, strict=True)]
+        starts = [
+            f"below {shown(source, self.cuts[0])}",
+            *(f"from {shown(source, cut)}" for cut in self.cuts),
+        ]
+        bands = [
+            f"{shown(target, result)} {start}" for result, start in zip(self.results, starts, strict=True)
+        ]
         return f"{target.name} follows from {source.name}: {', '.join(bands)}"
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from survdiff.rules.derivations import Formula
-from survdiff.rules.rule import MOST_DIGITS, MOST_LAPSES, is_clear, lapse_share, roundest, unit_of
+from survdiff.rules.rule import MOST_DIGITS, is_clear, lapse_share, roundest, unit_of
 from survdiff.rules.table import Table
 
 SEARCHED_ROWS = 2000
@@ -18,6 +19,7 @@ CLOSE_FIT = 0.15  # of the target's spread: the most that rounding may account f
 NEGLIGIBLE = 0.01  # of the target's spread, for a source's part in it
 KEPT_IN_FIT = 0.94
 MOST_WEIGHT_DIGITS = 7
+CALENDAR = ((365.25, 30.4375), (365, 30.44), (365.2425, 30.4), (365.24, 30.5))  # days in a year and a month
 
 
 def find_formulas(table: Table) -> list[Formula]:
@@ -35,10 +37,10 @@ def find_formulas(table: Table) -> list[Formula]:
                 targets = [j for j in members if j not in table.outcome.columns]
                 found += filter(None, (_formula(table, kind, j, members, len(columns) ** 2) for j in targets))
 
-    def preference(rule: Formula) -> tuple[bool, float, int, float, int]:
+    def preference(rule: Formula) -> tuple[int, bool, int, float, int]:
         # Of dummies, the commonest takes up the slack. Otherwise a derived column tends to stand last.
         share = np.nanmean(some[:, rule.target]) if table.distinct[rule.target] == 2 else 2
-        return any(rule.source_errors), rule.lapses, len(rule.sources), -share, -rule.target
+        return int(rule.broken(some).sum()), any(rule.source_errors), len(rule.sources), -share, -rule.target
 
     return sorted(found, key=preference)
 
@@ -149,31 +151,41 @@ def _formula(table: Table, kind: str, target: int, members: list[int], tests: in
     halves = [table.step(j) / 2 for j in (target, *sources)]
     rule = Formula(kind, 0, list(range(1, len(members))), [], 0, halves[0], [0.0] * len(sources))
 
-    for errors in (rule.source_errors, halves[1:]):
-        for digits in range(1, MOST_WEIGHT_DIGITS + 1):
-            weights = [_rounded(*each, digits) for each in zip(fit[0] * units, fit[1] * units, strict=True)]
-            trial = replace(rule, weights=(np.array(weights) / units).tolist(), source_errors=errors)
-            trial = _with_constant(trial, some, unit_of(table.codecs[target]))
-            if trial.broken(some).mean() > 2 * MOST_LAPSES:
-                continue
-            if any(errors) and np.median(trial.room(some)) > CLOSE_FIT * some[:, 0].std():
-                break
-            shuffled = np.c_[np.random.default_rng(0).permutation(values[:, 0]), values[:, 1:]]
-            broken = int(trial.broken(values).sum())
-            if is_clear(broken, len(values), trial.broken(shuffled).sum(), tests):
-                return replace(trial, target=target, sources=sources, lapses=lapse_share(broken, table.patients))
-    return None
+    trials = []
+    for errors, weights in product(
+        (rule.source_errors, halves[1:]), _roundings(fit[0] * units, fit[1] * units)
+    ):
+        trial = replace(rule, weights=(weights / units).tolist(), source_errors=errors)
+        trial = _with_constant(trial, some, unit_of(table.codecs[target]))
+        if not any(errors) or np.median(trial.room(some)) <= CLOSE_FIT * some[:, 0].std():
+            trials.append(trial)
+    # Of those that are broken least, the first is the most exact and the roundest.
+    best = min(trials, key=lambda trial: trial.broken(some).sum())
+    shuffled = np.c_[np.random.default_rng(0).permutation(values[:, 0]), values[:, 1:]]
+    broken = int(best.broken(values).sum())
+    if not is_clear(broken, len(values), best.broken(shuffled).sum(), tests):
+        return None
+    return replace(best, target=target, sources=sources, lapses=lapse_share(broken, table.patients))
 
 
-def _rounded(weight: float, error: float, digits: int) -> float:
-    """With the fewest digits, in itself or its reciprocal, that its error allows; `digits` at the least."""
-    reach = 4 * error + 1e-9 * abs(weight)
-    for count in range(1 if digits == 1 else digits, MOST_DIGITS):
-        options = [float(f"{weight:.{count}g}"), 1 / float(f"{1 / weight:.{count}g}")]
-        best = min(options, key=lambda option: abs(option - weight))
-        if abs(best - weight) <= reach:
-            return best
-    return weight
+def _roundings(weights: np.ndarray, errors: np.ndarray) -> list[np.ndarray]:
+    """The weights as calendar units or round numbers, within their errors, with ever more digits."""
+    found = []
+    for units, digits in [
+        *((units, 1) for units in CALENDAR),
+        *(((), d) for d in range(1, MOST_WEIGHT_DIGITS)),
+    ]:
+        found.append(tuple(_rounded(*each, units, digits) for each in zip(weights, errors, strict=True)))
+    # The plainest rounding goes before any calendar's.
+    return list(map(np.array, dict.fromkeys([found[len(CALENDAR)], *found])))
+
+
+def _rounded(weight: float, error: float, units: tuple[float, ...], digits: int) -> float:
+    options = [float(np.sign(weight)) * unit**power for unit in units for power in (1, -1)]
+    for count in range(digits, MOST_DIGITS):
+        both = float(f"{weight:.{count}g}"), 1 / float(f"{1 / weight:.{count}g}")
+        options.append(min(both, key=lambda option: abs(option - weight)))
+    return next((each for each in options if abs(each - weight) <= 4 * error + 1e-9 * abs(weight)), weight)
 
 
 def _with_constant(rule: Formula, values: np.ndarray, unit: float) -> Formula:

@@ -46,7 +46,8 @@ def _candidates(table: Table) -> Iterator[tuple[int, int]]:
     targets = [
         j
         for j in table.varying
-        if j not in table.outcome.columns and table.distinct[j] * SMALLEST_GROUP <= table.patients
+        if j not in table.outcome.columns
+        and table.distinct[j] * SMALLEST_GROUP <= table.patients
         and (table.codecs[j].kind == "label" or table.distinct[j] <= MOST_BANDS)
     ]
     if not targets:

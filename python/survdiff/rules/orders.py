@@ -72,7 +72,13 @@ def _candidates(table: Table) -> list[tuple[int, int]]:
             broken = (x[k] > x).sum(1)
             near = np.flatnonzero(broken <= 2 * MOST_LAPSES * x.shape[1])
             # Other patients' values show how often chance would break it.
-            excess = (np.roll(x[k], 1) > x[near]).sum(1) + (np.roll(x[k], 2) > x[near]).sum(1) - 6 * broken[near]
-            scored += [(-e, smaller, columns[m]) for e, m in zip(excess.tolist(), near, strict=True) if e > 2 and m != k]
+            excess = (
+                (np.roll(x[k], 1) > x[near]).sum(1) + (np.roll(x[k], 2) > x[near]).sum(1) - 6 * broken[near]
+            )
+            scored += [
+                (-e, smaller, columns[m])
+                for e, m in zip(excess.tolist(), near, strict=True)
+                if e > 2 and m != k
+            ]
     outcome = set(table.outcome.columns)
     return [(a, b) for _, a, b in sorted(scored)[:MOST_CHECKED] if not {a, b} <= outcome]
