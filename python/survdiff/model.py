@@ -11,6 +11,7 @@ import pandas as pd
 
 from survdiff import config
 from survdiff.cohort.checks import check_size
+from survdiff.cohort.cox_arguments import answers_cox_arguments
 from survdiff.cohort.formulas import Preserve
 from survdiff.cohort.roles import Roles
 from survdiff.diffusion.objective import LOSSES
@@ -91,6 +92,7 @@ class SurvDiff:
         self._stream = random_stream(seed, "unseeded samples")
         self._result: Fitted | None = None
 
+    @answers_cox_arguments(terms="preserve")
     def fit(
         self,
         data: pd.DataFrame,

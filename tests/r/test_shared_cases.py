@@ -120,7 +120,6 @@ PYTHON_SYNTAX = re.compile(
     r"\w=\S|\b(True|False|None|nan|dict|dtype|DataFrame|Timestamp|Timedelta|datetime)\b|\b(pandas|pd|np)\.|\[.*\]"
     r"|(?<![\w.])\(['\d][^()]*, [^()]*\)|(^|[.:] |\b(in|of|and) )given\b|\b(in|with) censored\b|Error\b"
 )
-SAYS_TRUE = pytest.mark.xfail(strict=True, reason="the message writes TRUE as Python does")
 # R code, and words that show which fault was heard of.
 FAULTS = [
     ("fit_with(change = list(number = 1:137))", "ids = 'number'"),
@@ -151,7 +150,7 @@ FAULTS = [
     ("fit_under(width = TRUE)", "not TRUE"),
     ("fit_under(width = NULL)", "not NULL"),
     ("fit_under(width = c(1, 2))", "c(1, 2)"),
-    pytest.param("fit_under(network = TRUE)", "network", marks=SAYS_TRUE),
+    ("fit_under(network = TRUE)", "not TRUE"),
     ("fit_under(findings = 1)", "TRUE or FALSE"),
     ("fit_with(change = list(celltype = rep(c('a', 'b'), c(2, 135))))", "fewer than 5"),
     ("fit_with(preserve = list(a = ~ age, b = ~ poly(age, 2)))", "poly(age, 2)"),
@@ -168,6 +167,7 @@ FAULTS = [
     ("survdiff_load(system.file('DESCRIPTION', package = 'survdiff'))", "model"),
     ("survdiff_load(file.path(tempdir(), 'absent'))", "absent"),
     ("survdiff_save(small_fit, file.path(tempdir(), 'absent', 'model'))", "absent"),
+    ("survdiff_save(small_fit, file.path(tempdir(), strrep('long', 70)))", "longlong"),
 ]
 
 

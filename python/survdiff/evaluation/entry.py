@@ -5,12 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from survdiff.cohort.cox_arguments import answers_cox_arguments
 from survdiff.cohort.roles import Roles, as_list
 from survdiff.errors import missing_extra
 from survdiff.evaluation.generator import Generator
 from survdiff.evaluation.result import Evaluation
 
 
+@answers_cox_arguments(terms="terms")
 def evaluate(
     real: pd.DataFrame,
     synthetic: pd.DataFrame,

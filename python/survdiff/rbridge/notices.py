@@ -10,6 +10,8 @@ _EXPLAINED = (ValueError, TypeError, OSError, RuntimeError, ImportError, Warning
 
 def notice(condition: Exception | str) -> dict[str, Any]:
     text = str(condition) if isinstance(condition, _EXPLAINED) else f"{type(condition).__name__}: {condition}"
+    if isinstance(condition, OSError) and condition.filename:
+        text = f"Cannot use the file {condition.filename}: {condition.strerror}. Check its path and rights."
     return {
         "text": text,
         "about_data": isinstance(condition, DataError | DataWarning),

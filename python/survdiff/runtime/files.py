@@ -8,11 +8,22 @@ from pathlib import Path
 
 def write_atomically(path: str | os.PathLike[str], payload: bytes) -> None:
     """An interrupted write leaves any earlier file as it was."""
-    target = Path(path).expanduser().resolve()
+    given = Path(path)
+    target = given.expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(
-            f"The folder {target.parent} does not exist. Create it, or choose another path."
+            f"The folder {given.parent} does not exist. Create it, or choose another path."
         )
+    if target.is_dir():
+        raise IsADirectoryError(f"{given} is a folder. Give the path of a file.")
+    try:
+        _replace(target, payload)
+    except OSError as error:
+        # The system's own error names the partial file, which the user never asked for.
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _replace(target: Path, payload: bytes) -> None:
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:

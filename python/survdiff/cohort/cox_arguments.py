@@ -1,0 +1,52 @@
+"""Answers to the arguments that users know from lifelines and coxph, which are no misspellings."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# {terms} is the argument that takes a Cox formula.
+_ANSWERS = {
+    "duration_col duration durations time_col stop_col": "Name the follow-up time in time.",
+    "event_col event_observed status": "Name the status in event.",
+    "entry_col start_col": "Name the time of delayed entry in entry.",
+    "df": "Give the table as the first argument.",
+    "formula": "Give the right side of the Cox formula in {terms}.",
+    "strata": "Write strata in the Cox formula, as in {terms}='arm + strata(site)'.",
+    "weights weights_col sample_weight": "Each row counts as one patient. Keep sampling weights as a column, "
+    "which is synthesised like any other, and weight your own analysis. Repeat a row that stands for several "
+    "patients.",
+    "subset": "Select the rows first, as in data[data.age >= 18].",
+    "na_action dropna missing": "Missing covariates are modelled, and rows without an outcome are left out "
+    "with a warning. For complete cases, pass data.dropna().",
+    "ties": "Tied times need no choice here. Choose a method in your own analysis of the synthetic rows.",
+    "id id_col": "Name identifier columns in ids.",
+    "cluster cluster_col": "Name a patient's identifier in ids. Keep a centre as a column, which is "
+    "synthesised like any other, and cluster on it in your own analysis.",
+    "robust penalizer l1_ratio": "It belongs to your own analysis of the synthetic rows.",
+    "show_progress": "Progress is shown with SurvDiff(progress=True).",
+}
+_BY_NAME = {name: answer for names, answer in _ANSWERS.items() for name in names.split()}
+
+
+def answers_cox_arguments(terms: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    def decorate(function: Callable[P, T]) -> Callable[P, T]:
+        own = inspect.signature(function).parameters
+
+        @functools.wraps(function)
+        def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+            answers = [
+                f"{function.__name__} has no argument {name}. {answer.format(terms=terms)}"
+                for name in kwargs
+                if name not in own and (answer := _BY_NAME.get(name.replace(".", "_")))
+            ]
+            if answers:
+                raise TypeError("\n".join(answers))
+            return function(*args, **kwargs)
+
+        return checked
+
+    return decorate
