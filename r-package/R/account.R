@@ -60,6 +60,14 @@ name_findings <- function(findings) {
   c(section("  Kept:", "kept"), section("  Not kept:", "not_kept"))
 }
 
+count_rules <- function(rules) {
+  if (length(rules) > 0) paste("Rules kept:", format_count(length(rules)))
+}
+
+name_rules <- function(rules) {
+  strwrap(first_few(rules, 20, ", in summary(fit)$rules"), indent = 2, exdent = 4)
+}
+
 first_few <- function(items, most, where = "") {
   rest <- length(items) - most
   if (rest > 1) c(items[seq_len(most)], paste0("and ", format_count(rest), " more", where)) else items

@@ -9,6 +9,29 @@ check_no_dots <- function(...) {
   stop_usage("Too many unnamed arguments. Those after {.arg ...} must be named in full.")
 }
 
+# These are no misspellings, so each gets its own answer. `terms` is the argument that takes a Cox formula.
+check_not_coxph <- function(given, terms) {
+  analysis <- "It belongs to your own {.fn coxph} call on the synthetic rows."
+  answers <- c(
+    weights = "Each row counts as one patient. Put a column of sampling weights in the formula, so that it is
+      synthesised, and weight your own analysis. Repeat a row that stands for several patients.",
+    subset = "Select the rows first, as in {.code subset(data, age >= 18)}.",
+    na.action = "Missing covariates are modelled, and rows without an outcome are left out with a warning.
+      For complete cases, pass {.code na.omit(data)}.",
+    ties = "Tied times need no choice here. Choose a method in your own {.fn coxph} call.",
+    id = "Name identifier columns in {.arg ids}.",
+    cluster = "Name a patient's identifier in {.arg ids}. Put a centre in the formula, so that it is
+      synthesised, and cluster on it in your own analysis.",
+    strata = "Write {.code strata(site)} in the formula, or in {.arg {terms}}.",
+    robust = analysis, method = analysis, init = analysis, tt = analysis, singular.ok = analysis,
+    x = analysis, y = analysis, model = analysis, istate = analysis
+  )
+  known <- intersect(given, names(answers))
+  if (length(known) > 0) {
+    stop_usage(paste0("There is no argument {.arg ", known, "} here. ", answers[known]))
+  }
+}
+
 is_number <- function(x) {
   is.numeric(x) && length(x) == 1 && is.finite(x)
 }

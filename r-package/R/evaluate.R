@@ -50,6 +50,7 @@
 #' @export
 survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids = NULL, terms = NULL,
                               models = "cox", seed = 0, model = NULL, keys = NULL) {
+  check_not_coxph(...names(), "terms")
   check_no_dots(...)
   check_formula(formula)
   if (inherits(synthetic, "survdiff_copies")) {

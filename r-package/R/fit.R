@@ -13,12 +13,20 @@
 #'   status with several causes as `factor(status, levels = ...)`.
 #' * `Surv(entry, exit, status)` gives delayed entry. Left and interval censoring, and several rows a patient,
 #'   are refused.
+#' * The status is read as `Surv()` reads it. A reading that looks reversed draws a warning: a bare `CNSR`, a
+#'   first level such as `"Dead of disease"`, or a reason for censoring among the causes.
 #'
 #' @section Preserved models:
 #' A model may hold columns, `factor()`, `log()`, `sqrt()`, powers, products, `strata()`, and the splines
 #' [ns()][splines::ns] and [bs()][splines::bs] with `df`, `knots`, `Boundary.knots` or `degree`. Any other
 #' term warns and falls back to its columns' main effects. That is another model, so none of its terms is then
 #' called preserved. [summary()][summary.survdiff_model] gives the outcome for each model.
+#'
+#' @section Rules:
+#' The fit looks for order between numbers or dates, sums, products and ratios, a cut-off to follow-up, labels
+#' that follow from another column, and combinations that never occur. A rule that up to 2% of real rows break
+#' is broken about as rarely. [summary()][summary.survdiff_model] lists the rules. Only the columns that are
+#' synthesised are searched. A private fit finds none, and keeps those in `order`.
 #'
 #' @section Columns:
 #' Numbers, logicals, text, factors, dates, date-times, durations and labelled columns come back in their own
@@ -27,7 +35,7 @@
 #'
 #' @param formula A formula such as `Surv(time, status) ~ .`.
 #' @param data A data frame, tibble or data.table with one row a patient.
-#' @param ... Must be empty.
+#' @param ... Must be empty. For an argument of `coxph()`, such as `weights`, the error says what to do instead.
 #' @param ids Names of identifier columns. They are never learnt or stored, never enter `.`, and come back
 #'   as fresh values.
 #' @param order Rules that hold in every row, as a list of pairs of column names: `list(c("a", "b"))` means
@@ -39,6 +47,7 @@
 #' @param seed A whole number, which leaves R's random numbers alone. `NULL` draws one from them, so that
 #'   [set.seed()] works.
 #' @param control Options from [survdiff_control()].
+#' @param rules Whether to find the rules that the real rows clearly obey, and keep them in every synthetic row.
 #' @return An object of class `survdiff_model`. It holds no patient rows and no reference to Python, so
 #'   [saveRDS()] works as well as [survdiff_save()].
 #'
@@ -58,10 +67,12 @@
 #' summary(fit)
 #' @export
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
-                         seed = NULL, control = survdiff_control()) {
+                         seed = NULL, control = survdiff_control(), rules = TRUE) {
+  check_not_coxph(...names(), "preserve")
   check_not_options(...names())
   check_no_dots(...)
   check_formula(formula)
+  check_flag(rules)
   if (!inherits(control, "survdiff_control")) {
     stop_usage("{.arg control} must come from {.fn survdiff_control}.")
   }
@@ -80,7 +91,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   request <- list(
     options = unclass(control)[names(control) != "progress"],
     seed = seed,
-    roles = c(plan$roles, implied_terms = names_no_terms(preserve %||% formula)),
+    roles = c(plan$roles, implied_terms = names_no_terms(preserve %||% formula), rules = rules),
     preserve = preserved,
     annotations = list(
       formula = deparse1(formula),

@@ -18,7 +18,7 @@ read_outcome <- function(formula, data, privacy = NULL) {
   } else {
     read_declared_status(parts$event, columns, data, env, arguments$multi_state, privacy$levels)
   }
-  warn_if_reversed(parts$event, data[[columns$event]], columns$event)
+  check_value_labels(parts$event, data, columns$event, env, arguments$multi_state)
   c(columns, status)
 }
 

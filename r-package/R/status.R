@@ -20,7 +20,7 @@ status_state <- function(expression, raw, columns, data, env, multi_state) {
   value <- evaluate_part(expression, data, env)
   codes <- surv_state(if (multi_state) as.factor(value) else value)
   if (is.null(codes)) {
-    stop_unreadable_status(expression, raw, columns)
+    stop_unreadable_status(expression, data[[columns$event]], columns)
   }
   check_status(expression, raw, codes, columns$event)
   list(codes = codes, is_one_event = length(unique(codes[which(codes > 0)])) == 1)
@@ -82,26 +82,18 @@ surv_state <- function(value) {
 }
 
 stop_unreadable_status <- function(expression, raw, columns) {
-  seen <- sort(unique(as.vector(raw)), method = "radix")
+  seen <- sort(unique(if (is.factor(raw)) as.vector(raw) else bare_values(raw)), method = "radix")
   if (length(seen) > 20) {
     stop_data(
       "Column {.val {columns$event}} is the status, but holds {length(seen)} different values.",
       "Are the time and the status swapped in {.fn Surv}?"
     )
   }
-  seen <- seen[order(!sounds_censored(seen))] # The suggestions get copied as they are.
-  codes <- vapply(seen, deparse1, "", control = NULL)
-  times <- toString(vapply(c(columns$entry, columns$time), as_code, ""))
-  status <- as_code(columns$event)
-  listed <- toString(codes)
-  raise_error(class = "survdiff_data_error", paste(
+  raise_error(class = "survdiff_data_error", paste(collapse = "\n", c(
     sprintf(
-      "`Surv()` reads 0/1, 1/2, TRUE/FALSE or a factor, but not `%s`. Column \"%s\" holds %s.",
-      deparse1(expression), columns$event, listed
+      "`Surv()` cannot tell from `%s` who is censored: column \"%s\" holds %s.",
+      deparse1(expression), columns$event, toString(vapply(seen, deparse1, "", control = NULL))
     ),
-    sprintf("For one event, name it: `Surv(%s, %s == %s)`.", times, status, codes[length(codes)]),
-    "For competing risks, use a factor whose first level means censored:",
-    sprintf("`Surv(%s, factor(%s, levels = c(%s)))`.", times, status, listed),
-    sep = "\n"
-  ))
+    status_suggestions(raw, seen, columns)
+  )))
 }

@@ -1,8 +1,8 @@
 #' Describe a fitted model
 #'
 #' `print()` says how the outcome was read, which terms' Cox estimates are preserved in which model, and how
-#' many of the cohort's findings were kept. `summary()` adds the columns and names the findings. `plot()`
-#' shows the training losses. None of them starts Python.
+#' many of the cohort's findings and rules were kept. `summary()` adds the columns, and names the findings and
+#' the rules. `plot()` shows the training losses. None of them starts Python.
 #'
 #' @param object,x A model from [survdiff_fit()].
 #' @param ... Ignored.
@@ -14,6 +14,7 @@
 #' * `preserved`, `not_preserved`: the same over all models. A term must be preserved in each that has it.
 #' * `findings`: the findings that nobody named, as `kept` and `not_kept`. `unexamined` counts those beyond
 #'   the most that calibration takes.
+#' * `rules`: a sentence for each rule that the synthetic rows obey.
 #' @examples
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)
 #' summary(fit)
@@ -30,6 +31,7 @@ summary.survdiff_model <- function(object, ...) {
   facts$not_preserved <- as.character(facts$not_preserved)
   facts$models <- model_accounts(facts)
   facts$findings <- finding_account(facts)
+  facts$rules <- as.character(facts[["rules"]])
   facts$formula <- object$about$annotations$formula
   structure(facts, class = "summary.survdiff_model")
 }
@@ -37,7 +39,7 @@ summary.survdiff_model <- function(object, ...) {
 #' @export
 print.survdiff_model <- function(x, ...) {
   facts <- summary(x)
-  writeLines(c(overview(facts), preserved_lines(facts), count_findings(facts$findings)))
+  writeLines(c(overview(facts), preserved_lines(facts), count_findings(facts$findings), count_rules(facts$rules)))
   invisible(x)
 }
 
@@ -48,6 +50,7 @@ print.summary.survdiff_model <- function(x, ...) {
   writeLines(c(overview(x), ""))
   print(columns, row.names = FALSE, right = FALSE)
   writeLines(c("", preserved_lines(x), count_findings(x$findings), name_findings(x$findings)))
+  writeLines(as.character(c(count_rules(x$rules), name_rules(x$rules))))
   invisible(x)
 }
 

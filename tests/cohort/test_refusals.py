@@ -83,7 +83,7 @@ def test_refused(trial, change, roles, message):
         ({"patient_id": ROWS // 6}, "'patient_id'.*identifier that repeats"),
         ({"band": [f"{row % 50}+" for row in ROWS]}, "'band' has 50 labels like '0\\+'"),
         ({"phone": np.where(ROWS < 2, 5_550_100 + ROWS, np.nan)}, "'phone' has .* fewer than 5.*2 rows"),
-        ({"status": pd.Categorical(cycle("Dead", "Living"))}, "'Dead' as its first level"),
+        ({"status": pd.Categorical(cycle("Dead", "Living"))}, "'Dead' as censored"),
         ({"status": pd.Categorical(cycle("alive", "dead"), ["lost", "alive", "dead"])}, "never has.*'lost'"),
         ({"gene": pd.Categorical(cycle("AA", "Aa", "aa"))}, "'gene'.*learnt as 3 categories"),
         ({"nodes": cycle("0", "1", "n/a")}, "'nodes'.*mark for missing"),

@@ -12,10 +12,10 @@ import survdiff
 from survdiff.columns.vocabulary import sounds_like
 
 WORDS = {
-    "event_label": ["dead", "Died", " DEATH ", "relapse", "Yes", "TRUE", "dead\t", "dead\N{NO-BREAK SPACE}"],
-    "censored_label": ["censored", "Censor", "ALIVE ", "no event", "no_event", "Event-free", "living"],
+    "event_label": ["dead", "Died", " DEATH ", "relapse", "1:DECEASED", "dead\t", "dead\N{NO-BREAK SPACE}"],
+    "censored_label": ["censored", "Censor", "ALIVE ", "No evidence of disease", "living"],
     "patient_name": ["id", "ID", "USUBJID", "patient", "Patient ID", "pat.no", "subj_nr", "mrn"],
-    None: ["", "no", "undead", "not censored", "eventual", "centre_id", "case.id", "lipid", "décès", "1"],
+    None: ["", "no", "undead", "eventual", "centre_id", "case.id", "lipid", "décès", "1"],
 }
 
 
@@ -129,7 +129,7 @@ FAULTS = [
     ("fit_with(change = list(seen = format(day + 1:137)))", "as.Date"),
     ("fit_with(change = list(status = c('alive', 'dead')[patients$status + 1]))", "dead"),
     ("fit_with(change = list(status = rep_len(0:2, 137)))", "factor("),
-    ("fit_with(change = list(status = factor(patients$status, 1:0, c('dead', 'alive'))))", "first level"),
+    ("fit_with(change = list(status = factor(patients$status, 1:0, c('dead', 'alive'))))", "== 'dead'"),
     ("fit_with(change = list(status = FALSE))", "no events"),
     ("fit_with(change = list(status = 0))", "no events"),
     ("fit_with(change = list(time = patients$time > 50))", "'time'"),

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from survdiff.cohort.reversal import Status, suggestion, warn_if_events_end_follow_up, warn_if_reversed
 from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import Codec
-from survdiff.columns.vocabulary import sounds_like
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.survival.follow_up import FollowUp, merge_near_ties
@@ -71,7 +71,10 @@ def learn_outcome(values: np.ndarray, codecs: list[Codec], roles: Roles) -> Outc
             f"Column {roles.event!r} never has its censored value {absent}, so each of {present} is read as "
             f"a cause of an event. If one of them means censored, {_say_which()}"
         )
-    return Outcome(time, event, entry, censored, causes)
+    outcome = Outcome(time, event, entry, censored, causes)
+    status, is_event = _status(codecs[event], seen), outcome.cause_of(values) > 0
+    warn_if_events_end_follow_up(status, _positions(seen, censored), values[:, time], is_event)
+    return outcome
 
 
 def censored_codes(status: Codec, seen: list[float], censored: list[Any] | None) -> list[float]:
@@ -84,11 +87,6 @@ def censored_codes(status: Codec, seen: list[float], censored: list[Any] | None)
     if censored is not None:
         return _stated_codes(status, seen, censored)
     if status.categorical and str(status.labels[0]).strip():
-        if sounds_like("event_label", status.labels[0]):
-            warn(
-                f"Column {status.name!r} has {literal(status.labels[0])} as its first level, which is read "
-                f"as censored. If another level means censored, {_say_which()}"
-            )
         return [0.0]
     if status.kind == "label" and all(isinstance(label, bool) for label in status.labels):
         return status.encode_values([False]).tolist()
@@ -97,13 +95,7 @@ def censored_codes(status: Codec, seen: list[float], censored: list[Any] | None)
             return [0.0]
         if set(seen) <= {1, 2}:
             return [1.0]
-    shown.sort(key=lambda label: not sounds_like("censored_label", label))
-    remedy = either(
-        python=f"For one event, list all the others: censored={shown[:-1] or shown!r}. For competing risks, "
-        f"give only the censored value: censored={shown[0]!r}.",
-        r=f"For one event, name it: Surv(time, {status.name} == {literal(shown[-1])}). For competing risks, "
-        f"use a factor whose first level means censored: factor({status.name}, levels = {literal(shown)}).",
-    )
+    remedy = either(python=suggestion(_status(status, seen)), r="Name the event in Surv() with ==.")
     raise DataError(
         f"Column {status.name!r} has the status values {listing(shown)}, and it is not clear which mean "
         f"censored. {remedy}"
@@ -114,13 +106,28 @@ def _say_which() -> str:
     return either(python="name it in censored.", r="make it the factor's first level.")
 
 
+def _status(codec: Codec, codes: list[float]) -> Status:
+    shown = [codec.show(code) for code in codes]
+    # Among levels, a 1 that comes before a 0 was seldom put there on purpose.
+    return Status(codec.name, shown, list(map(str, shown)) if codec.categorical else shown)
+
+
+def _positions(codes: list[float], chosen: list[float]) -> list[int]:
+    return [k for k, code in enumerate(codes) if code in chosen]
+
+
 def event_codes(status: Codec, seen: list[float], censored: list[float], merge: bool) -> list[list[float]]:
+    """The codes of each cause, with a warning if the reading looks reversed."""
     events = [code for code in seen if code not in censored]
     if not events:
         raise DataError(
             f"Column {status.name!r} has no events: every value is {listing(map(status.show, seen))}, "
-            "which is read as censored. Check the coding, and say with censored which values mean that."
+            "which is read as censored. Check the coding, and "
+            + either(
+                python="say with censored which values mean that.", r="name the event in Surv() with ==."
+            )
         )
+    warn_if_reversed(_status(status, seen), _positions(seen, censored))
     return [events] if merge else [[code] for code in events]
 
 
@@ -130,7 +137,8 @@ def _stated_codes(status: Codec, seen: list[float], censored: list[Any]) -> list
     absent = len(seen) > 1 and codes != [0] and not status.categorical and not set(codes) & set(seen)
     if not codes or np.isnan(codes).any() or absent:
         raise DataError(
-            f"Column {status.name!r} never has the value {listing(censored)} given in censored. "
+            f"Column {status.name!r} never has the value {listing(censored)} "
+            f"{either(python='given in censored', r='that Surv() reads as censored')}. "
             f"Choose among {listing(map(status.show, seen))}."
         )
     return codes

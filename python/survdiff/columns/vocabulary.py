@@ -1,5 +1,6 @@
 """What a name or a label sounds like. R reads the same patterns, so the two languages warn alike.
 
+The patterns for a status expect plain words, without digits or punctuation.
 A sound never decides how a column is read. It only draws a warning, or orders a suggestion.
 """
 

@@ -9,7 +9,7 @@ import torch
 
 from survdiff.cohort.checks import check_size
 from survdiff.errors import DataWarning
-from survdiff.rbridge import evaluations, models
+from survdiff.rbridge import evaluations, models, statuses
 from survdiff.rbridge.notices import notice
 from survdiff.runtime.devices import choose_device
 from survdiff.wording import speaking_r
@@ -18,6 +18,8 @@ _IMPORTING_PROCESS = os.getpid()
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
     "check_size": lambda rows, columns: check_size(int(rows), int(columns)),
+    "suggest_status": statuses.suggest,
+    "check_labels": statuses.check_labels,
     "fit": models.fit,
     "sample": models.sample,
     "save": models.save,

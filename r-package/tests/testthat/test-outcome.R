@@ -77,18 +77,65 @@ test_that("other kinds of outcome are refused", {
   expect_error(read_outcome(time ~ 1, lung), "call to `Surv")
 })
 
-test_that("labels that contradict Surv()'s reading give a warning, and the right suggestion", {
-  data <- transform(myeloid, vital = c("living", "dead")[death + 1])
-  data$sorted <- factor(c("Censored", "Cancer")[data$death + 1])
-  data$coded <- haven::labelled(2 - data$death, c(Dead = 1, Alive = 2))
-  expect_warning(read_outcome(Surv(futime, factor(vital)) ~ 1, data), '"living".*event.*"dead" as censored')
-  expect_warning(read_outcome(Surv(futime, sorted) ~ 1, data), '"Cancer" as censored')
-  expect_warning(read_outcome(Surv(futime, coded) ~ 1, data), '"Dead" as censored')
-  expect_refusal(read_outcome(Surv(futime, vital) ~ 1, data), 'vital == "dead".*c\\("living", "dead"\\)')
+vital <- function(...) {
+  died <- lung$status == 2
+  data <- lung[c("time", "age")]
+  labels <- list(...)
+  data[names(labels)] <- lapply(labels, function(own) ifelse(died, own[1], rep_len(own[-1], nrow(lung))))
+  data
+}
 
-  data$vital <- factor(data$vital)
-  expect_length(capture_warnings(quick_fit(Surv(futime, vital) ~ 1, data)), 1)
-  expect_no_warning(read_outcome(Surv(futime, coded == 1) ~ 1, data))
-  expect_no_warning(read_outcome(Surv(futime, relevel(sorted, "Censored")) ~ 1, data))
-  expect_no_warning(read_outcome(Surv(futime, event) ~ 1, transplant))
+test_that("a reading that looks reversed gives one warning, whose remedy gives none", {
+  data <- vital(CNSR = 0:1, reasons = c("1:DECEASED", "0:LIVING", "Lost to follow-up"), coded = 1:2)
+  data$`vital state` <- factor(vital(state = c("Dead of disease", "No evidence of disease"))$state)
+  data$coded <- haven::labelled(data$coded, c(Dead = 1, Alive = 2))
+  remedies <- c(
+    "CNSR" = "CNSR == 0", "`vital state`" = "`vital state` == 'Dead of disease'", "coded" = "coded == 1",
+    "coded == 2" = "coded == 1", "factor(reasons)" = "reasons == '1:DECEASED'"
+  )
+  fit <- function(status) {
+    quick_fit(stats::as.formula(sprintf("Surv(time, %s) ~ age", status)), data, control = quick(1))
+  }
+  for (status in names(remedies)) {
+    said <- capture_warnings(fit(status))
+    expect_length(said, 1)
+    expect_match(said, paste("write", remedies[[status]], "in Surv()"), fixed = TRUE)
+    expect_no_warning(fit(remedies[[status]]))
+  }
+  expect_no_warning(fit("1 - CNSR"))
+  expect_no_warning(quick_fit(Surv(futime, event) ~ 1, transplant[transplant$futime > 0, ], control = quick(1)))
+})
+
+test_that("a private fit and an evaluation warn of a reversed reading too", {
+  data <- vital(CNSR = 0:1)
+  privacy <- survdiff_privacy(8, 1e-5, 228, list(time = c(0, 1100)), list(CNSR = 0:1))
+  expect_warning(
+    quick_fit(Surv(time, CNSR) ~ 1, data, privacy = privacy, control = quick(1)), "write CNSR == 0"
+  )
+  expect_warning(survdiff_evaluate(Surv(time, CNSR) ~ age, data[1:100, ], data[101:200, ]), "write CNSR == 0")
+})
+
+test_that("a suggestion follows the words, and none is made without them", {
+  data <- vital(CNSR = 0:3, text = c("DECEASED", "LIVING"), letter = c("A", "B"), coded = 1:3)
+  data$coded <- haven::labelled(data$coded, c(Dead = 1, Alive = 2, Emigrated = 3))
+  expect_refusal(read_outcome(Surv(time, 1 - CNSR) ~ 1, data), "holds 0, 1, 2, 3.*CNSR == 0\\)`.$")
+  expect_refusal(read_outcome(Surv(time, text) ~ 1, data), 'text == "DECEASED"\\)`.$')
+  expect_refusal(read_outcome(Surv(time, coded) ~ 1, data), "coded == 1\\)`.$")
+  expect_refusal(read_outcome(Surv(time, letter) ~ 1, data), "letter == <event>")
+})
+
+test_that("a suggested factor censors every reason for censoring", {
+  data <- data.frame(time = 1:8, state = c("death", "lost", "relapse", "alive"))
+  said <- conditionMessage(expect_refusal(read_outcome(Surv(time, state) ~ 1, data), "competing"))
+  suggested <- eval(str2lang(sub(".*`(.*)`.$", "\\1", said)), data)
+  expect_equal(suggested[, "status"] == 0, data$state %in% c("alive", "lost"))
+  expect_equal(attr(suggested, "states"), c("death", "relapse"))
+})
+
+test_that("coxph's arguments get answers of their own, without being evaluated", {
+  formula <- Surv(time, status) ~ age
+  expect_error(survdiff_fit(formula, lung, weights = w, subset = age > 60), "one patient.*Select the rows")
+  expect_error(survdiff_fit(formula, lung, id = inst), "`ids`")
+  expect_error(survdiff_evaluate(formula, lung, lung, strata = sex), "`terms`")
+  expect_error(survdiff_fit(formula, lung, wieghts = 1), "spelling")
 })

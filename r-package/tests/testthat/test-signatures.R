@@ -2,7 +2,8 @@
 public <- alist(
   survdiff_fit(
     formula, data, ...,
-    ids = NULL, order = NULL, preserve = NULL, privacy = NULL, seed = NULL, control = survdiff_control()
+    ids = NULL, order = NULL, preserve = NULL, privacy = NULL, seed = NULL, control = survdiff_control(),
+    rules = TRUE
   ),
   survdiff_control(
     preset = "default", epochs = NULL, device = "auto", calibrate = TRUE, progress = NULL, ...,
