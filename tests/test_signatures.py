@@ -11,7 +11,7 @@ SIGNATURES = {
     "SurvDiff": "(preset='default', *, epochs=None, device='auto', seed=None, calibrate=True, privacy=None, "
     "progress=None, findings=True, **settings)",
     "SurvDiff.fit": "(self, data, time, event, *, censored=None, entry=None, ids=(), order=(), "
-    "preserve=None)",
+    "preserve=None, rules=True)",
     "SurvDiff.sample": "(self, n=None, *, seed=None, given=None, censor_at=None)",
     "SurvDiff.describe": "(self)",
     "SurvDiff.save": "(self, path)",

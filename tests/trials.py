@@ -84,3 +84,35 @@ STRUCTURES = {
         lambda table: cox(table.assign(status=1 - table.status), "marker + age").params_["marker"],
     ),
 }
+
+
+def ruled_cohort(seed, patients):
+    """A trial that was cut on 2018-11-01, with one rule of each kind. `advanced` is wrong in 1.5% of rows."""
+    rng = np.random.default_rng(seed)
+    start, arm, site = (rng.integers(count, size=patients) for count in (1000, 2, 12))
+    event = np.ceil(rng.exponential(900 * np.exp(0.5 * arm)))
+    time, nodes = (
+        np.minimum(event, 1400 - start),
+        rng.geometric(0.2, patients) * rng.integers(2, size=patients),
+    )
+    height, weight = rng.normal(170, 9, patients).round(), rng.normal(78, 12, patients).round(1)
+    enrolled = pd.Timestamp("2015-01-01") + pd.to_timedelta(start, "D")
+    columns = {
+        "arm": arm,
+        "enrolled": enrolled,
+        "ended": enrolled + pd.to_timedelta(time - 1, "D"),
+        "time": time,
+        "status": 1 * (event <= 1400 - start),
+        "progression": np.minimum(np.ceil(rng.exponential(600, patients)), time),
+        "height": height,
+        "weight": weight,
+        "bmi": (weight / (height / 100) ** 2).round(1),
+        "site": [f"S{number}" for number in site],
+        "country": [["DE", "FR", "NL"][number % 3] for number in site],
+        "nodes": nodes,
+        "advanced": (nodes > 4) ^ (np.arange(patients) < 0.015 * patients),
+        "chemo": (nodes > 0) & (rng.random(patients) < 0.6),
+    }
+    return pd.DataFrame(columns).join(
+        pd.get_dummies(rng.choice(4, patients, p=[0.5, 0.25, 0.15, 0.1]), prefix="origin")
+    )

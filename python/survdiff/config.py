@@ -48,6 +48,7 @@ class Settings:
 
     outcome: str = "hazards"  # or "diffusion", which draws it with the covariates, as in the paper
     hazard_width: int = 24
+    extreme_rank: float = 0.001  # the hazards see no number as further out than this
     hazard_penalty: float = 12.0  # the prior precision of the gated units' weights, for 500 patients
 
     survival_share: float = 0.3  # α of eq. 11
@@ -86,9 +87,9 @@ class Settings:
 
 _SHARES = {
     "dropout", "middle_share", "conditional_share", "average_decay", "survival_share", "warmup_share",
-    "tail_quantile", "histogram_share", "middle_start", "middle_end",
+    "tail_quantile", "histogram_share", "middle_start", "middle_end", "extreme_rank",
 }  # fmt: skip
-_MAY_BE_ZERO = _SHARES - {"histogram_share"} | {
+_MAY_BE_ZERO = _SHARES - {"histogram_share", "extreme_rank"} | {
     "weight_decay",
     "survival_weight_max",
     "tail_decay",

@@ -24,7 +24,7 @@ from survdiff.runtime.devices import choose_device, own_torch_state
 from survdiff.runtime.files import write_atomically
 from survdiff.runtime.progress import Progress, reporting
 from survdiff.runtime.streams import random_stream
-from survdiff.sampling.censoring import read_horizon, warn_of_later_facts
+from survdiff.sampling.censoring import read_horizon, warn_of_censoring
 from survdiff.sampling.given import read_given
 from survdiff.sampling.rejection import draw_rows
 from survdiff.storage.models import Saved, read_model, write_model
@@ -104,6 +104,7 @@ class SurvDiff:
         ids: Sequence[Hashable] | str = (),
         order: Sequence[tuple[Hashable, Hashable]] = (),
         preserve: Preserve = None,
+        rules: bool = True,
     ) -> Self:
         """Learn every column of `data`, which has one row a patient.
 
@@ -124,12 +125,15 @@ class SurvDiff:
         preserve : str, list of terms, or dict of these, optional
             The right side of the Cox formula that calibration reproduces; by default all main effects. A
             dict names several models, as in `{"crude": "arm", "adjusted": "arm + ns(age, 3)"}`.
+        rules : bool
+            Find what the real rows clearly obey, such as an order between dates or a sum, and keep it in the
+            synthetic rows. `describe()["rules"]` lists them. A private fit finds none.
 
         Returns
         -------
         self
         """
-        return self._fit(data, Roles(time, event, censored, entry, ids, order), preserve)
+        return self._fit(data, Roles(time, event, censored, entry, ids, order, rules=rules), preserve)
 
     def _fit(self, data: pd.DataFrame, roles: Roles, preserve: Preserve) -> Self:
         sizing = functools.partial(config.settings_for, self.preset, self.epochs, self.settings)
@@ -181,7 +185,7 @@ class SurvDiff:
         with own_torch_state(source.settings.threads), reporting(self.progress, "Sampling", "row") as report:
             values = draw_rows(source, fixed, stream, report, acceptance=acceptance, horizon=horizon)
         if horizon is not None:
-            warn_of_later_facts(source.schema, values, horizon)
+            warn_of_censoring(source.schema, values, horizon)
         return fixed.schema.frame.restore(values)
 
     @property
@@ -200,7 +204,7 @@ class SurvDiff:
         return self.describe()["epsilon"]
 
     def describe(self) -> dict[str, Any]:
-        """Plain facts about the fit: its size, how the outcome was read, and which terms are preserved."""
+        """Plain facts about the fit: its size, how the outcome was read, what is preserved, and the rules."""
         return {"preset": self.preset} | self._fitted.describe()
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -100,7 +100,7 @@ def test_ordering_rules_hold_without_distorting_the_margins(registry):
 )
 def test_ordering_rules_hold_around_given_columns(registry, columns):
     real, model, rules = registry
-    synthetic = model.sample(given=real[columns].head(200), seed=1, censor_at=1000)
+    synthetic = model.sample(given=real[columns].head(200), seed=1, censor_at=real.time.max())
     pd.testing.assert_frame_equal(synthetic[columns], real[columns].head(200))
     assert not any((synthetic[smaller] > synthetic[larger]).any() for smaller, larger in rules)
     assert_same_share(real.relapse == real.time, synthetic.relapse == synthetic.time)

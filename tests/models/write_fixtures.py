@@ -13,7 +13,7 @@ import pandas as pd
 
 from survdiff import DataWarning, Privacy, SurvDiff, load
 from survdiff.storage.container import FORMAT
-from trials import proportional_trial
+from trials import proportional_trial, ruled_cohort
 
 SIZE = 400
 ROWS = 400  # enough for a small change in the chance of keeping a row to show
@@ -49,6 +49,11 @@ def entry():
     return SurvDiff(**SMALL).fit(table, "time", "status", entry="age", preserve="arm")
 
 
+def rules():
+    """Every kind of rule, one of them with lapses."""
+    return SurvDiff(**SMALL).fit(ruled_cohort(0, SIZE), "time", "status")
+
+
 def wide():
     """Common factors and the linear shortcut."""
     rng = np.random.default_rng(0)
@@ -70,7 +75,7 @@ def private():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)
-    for kind in (registry, entry, wide, paper, private):
+    for kind in (registry, entry, rules, wide, paper, private):
         path = Path(__file__).with_name(f"format-{FORMAT}-{kind.__name__}.survdiff")
         kind().save(path)
         load(path, device="cpu").sample(ROWS, seed=1).to_csv(path.with_suffix(".csv"), index=False)

@@ -5,10 +5,11 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survdiff.errors import DataError
-from survdiff.wording import listing
+from survdiff.wording import listing, literal
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Roles:
     rules: bool = True  # find the cohort's rules, and keep them
 
     def __post_init__(self) -> None:
+        if not isinstance(self.rules, bool | np.bool_):
+            raise TypeError(
+                f"rules must be {literal(True)} or {literal(False)}, not {literal(self.rules)}. Rules are "
+                "found in the table, and only those in order are declared."
+            )
         object.__setattr__(self, "ids", as_list(self.ids))
         object.__setattr__(self, "order", _order_pairs(self.order))
         if self.censored is not None:

@@ -25,15 +25,17 @@ class FactorDenoiser(nn.Module):
     """The exact F for normal scores z = L f + √d · e, from the posterior of the factors f."""
 
     loadings: Tensor
+    least_uniqueness: Tensor
 
     def __init__(self, numbers: int, factors: int) -> None:
         super().__init__()
         self.register_buffer("loadings", torch.zeros(numbers, factors))
+        self.register_buffer("least_uniqueness", torch.tensor(LEAST_UNIQUENESS))
 
     def forward(self, noisy: Tensor, known: Tensor, angle: Tensor) -> tuple[Tensor, Tensor]:
         """F, and the factors' posterior means."""
         loadings, count = self.loadings, self.loadings.shape[1]
-        unique = (1 - loadings.square().sum(1)).clamp(min=LEAST_UNIQUENESS)
+        unique = (1 - loadings.square().sum(1)).clamp(min=self.least_uniqueness)
         signal, spread = angle.cos(), angle.sin()
         # In plain sampling all rows share one noise level, and so one system of equations.
         if angle.dim() > 1 or known.any():

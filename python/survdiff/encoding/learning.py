@@ -9,12 +9,13 @@ from survdiff.cohort.outcome import Outcome
 from survdiff.encoding.column import MISSING, Column, learn_column, rescaled
 from survdiff.encoding.rarity import Learnable
 from survdiff.encoding.schema import Schema
+from survdiff.rules.book import Rules
 from survdiff.rules.exclusions import Exclusion, Fact, learn_exclusions
 from survdiff.rules.ordering import Ordering
 
 
 def learn_schema(
-    learnable: Learnable, outcome: Outcome, ordering: Ordering, rng: np.random.Generator
+    learnable: Learnable, outcome: Outcome, ordering: Ordering, rules: Rules, rng: np.random.Generator
 ) -> Schema:
     frame, values, levels = learnable
     study_end = outcome.study_end(values)
@@ -40,7 +41,7 @@ def learn_schema(
             presence.add(Fact(channel_of[key], column.state(MISSING), False))
 
     matrix = np.array(states, np.int32).reshape(len(states), len(values)).T
-    schema = Schema(frame, outcome, ordering, columns, state_channel, [], [])
+    schema = Schema(frame, outcome, ordering, columns, state_channel, [], [], rules)
     exclusions = learn_exclusions(matrix, sorted(presence)) + _no_events_at(study_end, schema)
     return replace(
         schema, exclusions=list(dict.fromkeys(exclusions)), time_by_cause=_time_by_cause(schema, values, rng)

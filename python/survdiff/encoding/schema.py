@@ -1,7 +1,7 @@
 """All that a model knows of a table: how its values become channels, and channels become values."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,8 +11,10 @@ from survdiff.cohort.frame import Frame
 from survdiff.cohort.outcome import Outcome
 from survdiff.encoding.column import Bounds, Column
 from survdiff.encoding.scales import Scale
+from survdiff.rules.book import Rules
 from survdiff.rules.exclusions import Exclusion
 from survdiff.rules.ordering import Ordering
+from survdiff.rules.orders import Order
 
 FREE = -1
 
@@ -34,6 +36,7 @@ class Schema:
     exclusions: list[Exclusion]
     # Times are ranked among the patients with the same outcome, which keeps the survival curve's detail.
     time_by_cause: list[Column]
+    rules: Rules = field(default_factory=Rules)
 
     @cached_property
     def ranked(self) -> list[int]:
@@ -62,10 +65,18 @@ class Schema:
         )
         return replace(self, columns=columns, time_by_cause=by_cause)
 
+    def rule_sentences(self) -> list[str]:
+        """The declared orders too."""
+        others = self.ordering.found + self.ordering.strict
+        declared = [Order(a, b, True) for a, b in self.ordering.pairs if [a, b] not in others]
+        return replace(self.rules, orders=declared + self.rules.orders).sentences(self.frame.codecs)
+
     def check(self) -> None:
         """Raise `ValueError` unless the parts, as read from a file, describe one table."""
         positions = list(range(len(self.columns)))
-        linked = [column for pair in self.ordering.pairs for column in pair]
+        linked = [
+            j for group in self.ordering.pairs + [rule.columns for rule in self.rules.all] for j in group
+        ]
         agreed = (
             len(self.frame.codecs) == len(self.state_channel) == len(positions)
             and sorted(self.ordering.sequence) == positions
@@ -122,6 +133,7 @@ class Schema:
         """Values, with the columns in `exact` as they are there, and whether each row is possible."""
         ranked, none = dict(zip(self.ranked, ranks.T, strict=True)), np.zeros(len(ranks), int)
         values, possible = np.empty((len(ranks), len(self.columns)), order="F"), np.ones(len(ranks), bool)
+        derivations = {rule.target: rule for rule in self.rules.derivations}
         for j in self.ordering.sequence:
             if j in exact:
                 values[:, j] = exact[j]
@@ -131,7 +143,20 @@ class Schema:
             for column, rows, bounds in self._parts(values, j):
                 values[rows, j], fits = column.decode(own[rows], ranked.get(j, none)[rows], bounds)
                 possible[rows] &= fits
+            if j in derivations:
+                possible &= self.overwrite(values, j, derivations[j].derive(values))
         return values, possible
+
+    def overwrite(self, values: np.ndarray, j: int, wanted: np.ndarray) -> np.ndarray:
+        """Set a column in place, where both it and `wanted` are known. Returns which values it can have."""
+        column, rows = self.columns[j], ~np.isnan(values[:, j] + wanted)
+        values[rows, j] = new = column.precision.round(wanted[rows])
+        possible = np.ones(len(values), bool)
+        if column.scale is None:
+            possible[rows] = np.isin(new, column.levels)
+        else:
+            possible[rows] = (new >= column.allowed[0]) & (new <= column.allowed[1])
+        return possible
 
     def _parts(self, values: np.ndarray, j: int) -> list[tuple[Column, slice | np.ndarray, Bounds]]:
         """Each version of a column, with the rows that it serves and their bounds."""

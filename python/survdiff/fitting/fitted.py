@@ -50,7 +50,7 @@ class Fitted:
             "columns": [{"name": name} | learnt.get(name, identifier) for name in schema.frame.names],
             "calibrated": self.tilt is not None,
             **(self.tilt.account if self.tilt else Account()).describe(),
-            "rules": [],
+            "rules": schema.rule_sentences(),
             "format": self.first_format,
             "epsilon": guarantee and guarantee.epsilon,
             "delta": guarantee and guarantee.delta,

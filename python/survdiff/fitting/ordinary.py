@@ -16,6 +16,8 @@ from survdiff.encoding.rarity import withhold_rare_levels
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.generator import train_generator
 from survdiff.fitting.run import Run
+from survdiff.hazards.inputs import later_columns
+from survdiff.rules.book import Rules, find_rules
 from survdiff.rules.ordering import build_ordering
 from survdiff.runtime.devices import fixed_threads, own_torch_state
 from survdiff.runtime.progress import reporting
@@ -33,14 +35,20 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
     run = replace(run, stream=salted(run.stream, values))
     with fixed_threads(1):
         learnable = withhold_rare_levels(frame, outcome, values, run.stream)
-        schema = learn_schema(learnable, outcome, ordering, run.stream)
+        rules = (
+            find_rules(learnable.frame.codecs, outcome, values, ordering.pairs) if roles.rules else Rules()
+        )
+        schema = learn_schema(learnable, outcome, ordering.with_rules(rules, outcome), rules, run.stream)
     warn_of_exposure(values, layout_of(schema).channels)
     settings, tilt = run.settings_for(layout_of(schema), len(values)), None
 
     with own_torch_state(settings.threads):
         source, history = train_generator(schema, values, settings, run)
         if run.calibrated:
-            screened = [j for j in range(values.shape[1]) if run.findings and j not in outcome.columns]
+            told = {*outcome.columns, *rules.following_from([outcome.time, outcome.event])}
+            screened = [j for j in range(values.shape[1]) if run.findings and j not in told]
+            left_out = {*(rule.target for rule in rules.derivations), *later_columns(schema, values)}
+            models = [model.without(left_out) if model.implied and roles.rules else model for model in models]
             tilt = calibrate(schema, models, screened, _beside_reference(values, source, run), run.stream)
     return Fitted(source, int(np.count_nonzero(outcome.cause_of(values))), history, tilt)
 

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import ndtri
 
+from survdiff.cohort.endpoints import apparent_endpoints
+from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
 from survdiff.limits import SMALLEST_GROUP
-
-EXTREME_RANK = 0.001
 
 
 def later_columns(schema: Schema, values: np.ndarray) -> list[int]:
@@ -15,9 +15,12 @@ def later_columns(schema: Schema, values: np.ndarray) -> list[int]:
     own = {schema.state_channel[outcome.time], schema.state_channel[outcome.event]} - {None}
     linked = {fact.channel for pair in schema.exclusions if own & {f.channel for f in pair} for fact in pair}
     later = {outcome.time, outcome.event}
+    sources = {rule.target: rule.columns[:-1] for rule in schema.rules.derivations}
+    flags = {flag for _, flag in apparent_endpoints(schema.frame.codecs, outcome, values)}
     for j in schema.ordering.sequence:
         channel = schema.state_channel[j]
-        if channel in own or any(later.intersection(side) for side in schema.ordering.anchors(j)):
+        needed = [*schema.ordering.anchors(j), sources.get(j, [])]
+        if channel in own or j in flags or any(later.intersection(columns) for columns in needed):
             later.add(j)
         elif channel in linked:
             states = schema.columns[j].states_of(values[:, j], schema.ordering.bounds(values, j))
@@ -25,6 +28,7 @@ def later_columns(schema: Schema, values: np.ndarray) -> list[int]:
                 later.add(j)
     shared = {schema.state_channel[j] for j in later} - {None}
     later |= {j for j, channel in enumerate(schema.state_channel) if channel in shared}
+    later |= schema.rules.following_from(sorted(later))
     return sorted(later - set(outcome.columns))
 
 
@@ -37,12 +41,12 @@ def _tells_the_status(states: np.ndarray, cause: np.ndarray) -> bool:
 class Inputs:
     """A number is its normal score, and a level an indicator or, among many, a token."""
 
-    def __init__(self, schema: Schema, columns: list[int], one_hot_levels: int) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema, columns: list[int], settings: Settings) -> None:
+        self.schema, self.extreme_rank = schema, settings.extreme_rank
         self.scored = [j for j in columns if schema.columns[j].scale is not None]
         by_channel = {schema.state_channel[j]: j for j in columns}
         stated = sorted(j for channel, j in by_channel.items() if channel is not None)
-        self.one_hot = [j for j in stated if schema.columns[j].states <= one_hot_levels]
+        self.one_hot = [j for j in stated if schema.columns[j].states <= settings.one_hot_levels]
         self.embedded = [j for j in stated if j not in self.one_hot]
         self.features = len(self.scored) + sum(_indicators(schema.columns[j].states) for j in self.one_hot)
         self.tokens = sum(schema.columns[j].states + 1 for j in self.embedded)
@@ -53,7 +57,7 @@ class Inputs:
             column = self.schema.columns[j]
             assert column.scale is not None
             low, high = column.scale.rank_interval(values[:, j], column.precision.step)
-            scores = ndtri(((low + high) / 2).clip(EXTREME_RANK, 1 - EXTREME_RANK))
+            scores = ndtri(((low + high) / 2).clip(self.extreme_rank, 1 - self.extreme_rank))
             features[row] = np.where(np.isnan(values[:, j]), 0, scores)
         row = len(self.scored)
         for j in self.one_hot:

@@ -44,6 +44,7 @@ class HazardNetwork(nn.Module):
     """
 
     waves: Tensor
+    largest: Tensor
 
     def __init__(self, shape: Shape, width: int, generator: torch.Generator) -> None:
         super().__init__()
@@ -54,7 +55,8 @@ class HazardNetwork(nn.Module):
         )
         # Faster waves are damped, so one prior on the weights favours proportional hazards.
         waves = (math.pi * order * place).cos() / (1 + order) ** 1.2
-        self.register_buffer("waves", waves, persistent=False)
+        self.register_buffer("waves", waves)
+        self.register_buffer("largest", torch.tensor(LARGEST_LOG_HAZARD))
         self.baseline = nn.Parameter(torch.zeros(shape.ways, shape.intervals))
         self.linear = nn.Parameter(torch.zeros(shape.features, outputs))
         self.embedding = nn.Parameter(torch.zeros(shape.tokens, outputs))
@@ -68,7 +70,7 @@ class HazardNetwork(nn.Module):
             gate, value = self.gated(features).chunk(2, 1)
             effects = effects + (functional.silu(gate) * value) @ self.mix
         log_hazard = self.baseline + effects.unflatten(1, (self.shape.ways, TIME_WAVES)) @ self.waves
-        return log_hazard.clamp(max=LARGEST_LOG_HAZARD)
+        return log_hazard.clamp(max=self.largest)
 
 
 def train_hazards(

@@ -33,7 +33,7 @@ class HazardStage:
     ) -> None:
         self.schema, self.plan = schema, plan
         self.earlier = earlier_columns(schema, plan)
-        self.inputs = Inputs(schema, self.earlier, settings.one_hot_levels)
+        self.inputs = Inputs(schema, self.earlier, settings)
         self.network = HazardNetwork(shape_of(self.inputs, plan), settings.hazard_width, generator)
 
     @torch.inference_mode()
@@ -48,9 +48,9 @@ class HazardStage:
         time, way = exits(self.plan.clock, self.hazards(values), uniforms)
         entry = outcome.entry_of(values)
         time = column.precision.round(time if entry is None else entry + time)
-        if self.plan.study_end is not None:
-            way[time >= self.plan.study_end] = len(outcome.causes) + 1
-            time = np.minimum(time, self.plan.study_end)
+        end = follow_up_ends(self.schema, self.plan.later, self.plan.study_end, values)
+        way[time >= end] = len(outcome.causes) + 1
+        time = np.fmin(time, end)
         status = np.empty(len(values))
         for number, codes in enumerate([outcome.censored, *outcome.causes, outcome.censored]):
             position = np.searchsorted(
@@ -58,7 +58,7 @@ class HazardStage:
             )
             status[way == number] = np.array(codes)[position]
         latest = np.inf if entry is None else column.precision.round(np.array(column.tie_range[1]))
-        return time, status, time <= latest
+        return time, status, (time >= 0) & (time <= latest) & np.isfinite(time)
 
 
 def exits(clock: Clock, hazards: np.ndarray, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,10 +83,20 @@ def shape_of(inputs: Inputs, plan: HazardPlan) -> Shape:
     return Shape(inputs.features, inputs.tokens, *plan.clock.possible.shape)
 
 
-def _exits_of(schema: Schema, values: np.ndarray, study_end: float | None) -> tuple[np.ndarray, np.ndarray]:
+def follow_up_ends(
+    schema: Schema, later: list[int], study_end: float | None, values: np.ndarray
+) -> np.ndarray:
+    """When the study stops following each patient, or NaN if it does not."""
+    ends, cut_off = np.full(len(values), np.nan if study_end is None else study_end), schema.rules.cut_off
+    if cut_off is None or not cut_off.censors or cut_off.start in later:
+        return ends
+    return np.fmin(ends, schema.columns[schema.outcome.time].precision.round(cut_off.latest(values)))
+
+
+def _exits_of(schema: Schema, values: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     time, cause, entry = schema.outcome.follow_up(values)
     duration = time if entry is None else schema.columns[schema.outcome.time].precision.round(time - entry)
-    return duration, np.where(time == study_end, STILL_FOLLOWED, cause)
+    return duration, np.where((time >= ends * (1 - 1e-9)) & (cause == 0), STILL_FOLLOWED, cause)
 
 
 def plan_hazards(schema: Schema, values: np.ndarray, rng: np.random.Generator) -> HazardPlan | None:
@@ -94,7 +104,8 @@ def plan_hazards(schema: Schema, values: np.ndarray, rng: np.random.Generator) -
     outcome, study_end = schema.outcome, schema.outcome.study_end(values)
     if outcome.entry is not None and schema.columns[outcome.time].scale is None:
         return None
-    duration, way = _exits_of(schema, values, study_end)
+    later = later_columns(schema, values)
+    duration, way = _exits_of(schema, values, follow_up_ends(schema, later, study_end, values))
     clock, shares = learn_clock(duration, way, len(outcome.causes), rng), []
     # Those whom the study outlasts often have a code of their own.
     for number, codes in [
@@ -103,7 +114,7 @@ def plan_hazards(schema: Schema, values: np.ndarray, rng: np.random.Generator) -
     ]:
         counts = blurred_counts((values[way == number, outcome.event, None] == codes).sum(0), rng) + 1e-9
         shares.append((counts / counts.sum()).tolist())
-    return HazardPlan(clock, later_columns(schema, values), study_end, shares)
+    return HazardPlan(clock, later, study_end, shares)
 
 
 def fit_hazards(
@@ -118,7 +129,7 @@ def fit_hazards(
     """The trained stage, and its loss at each step."""
     stage, clock = HazardStage(schema, plan, settings, torch_generator(rng, torch.device("cpu"))), plan.clock
     stage.network.to(device)
-    duration, cause = _exits_of(schema, values, plan.study_end)
+    duration, cause = _exits_of(schema, values, follow_up_ends(schema, plan.later, plan.study_end, values))
     interval, reading = clock.read(duration, cause, schema.columns[schema.outcome.time].precision.step, rng)
     cell = np.where(cause == STILL_FOLLOWED, -1, cause * clock.possible.shape[1] + interval)
     arrays = [

@@ -63,8 +63,14 @@ def find_rules(codecs: list[Codec], outcome: Outcome, values: np.ndarray, declar
     related |= {frozenset(pair) for targets in by_source.values() for pair in combinations(targets, 2)}
 
     orders, above = [], {tuple(pair) for pair in declared}
-    for order in find_orders(table):
+    candidates = find_orders(table)
+    pairs = above | {(order.smaller, order.larger) for order in candidates}
+    sources = {rule.target: rule.columns[:-1] for rule in derivations}
+    for order in candidates:
         pair = order.smaller, order.larger
+        # What comes before a start is not to be tied to the end that is worked out from it.
+        if any((order.smaller, source) in pairs for source in sources.get(order.larger, ())):
+            continue
         if frozenset(pair) not in related and pair not in above and not _leads(above, *pair[::-1]):
             orders.append(order)
             above.add(pair)

@@ -34,7 +34,7 @@ class CutOff:
 
     @property
     def columns(self) -> list[int]:
-        return [self.outcome.time, self.start]
+        return [*[self.outcome.event] * self.censors_alone, self.outcome.time, self.start]
 
     def latest(self, values: np.ndarray) -> np.ndarray:
         """Each row's longest possible time: NaN where the start is missing."""
@@ -106,7 +106,7 @@ def _piled_up(rule: CutOff, table: Table) -> tuple[float, CutOff] | None:
     piled, past, sooner = censored & (left == 0), int((left < 0).sum()), int((censored & (left > 0)).sum())
     nearby = (censored & (left > 0) & (left <= 1.5 * rule.step)).sum()
     enough = max(SMALLEST_PILE * table.patients, 2 * SMALLEST_GROUP, 5 * nearby, 10 * past)
-    varied = min(len(np.unique(values[piled, j])) for j in rule.columns) >= SMALLEST_GROUP
+    varied = min(len(np.unique(values[piled, j])) for j in (rule.start, rule.outcome.time)) >= SMALLEST_GROUP
     if piled.sum() < enough or past > MOST_LAPSES * table.patients or not varied:
         return None
     lapses = lapse_share(past, table.patients)

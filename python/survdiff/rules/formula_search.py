@@ -24,18 +24,12 @@ CALENDAR = ((365.25, 30.4375), (365, 30.44), (365.2425, 30.4), (365.24, 30.5))  
 
 def find_formulas(table: Table) -> list[Formula]:
     """Each relation in all the forms that hold, the most exact first. Only one form of each is to be kept."""
-    some, found = table.some(SEARCHED_ROWS), []
-    flags = [j for j in table.varying if table.codecs[j].kind == "label" and table.distinct[j] == 2]
-    positive = [j for j in table.numbers if table.codecs[j].kind == "number" and not (some[:, j] < 0).any()]
-    spaces = {"sum": sorted(table.numbers + flags), "product": [j for j in positive if table.distinct[j] > 2]}
-    for kind, columns in spaces.items():
-        columns = [j for j in columns if j != table.outcome.event]
-        x = _in_space(kind, some[:, columns])
-        relations = {_members(x, group) for group in _groups(x)} - {frozenset()}
-        for members in sorted(sorted(columns[k] for k in relation) for relation in relations):
-            if len(members) > 2 or not set(members) & set(flags):
-                targets = [j for j in members if j not in table.outcome.columns]
-                found += filter(None, (_formula(table, kind, j, members, len(columns) ** 2) for j in targets))
+    some, found = table.some(SEARCHED_ROWS), _search(table, set())
+    # A column that is worked out makes a poor partner, and can hide the true ones.
+    if exact := {
+        rule.target for rule in found if not any(rule.source_errors) and rule.target > max(rule.sources)
+    }:
+        found += _search(table, exact)
 
     def preference(rule: Formula) -> tuple[int, bool, int, float, int]:
         # Of dummies, the commonest takes up the slack. Otherwise a derived column tends to stand last.
@@ -43,6 +37,22 @@ def find_formulas(table: Table) -> list[Formula]:
         return int(rule.broken(some).sum()), any(rule.source_errors), len(rule.sources), -share, -rule.target
 
     return sorted(found, key=preference)
+
+
+def _search(table: Table, skipped: set[int]) -> list[Formula]:
+    some, found = table.some(SEARCHED_ROWS), []
+    flags = [j for j in table.varying if table.codecs[j].kind == "label" and table.distinct[j] == 2]
+    positive = [j for j in table.numbers if table.codecs[j].kind == "number" and not (some[:, j] < 0).any()]
+    spaces = {"sum": sorted(table.numbers + flags), "product": [j for j in positive if table.distinct[j] > 2]}
+    for kind, columns in spaces.items():
+        columns = [j for j in columns if j != table.outcome.event and j not in skipped]
+        x = _in_space(kind, some[:, columns])
+        relations = {_members(x, group) for group in _groups(x)} - {frozenset()}
+        for members in sorted(sorted(columns[k] for k in relation) for relation in relations):
+            if len(members) > 2 or not set(members) & set(flags):
+                targets = [j for j in members if j not in table.outcome.columns]
+                found += [_formula(table, kind, j, members, len(columns) ** 2) for j in targets]
+    return [rule for rule in found if rule is not None]
 
 
 def _in_space(kind: str, x: np.ndarray) -> np.ndarray:

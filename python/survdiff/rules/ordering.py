@@ -1,6 +1,7 @@
 """Rules of the form a ≤ b between columns, and entry < exit."""
 
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError
+from survdiff.rules.book import Rules
 
 Bounds = tuple[np.ndarray, np.ndarray]  # each row's floor and ceiling from ordering rules; NaN for none
 
@@ -17,9 +19,10 @@ Bounds = tuple[np.ndarray, np.ndarray]  # each row's floor and ceiling from orde
 class Ordering:
     """Columns are drawn in `sequence`, each between the bounds that earlier ones set."""
 
-    pairs: list[list[int]]  # (smaller, larger), with every pair that they imply
+    pairs: list[list[int]]  # (smaller, larger), with every pair that the declared ones imply
     strict: list[list[int]]
     sequence: list[int]
+    found: list[list[int]] = field(default_factory=list)  # the pairs that the user did not declare
 
     @cached_property
     def _position(self) -> dict[int, int]:
@@ -44,15 +47,25 @@ class Ordering:
         smaller, larger = values[:, pair[0]], values[:, pair[1]]
         return smaller >= larger if pair in self.strict else smaller > larger
 
-    def holds(self, values: np.ndarray) -> np.ndarray:
+    def holds(self, values: np.ndarray, fixed: Set[int] = frozenset()) -> np.ndarray:
+        """Between `fixed` columns, the user has the last word."""
         holds = np.ones(len(values), bool)
         for pair in self.pairs:
-            holds &= ~self.broken(values, pair)
+            if not set(pair) <= fixed:
+                holds &= ~self.broken(values, pair)
         return holds
+
+    def with_rules(self, rules: Rules, outcome: Outcome) -> "Ordering":
+        """A column that is worked out comes straight after its sources, so that it can bound the others."""
+        found = [[order.smaller, order.larger] for order in rules.orders]
+        derived = [j for rule in rules.derivations for j in rule.columns]
+        first = self.sequence[: len(outcome.columns)]
+        sequence = list(dict.fromkeys([*first, *derived, *self.sequence]))
+        return Ordering(sorted(self.pairs + found), self.strict, sequence, found)
 
     def check(self, values: np.ndarray, codecs: list[Codec]) -> None:
         for pair in self.pairs:
-            if count := int(self.broken(values, pair).sum()):
+            if pair not in self.found and (count := int(self.broken(values, pair).sum())):
                 smaller, larger = (codecs[column].name for column in pair)
                 raise DataError(
                     f"Column {smaller!r} must come before {larger!r}, but does not in {count} rows. "

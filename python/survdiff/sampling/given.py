@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,10 @@ from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.exclusions import Exclusion
+from survdiff.rules.rule import MOST_LAPSES
 from survdiff.wording import given_argument, listing, literal
+
+FAR_IN_RANK = 0.05
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ class Given:
     rows: int
     exact: dict[int, np.ndarray]
     matched: dict[int, np.ndarray]
+
+    @cached_property
+    def columns(self) -> frozenset[int]:
+        return frozenset(self.exact | self.matched)
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         values = np.full((len(rows), len(self.schema.columns)), np.nan, order="F")
@@ -65,6 +73,11 @@ class Given:
             for k in linked - self.exact.keys() - self.matched.keys():
                 tied = (values[:, k] == drawn) & close
                 values[tied, k] = self.schema.columns[k].precision.round(wanted[tied])
+                if [k, j] in self.schema.ordering.pairs and k not in self.schema.outcome.columns:
+                    # A real patient can lie beyond a scale's end, where nothing is drawn below.
+                    stuck = close & (tolerance > FAR_IN_RANK) & (values[:, k] > wanted)
+                    moved = (values[:, k] + wanted - drawn).clip(self.schema.columns[k].allowed[0])
+                    close &= self.schema.overwrite(values, k, np.where(stuck, moved, np.nan))
             values[:, j] = wanted
         return values, close
 
@@ -93,9 +106,21 @@ def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> 
         if j in fixed and schema.needs(j) <= exact.keys():
             exact[j] = fixed[j]
     result = Given(schema, rows, exact, {j: values for j, values in fixed.items() if j not in exact})
-    if schema.ordering.pairs:
-        schema.ordering.check(result.matrix(np.arange(rows)), schema.frame.codecs)
+    if schema.ordering.pairs or schema.rules.all:
+        values = result.matrix(np.arange(rows))
+        schema.ordering.check(values, schema.frame.codecs)
+        _warn_of_broken_rules(schema, values, result.columns)
     return result
+
+
+def _warn_of_broken_rules(schema: Schema, values: np.ndarray, fixed: frozenset[int]) -> None:
+    for rule in schema.rules.all:
+        count = int(rule.broken(values).sum()) if set(rule.columns) <= fixed else 0
+        if count > (2 * MOST_LAPSES * len(values) if rule.lapses else 0):
+            warn(
+                f"{given_argument()} breaks a rule of the cohort in {count} rows, which are kept as given: "
+                f"{rule.sentence(schema.frame.codecs)}. Leave one of those columns out to have it drawn."
+            )
 
 
 def _as_columns(given: Any, n: int | None, default_rows: int) -> tuple[list[tuple[Any, pd.Series]], int]:

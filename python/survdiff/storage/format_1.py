@@ -9,6 +9,7 @@ _SETTINGS = {
     "one_hot_levels": 32, "level_waves": 4, "time_frequency": 1.5, "token_width": 4,
     "feed_forward_factor": 32, "logit_limit": 30.0, "rho": 7.0, "middle_start": 0.3, "middle_end": 0.7,
     "factors": 0, "outcome": "diffusion", "hazard_width": 1, "hazard_penalty": 1.0,
+    "extreme_rank": 0.001,
 }  # fmt: skip
 _ADDED_WITHIN_FORMAT_1 = {"survival_moves_categories": False}
 _PLAN = {
@@ -57,7 +58,8 @@ def _schema(schema: Any) -> Any:
         schema,
         frame=_record("frame", frame, codecs=codecs, identifiers=identifiers),
         outcome=_record("outcome", schema["outcome"]),
-        ordering=_record("ordering", schema["ordering"]),
+        ordering=_record("ordering", schema["ordering"], found=[]),
+        rules=_record("rules", {}, derivations=[], orders=[], cut_off=None, combinations=[]),
         columns=[_column(column) for column in schema["columns"]],
         exclusions=[_each("fact", pair) for pair in schema["exclusions"]],
         time_by_cause=[_column(column) for column in schema["time_by_cause"]],

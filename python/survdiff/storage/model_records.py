@@ -24,7 +24,8 @@ from survdiff.storage.fields import (
     number,
     whole,
 )
-from survdiff.storage.table_records import NUMBERS, POSITION, SCALE, SCHEMA
+from survdiff.storage.outcome_records import NUMBERS, POSITION
+from survdiff.storage.table_records import SCALE, SCHEMA
 from survdiff.storage.tilt_records import TILT
 
 COUNT = whole(0, 2**53)
@@ -65,7 +66,7 @@ SETTINGS = Record(
         "dropout", "time_frequency", "logit_limit", "sigma_min", "sigma_max", "rho", "middle_start",
         "middle_end", "middle_share", "mask_weight_max", "conditional_share", "learning_rate", "weight_decay",
         "average_decay", "survival_share", "survival_weight_max", "warmup_share", "tail_decay",
-        "tail_quantile", "clip_norm", "histogram_share", "hazard_penalty",
+        "tail_quantile", "clip_norm", "histogram_share", "hazard_penalty", "extreme_rank",
     ], NUMBER),
 )  # fmt: skip
 PLAN = Record(

@@ -18,6 +18,7 @@ from survdiff.fitting.fitted import Fitted
 from survdiff.hazards.inputs import Inputs
 from survdiff.hazards.stage import UNIFORMS, HazardStage, earlier_columns, shape_of
 from survdiff.runtime.devices import own_torch_state
+from survdiff.sampling.keeping import breaks_any
 from survdiff.sampling.source import PatientSource
 from survdiff.storage import container, format_1
 from survdiff.storage.fields import InvalidFieldError
@@ -102,7 +103,7 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
     layout, plan, hazards = layout_of(schema), description.hazards, None
     needed = fewest_weights(layout, settings)
     if plan is not None:
-        shape = shape_of(Inputs(schema, earlier_columns(schema, plan), settings.one_hot_levels), plan)
+        shape = shape_of(Inputs(schema, earlier_columns(schema, plan), settings), plan)
         needed += (shape.features + shape.ways) * settings.hazard_width + shape.tokens * shape.ways
     if needed > sum(tensor.numel() for tensor in tensors.values()):
         raise InvalidFieldError("model.settings", "those of networks no larger than the weights in the file")
@@ -128,6 +129,7 @@ def _try_one_row(fitted: Fitted) -> None:
     ranks, states = np.full((1, len(schema.ranked)), 0.5), np.zeros((1, len(schema.stated)), int)
     values, _ = schema.decode(ranks, states, {})
     schema.frame.restore(values[:0])
+    breaks_any(schema.rules.all, values)
     fitted.describe()
     if fitted.source.hazards is not None:
         fitted.source.hazards.draw(values, np.full((1, UNIFORMS), 0.5))

@@ -3,7 +3,6 @@
 from typing import Any
 
 from survdiff.cohort.frame import Frame
-from survdiff.cohort.outcome import Outcome
 from survdiff.columns.codecs import Codec
 from survdiff.columns.dtypes import build_dtype
 from survdiff.columns.identifiers import Identifier
@@ -11,10 +10,12 @@ from survdiff.columns.precision import MOST_DECIMALS, Precision
 from survdiff.encoding.column import AT_CEILING, AT_FLOOR, MISSING, ORDINARY, Column
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.schema import Schema
-from survdiff.limits import MOST_COLUMNS, MOST_ROWS
+from survdiff.limits import MOST_ROWS
 from survdiff.rules.exclusions import Fact
 from survdiff.rules.ordering import Ordering
 from survdiff.storage.fields import FLAG, NUMBER, SHARE, TEXT, Many, Maybe, Record, Scalar, choice, whole
+from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
+from survdiff.storage.rule_records import RULES
 
 WIDEST_VALUE = 32  # bytes
 
@@ -26,8 +27,6 @@ def _is_dtype(stored: Any) -> bool:
     return "name" not in stored or getattr(build_dtype(stored), "itemsize", 0) <= WIDEST_VALUE
 
 
-POSITION = whole(0, MOST_COLUMNS)
-NUMBERS = Many(NUMBER)
 INTERVAL = Many(NUMBER, 2, tuple)
 DTYPE = Scalar("a column's type", _is_dtype)
 LABEL = Scalar("a label", lambda stored: type(stored) is not list)  # see columns/scalars.py
@@ -65,15 +64,6 @@ FRAME = Record(
     codecs=Many(CODEC),
     identifiers=Many(IDENTIFIER),
 )
-OUTCOME = Record(
-    "outcome",
-    Outcome,
-    time=POSITION,
-    event=POSITION,
-    entry=Maybe(POSITION),
-    censored=NUMBERS,
-    causes=Many(NUMBERS),
-)
 PRECISION = Record("precision", Precision, decimals=Maybe(whole(0, MOST_DECIMALS)), units=whole(1, 2**53))
 SCALE = Record("scale", Scale, shares=NUMBERS, values=NUMBERS)
 COLUMN = Record(
@@ -91,7 +81,7 @@ COLUMN = Record(
     withholds=FLAG,
 )
 PAIRS = Many(Many(POSITION, 2))
-ORDERING = Record("ordering", Ordering, pairs=PAIRS, strict=PAIRS, sequence=Many(POSITION))
+ORDERING = Record("ordering", Ordering, pairs=PAIRS, strict=PAIRS, sequence=Many(POSITION), found=PAIRS)
 FACT = Record("fact", Fact, channel=POSITION, state=whole(0, MOST_ROWS), holds=FLAG)
 SCHEMA = Record(
     "schema",
@@ -103,4 +93,5 @@ SCHEMA = Record(
     state_channel=Many(Maybe(POSITION)),
     exclusions=Many(Many(FACT, 2, tuple)),
     time_by_cause=Many(COLUMN),
+    rules=RULES,
 )

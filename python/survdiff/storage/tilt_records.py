@@ -22,7 +22,7 @@ from survdiff.storage.fields import (
     number,
     whole,
 )
-from survdiff.storage.table_records import NUMBERS, OUTCOME, POSITION
+from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
 from survdiff.survival.design import Design
 from survdiff.survival.splines import Spline
 from survdiff.survival.terms import Factor

@@ -1,6 +1,6 @@
 """The terms of a Cox model, as data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from survdiff.survival.splines import Spline
 
@@ -33,3 +33,6 @@ class Model:
     terms: list[Term]
     replaced: list[str]  # the labels of terms outside the closed list, for which main effects stand
     implied: bool = False  # its terms are all the columns, so leaving one out changes no request
+
+    def without(self, columns: set[int]) -> "Model":
+        return replace(self, terms=[t for t in self.terms if columns.isdisjoint(f.column for f in t.factors)])

@@ -1,0 +1,79 @@
+"""Keep the cohort's rules while rows are changed, and let a rule lapse as often as real rows break it."""
+
+from collections.abc import Set
+
+import numpy as np
+
+from survdiff.encoding.schema import Schema
+from survdiff.rules.derivations import Formula
+from survdiff.rules.exclusions import excluded
+from survdiff.rules.rule import Rule
+
+
+def binding(schema: Schema, fixed: Set[int]) -> list[Rule]:
+    """A rule among given columns alone is the user's to keep."""
+    return [rule for rule in schema.rules.all if not set(rule.columns) <= fixed]
+
+
+def breaks_any(rules: list[Rule], values: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
+    """With `before`, only a rule that held there counts."""
+    broken = np.zeros(len(values), bool)
+    for rule in rules:
+        broken |= rule.broken(values) if before is None else rule.broken(values) & ~rule.broken(before)
+    return broken
+
+
+def carry_changes(schema: Schema, before: np.ndarray, values: np.ndarray, fixed: Set[int]) -> np.ndarray:
+    """Work out again, in place, whatever follows from a value that has changed. Returns the possible rows."""
+    possible = np.ones(len(values), bool)
+    for rule in schema.rules.derivations:
+        sources = rule.columns[:-1]
+        changed = (np.abs(values[:, sources] - before[:, sources]) > 0).any(1)
+        if rule.target not in fixed and changed.any():
+            possible &= schema.overwrite(values, rule.target, np.where(changed, rule.derive(values), np.nan))
+    return possible
+
+
+def work_backwards(schema: Schema, values: np.ndarray, fixed: Set[int]) -> np.ndarray:
+    """Where a result is settled, set one of its sources to suit it, in place. Returns the possible rows."""
+    rules, outcome, possible = schema.rules, schema.outcome, np.ones(len(values), bool)
+    taken = {*fixed, *(rule.target for rule in rules.derivations)}
+    for rule in rules.derivations:
+        free = [j for j in rule.columns if j not in taken and schema.columns[j].scale is not None]
+        if isinstance(rule, Formula) and rule.target in fixed and free:
+            # The most finely recorded source can come closest.
+            weight = dict(zip(rule.sources, np.abs(rule.weights), strict=True))
+            j = min(free, key=lambda j: (j in outcome.columns, weight[j] * schema.columns[j].precision.step))
+            possible &= schema.overwrite(
+                values, j, np.where(rule.broken(values), rule.solve(values, j), np.nan)
+            )
+            taken |= set(rule.columns)
+    if (cut_off := rules.cut_off) is not None and cut_off.censors_alone:
+        astray = (outcome.cause_of(values) == 0) & cut_off.broken(values)
+        options = {
+            outcome.time: cut_off.latest(values),
+            cut_off.start: cut_off.limit - cut_off.unit * values[:, outcome.time],
+        }
+        for j in [j for j in options if j not in taken][:1]:
+            possible &= schema.overwrite(values, j, np.where(astray, options[j], np.nan))
+    return possible
+
+
+def with_lapses(schema: Schema, values: np.ndarray, fixed: Set[int], rng: np.random.Generator) -> np.ndarray:
+    """A lapse is another row's value, where that breaks the one rule and no other."""
+    for rule in schema.rules.all:
+        j = rule.columns[-1]
+        if not rule.lapses or j in fixed or j in schema.outcome.columns:
+            continue
+        changed = values.copy("F")
+        changed[:, j] = rng.permutation(values[:, j])
+        others = [other for other in schema.rules.all if other is not rule and j in other.columns]
+        suited = rule.broken(changed) & ~breaks_any(others, changed, values)
+        suited &= ~excluded(schema.states_of(changed), schema.exclusions)
+        for pair in schema.ordering.pairs:
+            if pair not in schema.ordering.found:
+                suited &= ~schema.ordering.broken(changed, pair)
+        chosen = suited & (rng.random(len(values)) * suited.mean() < rule.lapses)
+        changed[:, j] = np.where(chosen, changed[:, j], values[:, j])
+        values = changed
+    return values

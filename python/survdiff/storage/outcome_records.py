@@ -1,0 +1,17 @@
+"""Format 2: the outcome, to which records of tables, rules and calibration all refer."""
+
+from survdiff.cohort.outcome import Outcome
+from survdiff.limits import MOST_COLUMNS
+from survdiff.storage.fields import NUMBER, Many, Maybe, Record, whole
+
+POSITION = whole(0, MOST_COLUMNS)
+NUMBERS = Many(NUMBER)
+OUTCOME = Record(
+    "outcome",
+    Outcome,
+    time=POSITION,
+    event=POSITION,
+    entry=Maybe(POSITION),
+    censored=NUMBERS,
+    causes=Many(NUMBERS),
+)

@@ -1,0 +1,54 @@
+"""Format 2: the records of a cohort's rules."""
+
+from survdiff.rules.book import Rules
+from survdiff.rules.combinations import Combination, Condition
+from survdiff.rules.cut_off import CutOff
+from survdiff.rules.derivations import Bands, Formula, Lookup
+from survdiff.rules.orders import Order
+from survdiff.storage.fields import FLAG, NUMBER, SHARE, Either, Many, Maybe, Record, choice, number
+from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
+
+DERIVATION = Either(
+    Record(
+        "formula",
+        Formula,
+        kind=choice("sum", "product"),
+        target=POSITION,
+        sources=Many(POSITION),
+        weights=NUMBERS,
+        constant=NUMBER,
+        tolerance=number(0),
+        source_errors=NUMBERS,
+        lapses=SHARE,
+    ),
+    Record("lookup", Lookup, target=POSITION, source=POSITION, keys=NUMBERS, results=NUMBERS, lapses=SHARE),
+    Record("bands", Bands, target=POSITION, source=POSITION, cuts=NUMBERS, results=NUMBERS, lapses=SHARE),
+)
+ORDER = Record("order", Order, smaller=POSITION, larger=POSITION, moves_larger=FLAG, lapses=SHARE)
+CUT_OFF = Record(
+    "cut_off",
+    CutOff,
+    outcome=OUTCOME,
+    start=POSITION,
+    unit=NUMBER,
+    limit=NUMBER,
+    step=number(0),
+    censors=FLAG,
+    censors_alone=FLAG,
+    lapses=SHARE,
+)
+CONDITION = Record(
+    "condition",
+    Condition,
+    column=POSITION,
+    kind=choice("among", "other", "missing", "recorded"),
+    values=Many(NUMBER, None, tuple),
+)
+RULES = Record(
+    "rules",
+    Rules,
+    derivations=Many(DERIVATION),
+    orders=Many(ORDER),
+    cut_off=Maybe(CUT_OFF),
+    combinations=Many(Record("combination", Combination, first=CONDITION, second=CONDITION, lapses=SHARE)),
+)
