@@ -15,7 +15,7 @@
 #' @param ... Must be empty.
 #' @param ids Names of identifier columns. They never enter `.`, and real text found in them is a warning.
 #' @param terms A one-sided formula with the terms whose hazard ratios are compared, by default the right side
-#'   of `formula`.
+#'   of `formula`. `~ .` leaves out columns that follow from others or tell of the outcome.
 #' @param models Any of `"cox"`, `"weibull"` and `"forest"`. Each is trained on synthetic and on real rows,
 #'   and tested on `holdout`.
 #' @param seed For the resampling behind what a fresh sample would score. `NULL` draws one from R's random
@@ -34,6 +34,8 @@
 #' * `analyses`: each finding of either table, with its verdict: reversed, lost, invented, changed, too noisy
 #'   or kept.
 #' * `revealed`: with `keys`, how often a matching synthetic row gives each other column of a unique patient.
+#' * `rules`: each rule that the real rows obey, the rows of each table that break it, and a verdict: broken,
+#'   unusual or kept.
 #' @seealso [plot.survdiff_evaluation()], and `vignette("releasing", package = "survdiff")`.
 #' @examples
 #' library(survival)
@@ -64,13 +66,14 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   synthetic <- bare_table(synthetic, "synthetic")
   check_size(formula, real)
   plan <- read_formula(formula, real, ids)
+  is_implied <- names_no_terms(terms %||% formula)
   terms <- read_model(terms, "terms", formula, real, plan)
   check_keys(keys, names(real), plan$columns)
   tell_left_out(setdiff(names(synthetic), plan$columns), "compared")
 
   request <- list(
-    roles = plan$roles, terms = I(terms), models = I(models), seed = resolve_seed(seed),
-    keys = I(as.character(keys))
+    roles = c(plan$roles, implied_terms = is_implied), terms = I(terms), models = I(models),
+    seed = resolve_seed(seed), keys = I(as.character(keys))
   )
   reply <- call_python(
     "evaluate",

@@ -27,7 +27,8 @@ def judge_analyses(comparison: Comparison, ratios: pd.DataFrame, level: float) -
     """`ratios` are the terms of the user's Cox model, which get a verdict here and their warnings
     elsewhere.
     """
-    found = compare_findings(comparison.codecs, comparison.outcome, comparison.real, comparison.synthetic)
+    tables = map(comparison.in_seconds, (comparison.real, comparison.synthetic))
+    found = compare_findings(comparison.codecs, comparison.outcome, *tables)
     hopeless = found.synthetic_std_error > HOPELESS * found.real_std_error
     found.loc[hopeless, ["synthetic", "synthetic_std_error"]] = np.nan
     parts = [part[COLUMNS] for part in (_as_findings(comparison, ratios), found) if len(part)]

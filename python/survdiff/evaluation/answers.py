@@ -158,7 +158,10 @@ def possible_rows(possibility: Possibility) -> Answer:
             _sentences(possibility.concerns) + possibility.oddities,
             next_step,
         )
-    scope = "Each column was checked alone, so ask someone who knows the data whether whole rows make sense."
+    scope = (
+        "Only rules that the real rows clearly show were checked, so ask someone who knows the data whether "
+        "whole rows make sense."
+    )
     if possibility.oddities:
         reasons = [*possibility.oddities, "New real patients could bring as many surprises."]
         return Answer(
@@ -166,7 +169,11 @@ def possible_rows(possibility: Possibility) -> Answer:
         )
     reasons = [
         "Every row has a valid follow-up time and status, and no column holds a value or label that a real "
-        "patient could not have."
+        "patient could not have.",
+        f"The real rows show {rules:,} {'rule' if rules == 1 else 'rules'} between columns, which the "
+        "synthetic rows obey about as well."
+        if (rules := len(possibility.rules))
+        else "No rule between columns was found in the real rows.",
     ]
     return Answer(question, "good", "Yes, as far as was checked.", reasons, scope)
 

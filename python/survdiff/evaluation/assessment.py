@@ -11,6 +11,7 @@ from survdiff.errors import DataError
 from survdiff.evaluation import answers, generator, hazard_ratios, prediction
 from survdiff.evaluation.analyses import Analyses, judge_analyses
 from survdiff.evaluation.comparison import Comparison, compare, with_other_rows
+from survdiff.evaluation.default_terms import without_followers
 from survdiff.evaluation.disclosure.judgement import disclosure
 from survdiff.evaluation.distributions import judge_distributions
 from survdiff.evaluation.notes import notes
@@ -48,6 +49,9 @@ def assess(
     facts = None if model is None else model.describe()
 
     model_terms, _ = read_terms(terms, comparison.codecs, comparison.outcome.columns, "terms")
+    left_out: dict[str, str] = {}
+    if terms is None or roles.implied_terms or str(terms).strip("~ ") == ".":
+        model_terms, left_out = without_followers(model_terms, comparison)
     ratios, unfitted = hazard_ratios.compare_ratios(comparison, model_terms)
     learners = {name: prediction.LEARNERS[name] for name in models}
     scores = prediction.held_out_scores(comparison, learners, random_stream(seed, "prediction"))
@@ -71,7 +75,7 @@ def assess(
     return Evaluation(
         measures,
         exposure.concerns + possibility.concerns + disagreements,
-        notes(comparison, unfitted, ratios, scores.empty and bool(models), facts),
+        notes(comparison, left_out | unfitted, ratios, scores.empty and bool(models), facts),
         ratios,
         scores,
         comparison,
@@ -84,6 +88,7 @@ def assess(
         (of_model or of_table).table,
         exposure.revealed,
         [] if facts is None else generator.statements(facts),
+        possibility.rules,
     )
 
 

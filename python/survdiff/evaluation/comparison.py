@@ -1,6 +1,7 @@
 """Real, synthetic and held-out rows as matrices in one coding, whatever types a generator wrote."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from survdiff.columns.labels import find_labels, spelling
 from survdiff.columns.scalars import to_json
 from survdiff.errors import DataError
 from survdiff.limits import SMALLEST_COHORT
+from survdiff.rules.book import Rules, find_rules
 from survdiff.wording import listing
 
 MOST_SHARED = 0.4  # of a holdout's rows, beyond what chance puts in the real table too
@@ -40,6 +42,19 @@ class Comparison:
     @property
     def covariates(self) -> list[int]:
         return [j for j in range(len(self.codecs)) if j not in self.outcome.columns]
+
+    @cached_property
+    def rules(self) -> Rules:
+        """Those of the real rows. They judge values that are `in_seconds`."""
+        return find_rules(self.codecs, self.outcome, self.in_seconds(self.real), [])
+
+    def in_seconds(self, values: np.ndarray) -> np.ndarray:
+        """As the codecs hold dates and durations."""
+        timed = [codec.kind in ("date", "duration") for codec in self.codecs]
+        if any(timed):
+            values = values.copy()
+            values[:, timed] = (values[:, timed] * SECONDS_A_DAY).round(5)  # undoes the error of dividing
+        return values
 
     def label(self, column: int, value: float) -> str:
         codec = self.codecs[column]

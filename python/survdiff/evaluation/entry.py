@@ -39,7 +39,8 @@ def evaluate(
     holdout : pandas.DataFrame, optional
         Real patients whom the generator never saw. Prediction and most disclosure figures need them.
     terms : str, optional
-        The right side of the Cox formula whose hazard ratios are compared; by default all main effects.
+        The right side of the Cox formula whose hazard ratios are compared; by default the main effects
+        of all columns but those that follow from others or tell of the outcome.
     models : list of {"cox", "weibull", "forest"}
         Trained on synthetic and on real rows, and tested on `holdout`.
     seed : int

@@ -4,12 +4,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.stats import hypergeom
 
+from survdiff.evaluation.broken_rules import broken_rules
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.measures import Concern, Measure
 
 SHARE_THRESHOLD = 0.01
+RULE_THRESHOLD = 2  # times the share of real rows that break the rule
+# A rule was chosen because the real rows happen to obey it, so new patients break it a little more often.
+LUCKY_ROWS = 2
+UNUSUAL_LEVEL = 0.01
+MOST_NAMED_RULES = 5
 
 
 class Breach(NamedTuple):
@@ -25,6 +32,7 @@ class Possibility(NamedTuple):
     measures: dict[str, Measure]
     concerns: list[Concern]
     oddities: list[str]  # new patients could show as many by chance
+    rules: pd.DataFrame  # each rule of the real rows, the rows that break it, and a verdict
 
 
 def judge_possibility(comparison: Comparison, level: float) -> Possibility:
@@ -38,16 +46,56 @@ def judge_possibility(comparison: Comparison, level: float) -> Possibility:
         if not (count := int(breach.rows.sum())):
             continue
         sentence = f"{count:,} synthetic {'row has' if count == 1 else 'rows have'} {breach.what}."
-        p_value = hypergeom.sf(count - 1, n + m, count + breach.real_rows, m)
+        p_value = _p_value(count, breach.real_rows, comparison)
         if breach.outright or (
-            p_value < level / len(breaches) and count / m - breach.real_rows / n > SHARE_THRESHOLD
+            p_value < level / 2 / len(breaches) and count / m - breach.real_rows / n > SHARE_THRESHOLD
         ):
             concerns.append(Concern("fidelity", sentence))
             impossible |= breach.rows
         elif not breach.real_rows:
             oddities.append(sentence)
+    rules, breaking = _judge_rules(comparison, level / 2)
+    concerns += [Concern("fidelity", sentence) for sentence in _about(rules[rules.verdict == "broken"], m)]
+    oddities += _about(rules[rules.verdict == "unusual"], m)
+    impossible |= breaking
     share = (impossible.sum() + comparison.impossible) / (m + comparison.impossible)
-    return Possibility({"impossible_share": Measure(float(share), 0.0)}, concerns, oddities)
+    return Possibility({"impossible_share": Measure(float(share), 0.0)}, concerns, oddities, rules)
+
+
+def _p_value(count: int, real_rows: int, comparison: Comparison) -> float:
+    n, m = len(comparison.real), len(comparison.synthetic)
+    return float(hypergeom.sf(count - 1, n + m, count + min(real_rows, n), m))
+
+
+def _judge_rules(comparison: Comparison, level: float) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table of rules, the most broken first, and the rows behind those that are broken beyond chance."""
+    n, m = len(comparison.real), len(comparison.synthetic)
+    judged, impossible, each_level = [], np.zeros(m, bool), level / max(len(comparison.rules.all), 1)
+    for sentence, real_rows, rows in broken_rules(comparison):
+        count = int(rows.sum())
+        verdict = "unusual" if count and not real_rows else "kept"
+        if count / m > RULE_THRESHOLD * real_rows / n:
+            if _p_value(count, real_rows + LUCKY_ROWS, comparison) < each_level:
+                verdict = "broken"
+                impossible |= rows
+            elif _p_value(count, real_rows, comparison) < UNUSUAL_LEVEL:
+                verdict = "unusual"
+        judged.append((sentence, real_rows, count, real_rows / n, count / m, verdict))
+    types = {"rule": str, "real_rows": int, "synthetic_rows": int}
+    types |= {"real_share": float, "synthetic_share": float, "verdict": str}
+    table = pd.DataFrame(judged, columns=list(types)).astype(types)
+    return table.sort_values("synthetic_rows", ascending=False, kind="stable", ignore_index=True), impossible
+
+
+def _about(rules: pd.DataFrame, rows: int) -> list[str]:
+    named = rules.head(MOST_NAMED_RULES)
+    sentences = [
+        f"{count:,} of {rows:,} synthetic rows {'breaks' if count == 1 else 'break'} the rule “{rule}”, "
+        + (f"against {real_rows:,} of the real rows." if real_rows else "which every real row obeys.")
+        for rule, real_rows, count in zip(named.rule, named.real_rows, named.synthetic_rows, strict=True)
+    ]
+    rest = len(rules) - len(named)
+    return sentences + [f"The table of rules has {rest:,} more like these."] * (rest > 0)
 
 
 def _rows(count: int) -> str:
@@ -77,5 +125,5 @@ def _strange_numbers(known: np.ndarray, drawn: np.ndarray, name: str, is_date: b
         yield Breach(drawn % 1 > 0, f"a fraction in {name!r}, where real patients have whole numbers")
 
 
-# Each yields the breaches of one kind. A check of the rules between columns belongs in this list.
+# Each yields the breaches of one kind.
 CHECKS = (_strange_values,)

@@ -16,6 +16,7 @@ from survdiff.evaluation.verdicts import in_words
 from survdiff.version import VERSION
 
 MOST_ANALYSES = 25
+MOST_RULES = 40
 
 
 def render(evaluation: object, gallery: Gallery) -> str:
@@ -35,6 +36,7 @@ def render(evaluation: object, gallery: Gallery) -> str:
         verdicts=VERDICTS,
         in_words=in_words,
         most_analyses=MOST_ANALYSES,
+        most_rules=MOST_RULES,
         no_holdout=NO_HOLDOUT,
         sizes=[
             len(table)

@@ -45,6 +45,9 @@ class Evaluation:
         Each finding of either table with its verdict: reversed, lost, invented, changed, too noisy or kept.
     revealed : pandas.DataFrame
         With `keys`, how often a matching synthetic row gives each other column of a unique patient.
+    rules : pandas.DataFrame
+        Each rule of the real rows, the rows of each table that break it, and a verdict: broken, unusual or
+        kept.
     """
 
     measures: dict[str, Measure]
@@ -58,6 +61,7 @@ class Evaluation:
     analyses: pd.DataFrame
     revealed: pd.DataFrame
     statements: list[Statement]
+    rules: pd.DataFrame
     date: datetime.date = field(default_factory=datetime.date.today)
 
     @property

@@ -52,6 +52,7 @@ def evaluate(
         "answers": evaluation.answers.reset_index(),
         "analyses": evaluation.analyses,
         "revealed": evaluation.revealed.reset_index(),
+        "rules": evaluation.rules,
         "curves": survival_curves(evaluation.comparison),
     }
     return {

@@ -120,3 +120,13 @@ test_that("tables that cannot be compared are refused by name", {
   expect_error(survdiff_report(cohort), "must come from")
   expect_error(survdiff_report(evaluation, tempdir()), "is a folder")
 })
+
+test_that("broken rules are counted, and the default terms leave out what follows from others", {
+  real <- transform(veteran[c("time", "status", "age", "karno")], older = age >= 60)
+  shuffled <- transform(real, older = rev(older))
+  result <- survdiff_evaluate(Surv(time, status) ~ ., real, shuffled)
+  expect_equal(result$rules$synthetic_rows, sum(shuffled$older != real$older))
+  expect_match(result$warnings, "break the rule .older follows from age", all = FALSE)
+  expect_equal(result$hazard_ratios$term, c("age", "karno"))
+  expect_equal(nrow(evaluation$rules), 0)
+})

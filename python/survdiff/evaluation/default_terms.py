@@ -1,0 +1,31 @@
+"""The columns that a Cox model of "all the others" leaves out, as no analyst would adjust for them."""
+
+import numpy as np
+
+from survdiff.evaluation.comparison import Comparison
+from survdiff.survival.terms import Term
+
+
+def without_followers(terms: list[Term], comparison: Comparison) -> tuple[list[Term], dict[str, str]]:
+    """The terms that stay, and the reason for each of the others."""
+    reasons = {rule.target: "it follows from other columns" for rule in comparison.rules.derivations}
+    reasons |= dict.fromkeys(_telling_of_outcome(comparison), "it tells of the outcome")
+    left_out = {term.label: reasons[f.column] for term in terms for f in term.factors if f.column in reasons}
+    return [term for term in terms if term.label not in left_out], left_out
+
+
+def _telling_of_outcome(comparison: Comparison) -> set[int]:
+    outcome, rules = comparison.outcome, comparison.rules
+    later = {outcome.time, outcome.event}
+    later |= {j for order in rules.orders if outcome.time in order.columns for j in order.columns}
+    is_event = outcome.cause_of(comparison.real) > 0
+    beside_status = {j for rule in rules.combinations if outcome.event in rule.columns for j in rule.columns}
+    later |= {j for j in beside_status if _tells_the_status(comparison.real[:, j], is_event)}
+    later -= {outcome.entry}
+    return later | rules.following_from(sorted(later))
+
+
+def _tells_the_status(column: np.ndarray, is_event: np.ndarray) -> bool:
+    """All the censored have one value, or none has a value that a patient with an event has."""
+    filled = np.nan_to_num(column, nan=np.inf)
+    return len(np.unique(filled[~is_event])) == 1 or not np.isin(filled[~is_event], filled[is_event]).any()
