@@ -7,6 +7,7 @@ import numpy as np
 from survdiff.blur import blur_in_standard_errors
 from survdiff.calibration.targets import MeanTarget
 from survdiff.cohort.outcome import Outcome
+from survdiff.columns.missing_codes import likely_codes, rare_codes
 from survdiff.encoding.column import Column
 from survdiff.encoding.schema import Schema
 from survdiff.limits import SMALLEST_GROUP
@@ -56,6 +57,17 @@ class Moments:
         return result
 
 
+def without_rare_codes(schema: Schema, real: np.ndarray) -> np.ndarray:
+    """A lone 999 is never generated, so no target may rest on it: there it counts as missing."""
+    cleaned = real
+    for j, codec in enumerate(schema.frame.codecs):
+        rare = rare_codes(likely_codes(codec, real[:, j]), real[:, j])
+        if rare and j not in schema.outcome.columns:
+            cleaned = real.copy("F") if cleaned is real else cleaned
+            cleaned[np.isin(real[:, j], rare), j] = np.nan
+    return cleaned
+
+
 def moment_target(
     schema: Schema, real: np.ndarray, reference: np.ndarray, rng: np.random.Generator
 ) -> MeanTarget:
@@ -80,7 +92,7 @@ def moment_target(
         # An average that rests on very few patients would single them out.
         if min(np.count_nonzero(found), len(real) - np.count_nonzero(found == 1)) >= SMALLEST_GROUP:
             if moment.kind == "mean":
-                # A code such as 999 is not generated, so it must not count.
+                # A lone far value is not generated, so it must not count.
                 found = found.clip(*_plausible(reference[:, moment.column] - moment.value))
             moments.append(moment)
             targets.append(float(found.mean()))

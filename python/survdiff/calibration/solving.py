@@ -11,7 +11,7 @@ from survdiff.calibration.account import Account, ModelAccount
 from survdiff.calibration.balancing import LEAST_KEPT, Balance, Balancer
 from survdiff.calibration.finding_targets import Findings, finding_targets
 from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients
-from survdiff.calibration.moments import moment_target
+from survdiff.calibration.moments import moment_target, without_rare_codes
 from survdiff.calibration.targets import Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
 from survdiff.encoding.schema import Schema
@@ -73,7 +73,7 @@ def calibrate(
     schema: Schema, models: list[Model], screened: list[int], sample: Sample, rng: np.random.Generator
 ) -> Tilt:
     """`screened` holds the columns among which findings are looked for."""
-    real, reference, outcome = sample.real, sample.reference, schema.outcome
+    real, reference, outcome = without_rare_codes(schema, sample.real), sample.reference, schema.outcome
     findings = finding_targets(schema, screened, real, reference, rng)
     others: list[Target] = [*findings.targets, moment_target(schema, real, reference, rng)]
     for filled in filter(None, (on_all_patients(model, real, reference) for model in models)):

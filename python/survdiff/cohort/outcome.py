@@ -56,12 +56,6 @@ def learn_outcome(values: np.ndarray, codecs: list[Codec], roles: Roles) -> Outc
     names = [codec.name for codec in codecs]
     time, event = names.index(roles.time), names.index(roles.event)
     entry = None if roles.entry is None else names.index(roles.entry)
-    for column in (time, entry):
-        if column is not None:
-            _check_times(codecs[column], values[:, column])
-    if entry is not None:
-        _check_entry(codecs[entry], codecs[time], values[:, entry], values[:, time])
-
     seen = np.unique(values[:, event]).tolist()
     censored = censored_codes(codecs[event], seen, roles.censored)
     causes = event_codes(codecs[event], seen, censored, roles.merge_causes)
@@ -144,7 +138,7 @@ def _stated_codes(status: Codec, seen: list[float], censored: list[Any]) -> list
     return codes
 
 
-def _check_times(codec: Codec, times: np.ndarray) -> None:
+def check_times(codec: Codec, times: np.ndarray) -> None:
     if codec.kind not in ("number", "duration"):
         raise DataError(
             f"Column {codec.name!r} must hold lengths of follow-up, but holds {codec.kind}s such as "
@@ -159,7 +153,7 @@ def _check_times(codec: Codec, times: np.ndarray) -> None:
         )
 
 
-def _check_entry(entry: Codec, time: Codec, starts: np.ndarray, stops: np.ndarray) -> None:
+def check_entry(entry: Codec, time: Codec, starts: np.ndarray, stops: np.ndarray) -> None:
     if entry.kind != time.kind:
         raise DataError(f"Columns {entry.name!r} and {time.name!r} must be on one time scale. Convert one.")
     stops, merged_starts = merge_near_ties(stops, starts)

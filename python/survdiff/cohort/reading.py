@@ -1,48 +1,90 @@
 """A checked cohort as one matrix of doubles."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from survdiff.cohort import checks
+from survdiff.cohort.faults import Faults
 from survdiff.cohort.frame import Frame, frame_of
-from survdiff.cohort.outcome import Outcome, learn_outcome
+from survdiff.cohort.outcome import (
+    Outcome,
+    censored_codes,
+    check_entry,
+    check_times,
+    event_codes,
+    learn_outcome,
+)
 from survdiff.cohort.roles import Roles
-from survdiff.columns.codecs import Codec, infer_codec
+from survdiff.columns.codecs import Codec, infer_codec, with_numbered_dates
 from survdiff.columns.identifiers import (
     check_one_row_each,
     learn_identifier,
     warn_if_identifier,
     warn_if_repeated_identifier,
 )
+from survdiff.columns.missing_codes import warn_of_codes
 from survdiff.columns.text import check_text
 from survdiff.limits import MOST_LEVELS_IN_ALL
 
 
 def read_cohort(data: pd.DataFrame, roles: Roles) -> tuple[Frame, Outcome, np.ndarray]:
-    """Run every check on the user's table, which is left as it was."""
+    """Run every check on the user's table, which is left as it was. One error lists all faulty columns."""
     checks.check_table(data, roles)
     identifiers = [learn_identifier(name, data[name]) for name in dict.fromkeys(roles.ids)]
     data = checks.with_outcome(data, roles)
     checks.check_patients(len(data))
-    check_one_row_each(data, roles.ids)
 
-    columns = [(name, series) for name, series in data.items() if name not in roles.ids]
-    codecs, levels = [], 0
-    for name, series in columns:
-        codecs.append(_checked_codec(name, series, roles))
-        levels += len(codecs[-1].labels)
-        checks.check_levels(name, levels, MOST_LEVELS_IN_ALL)
+    faults = Faults()
+    codecs, values = read_columns(data, roles, faults)
+    if faults.messages:
+        with faults.noted():
+            _check_status(codecs, values, roles)
+    faults.refuse()
 
-    values = np.empty((len(data), len(codecs)), order="F")
-    for j, (codec, (name, series)) in enumerate(zip(codecs, columns, strict=True)):
-        values[:, j] = codec.encode(series)
-        checks.check_numbers(codec, values[:, j])
-        if name not in roles.outcome and not any(name in pair for pair in roles.order):
+    for j, codec in enumerate(codecs):
+        if codec.name not in roles.outcome and not any(codec.name in pair for pair in roles.order):
             warn_if_identifier(codec, values[:, j])
             warn_if_repeated_identifier(codec, values[:, j])
+        if codec.name != roles.event:
+            warn_of_codes(codec, values[:, j])
     return frame_of(data, codecs, identifiers), learn_outcome(values, codecs, roles), values
+
+
+def read_columns(data: pd.DataFrame, roles: Roles, faults: Faults) -> tuple[list[Codec], np.ndarray]:
+    """The sound columns. Each of the others leaves a fault."""
+    with faults.noted():
+        check_one_row_each(data, roles.ids)
+    inferred, levels = {}, 0
+    columns = {name: series for name, series in data.items() if name not in roles.ids}
+    for name, series in columns.items():
+        with faults.noted():
+            codec = _checked_codec(name, series, roles)
+            # The limit on all levels is one fault, of the column that passes it.
+            before, levels = levels, levels + len(codec.labels)
+            if before <= MOST_LEVELS_IN_ALL:
+                checks.check_levels(name, levels, MOST_LEVELS_IN_ALL)
+            inferred[name] = codec
+
+    codecs: list[Codec] = []
+    values = np.empty((len(data), len(inferred)), order="F")
+    for codec in _comparable(inferred, roles):
+        with faults.noted():
+            column = values[:, len(codecs)]
+            column[:] = codec.encode(columns[codec.name])
+            checks.check_numbers(codec, column)
+            if codec.name in (roles.time, *roles.outcome[2:]):
+                check_times(codec, column)
+            codecs.append(codec)
+
+    names = [codec.name for codec in codecs]
+    if roles.entry is not None and roles.entry in names and roles.time in names:
+        entry, time = names.index(roles.entry), names.index(roles.time)
+        with faults.noted():
+            check_entry(codecs[entry], codecs[time], values[:, entry], values[:, time])
+    return codecs, values[:, : len(codecs)]
 
 
 def _checked_codec(name: Hashable, series: pd.Series, roles: Roles) -> Codec:
@@ -52,8 +94,23 @@ def _checked_codec(name: Hashable, series: pd.Series, roles: Roles) -> Codec:
     if codec.kind == "label":
         check_text(name, series)
         checks.check_levels(name, len(codec.labels))
-    return codec
+    return codec if name in roles.outcome else with_numbered_dates(codec, series)
 
 
 def _spare_flag(status: pd.Series) -> list[bool]:
     return [False] if pd.api.types.infer_dtype(status) == "boolean" else []
+
+
+def _comparable(codecs: dict[Hashable, Codec], roles: Roles) -> list[Codec]:
+    """Numbers that spell dates stay numbers where `order` sets them against a plain one."""
+    pairs = [pair for a, b in roles.order for pair in ((a, b), (b, a)) if a in codecs and b in codecs]
+    while plain := [a for a, b in pairs if codecs[a].digits and codecs[b].kind == "number"]:
+        codecs = codecs | {name: replace(codecs[name], kind="number", digits=None) for name in plain}
+    return list(codecs.values())
+
+
+def _check_status(codecs: list[Codec], values: np.ndarray, roles: Roles) -> None:
+    for codec, column in zip(codecs, values.T, strict=True):
+        if codec.name == roles.event:
+            seen = np.unique(column).tolist()
+            event_codes(codec, seen, censored_codes(codec, seen, roles.censored), roles.merge_causes)

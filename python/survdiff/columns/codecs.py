@@ -6,7 +6,7 @@ midnight stays midnight across summer time.
 
 import datetime as dt
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survdiff.columns.calendars import SECONDS_A_DAY as SECONDS_A_DAY
 from survdiff.columns.dtypes import build_dtype, describe_dtype
+from survdiff.columns.numbered_dates import date_digits, to_numbers, to_seconds
 from survdiff.columns.scalars import from_json, to_json
-from survdiff.errors import DataError
+from survdiff.errors import DataError, warn
 from survdiff.wording import listing, literal
 
 LARGEST_EXACT_INTEGER = 2**53
-SECONDS_A_DAY = 86_400
 
 _KINDS = {"i": "number", "u": "number", "f": "number", "b": "label", "M": "date", "m": "duration"}
 # What pandas infers of a column of Python objects: our kind, and the type in which values go back.
@@ -56,6 +57,7 @@ class Codec:
     zone: str | None = None
     box: str | None = None  # for a column of Python objects
     json_missing: Any = None  # how such a column writes a missing value
+    digits: int | None = None  # for a date that the table holds as a number: 8 for 20180315, 6 for 201803
 
     @cached_property
     def name(self) -> Hashable:
@@ -78,6 +80,8 @@ class Codec:
         if isinstance(series.dtype, pd.CategoricalDtype):
             series = series.astype(object)
         kind, _ = _kind_of(series)
+        if self.digits and kind == "number":
+            return self._encode_numbered_dates(_as_doubles(series), self.digits)
         if kind != self.kind and not (self.kind == "number" and series.dtype.kind == "b"):
             example = series.dropna().head(1).tolist()[0]
             raise DataError(
@@ -99,7 +103,10 @@ class Codec:
         dtype = build_dtype(self.dtype)
         if self.kind == "label":
             return self._decode_labels(np.nan_to_num(values, nan=-1).astype(np.intp), dtype)
-        series = pd.Series(values) if self.kind == "number" else self._decode_times(values)
+        if self.digits:
+            series = pd.Series(to_numbers(values, self.digits))
+        else:
+            series = pd.Series(values) if self.kind == "number" else self._decode_times(values)
         if self.box is None:
             return series.astype(dtype)
         box: Any = _BOXES[self.box]
@@ -109,11 +116,24 @@ class Codec:
 
     def show(self, value: float) -> Any:
         """One value as the user knows it, for a message."""
+        if self.digits:
+            return int(to_numbers(np.array([value]), self.digits)[0])
         if self.kind == "number":
             return int(value) if float(value).is_integer() else float(value)
         if self.kind == "label":
             return self.labels[int(value)]
         return str(self._decode_times(np.array([value])).iloc[0])
+
+    def _encode_numbered_dates(self, numbers: np.ndarray, digits: int) -> np.ndarray:
+        seconds = to_seconds(numbers, digits)
+        odd = np.flatnonzero(np.isfinite(numbers) & (to_numbers(seconds, digits) != numbers))
+        if len(odd):
+            warn(
+                f"Column {self.name!r} holds dates as numbers, but no calendar has {len(odd)} of them. Each "
+                f"is read as a date close by: {numbers[odd[0]]:.12g} as {self.show(seconds[odd[0]])}. "
+                "Correct them, or make them missing."
+            )
+        return seconds
 
     def _encode_labels(self, series: pd.Series) -> np.ndarray:
         codes, seen = pd.factorize(series)
@@ -161,6 +181,15 @@ def infer_codec(name: Hashable, series: pd.Series, extra_labels: Sequence[Any] =
             "label, duration or date (in one named time zone) per column, or leave the column out."
         )
     return codec
+
+
+def with_numbered_dates(codec: Codec, series: pd.Series) -> Codec:
+    """The codec of a date, if the column's numbers spell dates."""
+    digits = date_digits(codec.encode(series)) if codec.kind == "number" else None
+    # Single precision has lost the last of eight digits.
+    if digits is None or (digits == 8 and series.dtype.kind == "f" and series.dtype.itemsize < 8):
+        return codec
+    return replace(codec, kind="date", digits=digits)
 
 
 def _infer_codec(name: Hashable, series: pd.Series, extra_labels: Sequence[Any]) -> Codec:

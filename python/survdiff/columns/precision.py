@@ -1,40 +1,112 @@
-"""The precision to which a column was recorded."""
+"""The precision to which the bulk of a column was recorded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from survdiff.columns.calendars import (
+    FEWEST_DAYS_IN,
+    SECONDS_A_DAY,
+    Monthly,
+    Weekly,
+    learn_weekly,
+    monthly_candidates,
+)
+from survdiff.limits import SMALLEST_GROUP
+
 MOST_DECIMALS = 10
+FEWEST_ON_GRID = 8  # different values, before any other can be called an exception
+MOST_EXCEPTIONS = 0.1  # of patients, counting those who share a value as one
+FEW_EXCEPTIONS = 3
 
 
 @dataclass(frozen=True)
 class Precision:
-    """Values are multiples of `units` in the last of `decimals` places: 0.25 is 25 units of two decimals."""
+    """Values are multiples of `units` in the last of `decimals` places: 0.25 is 25 units of two decimals.
+
+    Dates with a `calendar` fall on its days, and `units` is then the shortest step between two of them.
+    """
 
     decimals: int | None = None  # None where the values were never rounded
     units: int = 1
+    calendar: Monthly | Weekly | None = None
+    exceptions: list[float] = field(default_factory=list)  # that several patients share, like an imputed mean
 
     @property
     def step(self) -> float:
         return 0.0 if self.decimals is None else self.units / 10**self.decimals
 
+    @property
+    def even(self) -> "Precision":
+        """The plain steps, as between two values."""
+        return Precision(self.decimals, SECONDS_A_DAY if self.calendar else self.units)
+
     def round(self, values: np.ndarray) -> np.ndarray:
         if self.decimals is None:
             return values
-        return np.round(values / self.step) * self.units / 10**self.decimals + 0.0  # no negative zero
+        if self.calendar is None:
+            rounded = np.round(values / self.step) * self.units / 10**self.decimals + 0.0  # no negative zero
+        else:
+            known = np.isfinite(values)
+            rounded = np.where(known, self.calendar.round(np.where(known, values, 0)), values)
+        return np.where(np.isin(values, self.exceptions), values, rounded) if self.exceptions else rounded
 
     def floor(self, value: float) -> float:
         nearest = float(self.round(np.array(value)))
         return nearest if nearest <= value else float(self.round(np.array(value - self.step)))
 
 
-def learn_precision(distinct: np.ndarray) -> Precision:
+def learn_precision(
+    distinct: np.ndarray, counts: np.ndarray | None = None, *, dates: bool = False
+) -> Precision:
+    """`counts` are each value's patients, which tell a few exceptions from a finer precision."""
+    counts = np.ones(len(distinct), int) if counts is None else counts
     for decimals in range(MOST_DECIMALS + 1):
         scaled = distinct * 10**decimals
         whole = np.round(scaled)
         if np.abs(whole).max(initial=0) > 2**53:
             break
+        if decimals == 0 and (in_days := _in_days(distinct, counts, dates)):
+            return in_days
         # The slack forgives arithmetic such as 0.1 + 0.2, and no real digit.
-        if (np.abs(scaled - whole) <= 1e-14 * np.abs(scaled)).all():
-            return Precision(decimals, int(np.gcd.reduce(whole.astype(np.int64))) or 1)
+        on_grid = np.abs(scaled - whole) <= 1e-14 * np.abs(scaled)
+        if on_grid.all() or (_is_bulk(on_grid, counts) and not _are_smallest(~on_grid, distinct, counts)):
+            units = int(np.gcd.reduce(whole[on_grid].astype(np.int64))) or 1
+            return Precision(decimals, units, exceptions=_shared(~on_grid, distinct, counts))
     return Precision()
+
+
+def _in_days(distinct: np.ndarray, counts: np.ndarray, dates: bool) -> Precision | None:
+    midnight = distinct % SECONDS_A_DAY == 0
+    if not _is_bulk(midnight, counts):
+        return None
+    for monthly in monthly_candidates(distinct, counts):
+        if _is_bulk(on_grid := monthly.round(distinct) == distinct, counts):
+            step = FEWEST_DAYS_IN[monthly.period] * SECONDS_A_DAY
+            return Precision(0, step, monthly, _shared(~on_grid, distinct, counts))
+    units = int(np.gcd.reduce(distinct[midnight].astype(np.int64)))
+    days = Precision(0, units, exceptions=_shared(~midnight, distinct, counts))
+    if not dates or not (weekly := learn_weekly(distinct, counts)):
+        return days
+    return replace(days, units=SECONDS_A_DAY, calendar=weekly)
+
+
+def _is_bulk(on_grid: np.ndarray, counts: np.ndarray) -> bool:
+    if on_grid.sum() < FEWEST_ON_GRID or counts[on_grid].sum() < counts.sum() / 2:
+        return False
+    others = counts[~on_grid]
+    shared = others >= SMALLEST_GROUP
+    few = np.where(shared, 1, others).sum() <= MOST_EXCEPTIONS * counts.sum()
+    return bool(
+        len(others) <= min(FEW_EXCEPTIONS, on_grid.sum() / 4) or (few and shared.sum() <= on_grid.sum() / 3)
+    )
+
+
+def _are_smallest(off_grid: np.ndarray, distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """A laboratory gives its smallest values more decimals. Those are no exceptions."""
+    smaller = np.abs(distinct) < np.median(np.abs(distinct[off_grid]))
+    return bool(off_grid.sum() > FEW_EXCEPTIONS and counts[smaller].sum() <= MOST_EXCEPTIONS * counts.sum())
+
+
+def _shared(off_grid: np.ndarray, distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+    return distinct[off_grid & (counts >= SMALLEST_GROUP)].tolist()

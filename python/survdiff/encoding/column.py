@@ -10,9 +10,11 @@ import numpy as np
 from scipy.stats import rankdata
 
 from survdiff.blur import blurred_counts
+from survdiff.columns.codecs import Codec
+from survdiff.columns.missing_codes import likely_codes, rare_codes
 from survdiff.columns.precision import Precision, learn_precision
 from survdiff.encoding.scales import Scale
-from survdiff.encoding.smoothing import allowed_range, learn_scale
+from survdiff.encoding.smoothing import allowed_range, learn_scale, wide_gaps
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.ordering import Bounds
 
@@ -37,6 +39,7 @@ class Column:
     placement_scale: Scale | None = None
     tie_range: tuple[float, float] = (0.0, 0.0)
     withholds: bool = False  # the cohort had further levels, each of too few patients to be learnt
+    gaps: list[tuple[float, float]] = field(default_factory=list)  # in which no place or tie may land
     exact_missing_share: float | None = None  # for whoever fitted the model, and never saved
 
     @property
@@ -81,12 +84,24 @@ class Column:
             ordinary = self.scale.quantile(ranks)
         else:
             ordinary = self._unplace(self.placement_scale.quantile(ranks), bounds)
-        values = np.where(states == self.state(ORDINARY), self.precision.round(ordinary), values)
+        values = np.where(states == self.state(ORDINARY), self._round(ordinary), values)
         for name, bound in ((AT_FLOOR, bounds[0]), (AT_CEILING, bounds[1])):
             tied = states == self.state(name)
             values[tied] = self.precision.round(bound[tied])
             possible[tied] = (values[tied] >= self.tie_range[0]) & (values[tied] <= self.tie_range[1])
+        margin, measured = self.precision.step / 2, states >= len(self.levels)
+        for low, high in self.gaps:
+            possible &= ~(measured & (values > low + margin) & (values < high - margin))
         return values, possible
+
+    def _round(self, ordinary: np.ndarray) -> np.ndarray:
+        assert self.scale is not None
+        rounded = self.precision.round(ordinary)
+        if self.precision.calendar is None:
+            return rounded
+        # Sharing out a week may move a date past the cohort's first or last.
+        ends = self.precision.even.round(np.array([self.scale.values[0], self.scale.values[-1]]))
+        return rounded.clip(*self.precision.round(ends))
 
     def place(self, values: np.ndarray, bounds: Bounds) -> np.ndarray:
         floor, ceiling = self._room(bounds)
@@ -97,7 +112,7 @@ class Column:
         gap = values - np.where(np.isnan(bounds[0]), floor, bounds[0])
         if self.placement == "below_ceiling":
             gap = np.where(np.isnan(bounds[1]), ceiling, bounds[1]) - values
-        return self.precision.round(gap)
+        return self.precision.even.round(gap)
 
     def _unplace(self, place: np.ndarray, bounds: Bounds) -> np.ndarray:
         floor, ceiling = self._room(bounds)
@@ -130,17 +145,22 @@ def learn_column(
     *,
     levels: list[float] | None = None,
     spike: float | None = None,
+    codec: Codec | None = None,
 ) -> Column:
     """With `levels`, those are the column's only values. A `spike` is kept as a level."""
     present = ~np.isnan(values)
-    distinct = np.unique(values[present])
+    distinct, counts = np.unique(values[present], return_counts=True)
+    codes = [] if codec is None or levels is not None else likely_codes(codec, values)
+    measured = ~np.isin(distinct, codes)
     states = [] if present.all() else [MISSING]
     missing, filled = blurred_counts(np.bincount(present, minlength=2), rng) if states else (0, 1)
     column = Column(
         [],
         states,
         float(missing / (missing + filled)),
-        precision=learn_precision(distinct),
+        precision=learn_precision(
+            distinct[measured], counts[measured], dates=codec is not None and codec.kind == "date"
+        ),
         exact_missing_share=float(1 - present.mean()),
     )
     if levels is not None:
@@ -148,19 +168,26 @@ def learn_column(
 
     ties = {AT_FLOOR: values == bounds[0], AT_CEILING: (values == bounds[1]) & (values != bounds[0])}
     free = present & ~ties[AT_FLOOR] & ~ties[AT_CEILING]
-    levels = sorted({*_spikes(values[free]), *([] if spike is None else [spike])})
+    # A code for a missing value is a level, or is left out if it is rare. It never shapes the ranks.
+    rare = rare_codes(codes, values)
+    levels = sorted({*_spikes(values[free]), *([] if spike is None else [spike]), *set(codes) - set(rare)})
     ordinary = free & ~np.isin(values, levels)
     states = states + [name for name, tied in ties.items() if tied.any()] + [ORDINARY] * bool(ordinary.any())
+    if (learnt := present & ~np.isin(values, rare)).sum() >= SMALLEST_GROUP:
+        present, ordinary = learnt, ordinary & learnt
     whole_scale, enough = learn_scale(values[present], rng), ordinary.sum() >= SMALLEST_GROUP
     column = replace(
         column,
         levels=levels,
         other_states=states,
-        allowed=allowed_range(whole_scale, distinct, column.precision),
+        allowed=allowed_range(whole_scale, distinct, column.precision.even),
         scale=learn_scale(values[ordinary], rng) if enough and (present != ordinary).any() else whole_scale,
         tie_range=(whole_scale.values[0], whole_scale.values[-1]),
     )
-    if not enough or np.isnan(bounds).all():
+    if np.isnan(bounds).all():
+        return column
+    column = replace(column, gaps=wide_gaps(whole_scale, column.precision.step))
+    if not enough:
         return column
     return _placed(column, values[ordinary], (bounds[0][ordinary], bounds[1][ordinary]), rng)
 

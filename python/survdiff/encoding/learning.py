@@ -26,7 +26,7 @@ def learn_schema(
     presence = set()
     for j in range(len(levels)):
         bounds, spike = ordering.bounds(values, j), study_end if j == outcome.time else None
-        column = learn_column(values[:, j], bounds, rng, levels=levels[j], spike=spike)
+        column = learn_column(values[:, j], bounds, rng, levels=levels[j], spike=spike, codec=frame.codecs[j])
         columns.append(column)
         if column.states == 1:
             state_channel.append(None)

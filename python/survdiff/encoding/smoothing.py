@@ -25,8 +25,11 @@ GAP_OVER_NEIGHBOURS = 2.5  # evenly scattered values give such a gap about once 
 def learn_scale(values: np.ndarray, rng: np.random.Generator) -> Scale:
     """`values` are those of at least `SMALLEST_GROUP` patients."""
     distinct, counts = np.unique(values, return_counts=True)
-    step = learn_precision(distinct).step
+    precision = learn_precision(distinct, counts)
+    distinct, counts = _on_grid(distinct, counts, precision)
+    step = precision.step
     heaped = _heaped(distinct, counts, step)
+    heaped = np.where(np.isin(distinct, precision.exceptions), counts, heaped)
     smooth = np.repeat(distinct, np.where(heaped < 0, 0, counts - heaped))
     clusters = [part for part in split_at_gaps(smooth, step) if len(part) >= SMALLEST_GROUP]
     if not clusters and not heaped.any():
@@ -43,15 +46,47 @@ def split_at_gaps(ordered: np.ndarray, step: float) -> list[np.ndarray]:
     """Clusters of sorted values, between which lies far more room than beside either edge."""
     if len(ordered) < SMALLEST_GROUP:
         return [ordered]
-    gaps, last = np.diff(ordered), len(ordered) - 1
     # A gap that is narrow beside the whole column would invent nothing strange.
     least = max(2.5 * step, float(np.diff(np.quantile(ordered, [0.25, 0.75]))[0]) / 4)
+    # One far value can hide the gap before another, as 9999 does for 999, so each part is looked at again.
+    clusters, pending = [], [ordered]
+    while pending:
+        parts = _split_once(pending.pop(), least)
+        if len(parts) == 1:
+            clusters += parts
+        else:
+            pending += reversed(parts)
+    return clusters
+
+
+def wide_gaps(scale: Scale, step: float) -> list[tuple[float, float]]:
+    """The stretches between a scale's clusters in which it has nobody."""
+    values, quartiles = np.array(scale.values), scale.quantile(np.array([0.25, 0.75]))
+    empty = (np.diff(scale.shares) == 0) & (np.diff(values) > max(2.5 * step, np.ptp(quartiles) / 4))
+    return [(scale.values[k], scale.values[k + 1]) for k in np.flatnonzero(empty)]
+
+
+def _split_once(ordered: np.ndarray, least: float) -> list[np.ndarray]:
+    gaps, last = np.diff(ordered), len(ordered) - 1
     wide = np.flatnonzero(gaps > least)
     below = ordered[wide] - ordered[np.maximum(wide - GAP_NEIGHBOURS, 0)]
     above = ordered[np.minimum(wide + 1 + GAP_NEIGHBOURS, last)] - ordered[wide + 1]
     # A few stragglers have no density of their own, so their side does not count.
     below[wide < SMALLEST_GROUP - 1], above[wide > last - SMALLEST_GROUP] = 0, 0
-    return np.split(ordered, wide[gaps[wide] > GAP_OVER_NEIGHBOURS * np.maximum(below, above)] + 1)
+    clear = gaps[wide] > GAP_OVER_NEIGHBOURS * np.maximum(below, above)
+    # However scattered a small group is, a gap that could hold all the other patients sets it apart.
+    majority = np.where(wide >= last / 2, ordered[wide] - ordered[0], ordered[-1] - ordered[wide + 1])
+    clear |= (np.minimum(wide + 1, last - wide) >= SMALLEST_GROUP) & (gaps[wide] > majority)
+    return np.split(ordered, wide[clear] + 1)
+
+
+def _on_grid(distinct: np.ndarray, counts: np.ndarray, precision: Precision) -> tuple[np.ndarray, np.ndarray]:
+    """Rare exceptions are rounded like the rest, or left out where that would widen the range."""
+    rounded = precision.round(distinct)
+    rounded = np.where(np.abs(rounded - distinct) <= 1e-13 * np.abs(distinct), distinct, rounded)
+    inside = (rounded >= distinct[0]) & (rounded <= distinct[-1])
+    merged, index = np.unique(rounded[inside], return_inverse=True)
+    return merged, np.bincount(index, counts[inside]).astype(int)
 
 
 def allowed_range(scale: Scale, values: np.ndarray, precision: Precision) -> tuple[float, float]:

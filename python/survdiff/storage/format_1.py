@@ -52,7 +52,10 @@ def _each(tag: str, items: Any, **added: Any) -> list[Any]:
 
 def _schema(schema: Any) -> Any:
     frame = schema["frame"]
-    codecs, identifiers = _each("codec", frame["codecs"]), _each("identifier", frame["identifiers"])
+    codecs, identifiers = (
+        _each("codec", frame["codecs"], digits=None),
+        _each("identifier", frame["identifiers"]),
+    )
     return _record(
         "schema",
         schema,
@@ -71,7 +74,8 @@ def _column(column: Any) -> Any:
         "column",
         column,
         withholds=False,
-        precision=_record("precision", column["precision"]),
+        gaps=[],
+        precision=_record("precision", column["precision"], calendar=None, exceptions=[]),
         scale=_record("scale", column["scale"]),
         placement_scale=_record("scale", column["placement_scale"]),
     )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from survdiff.cohort.frame import Frame
+from survdiff.columns.calendars import Monthly, Weekly
 from survdiff.columns.codecs import Codec
 from survdiff.columns.dtypes import build_dtype
 from survdiff.columns.identifiers import Identifier
@@ -13,7 +14,19 @@ from survdiff.encoding.schema import Schema
 from survdiff.limits import MOST_ROWS
 from survdiff.rules.exclusions import Fact
 from survdiff.rules.ordering import Ordering
-from survdiff.storage.fields import FLAG, NUMBER, SHARE, TEXT, Many, Maybe, Record, Scalar, choice, whole
+from survdiff.storage.fields import (
+    FLAG,
+    NUMBER,
+    SHARE,
+    TEXT,
+    Either,
+    Many,
+    Maybe,
+    Record,
+    Scalar,
+    choice,
+    whole,
+)
 from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
 from survdiff.storage.rule_records import RULES
 
@@ -44,6 +57,7 @@ CODEC = Record(
     zone=Maybe(TEXT),
     box=Maybe(choice("int", "float", "decimal", "date", "datetime", "timedelta")),
     missing=LABEL,
+    digits=Maybe(Scalar("6 or 8", lambda stored: type(stored) is int and stored in (6, 8))),
 )
 IDENTIFIER = Record(
     "identifier",
@@ -64,7 +78,19 @@ FRAME = Record(
     codecs=Many(CODEC),
     identifiers=Many(IDENTIFIER),
 )
-PRECISION = Record("precision", Precision, decimals=Maybe(whole(0, MOST_DECIMALS)), units=whole(1, 2**53))
+MONTHLY = Record("monthly", Monthly, period=whole(1, 12), first=whole(0, 11), day=whole(1, 31))
+WEEKDAYS = Scalar(
+    "some days of the week",
+    lambda days: type(days) is list and len(days) > 0 and all(day in range(7) for day in days),
+)
+PRECISION = Record(
+    "precision",
+    Precision,
+    decimals=Maybe(whole(0, MOST_DECIMALS)),
+    units=whole(1, 2**53),
+    calendar=Maybe(Either(MONTHLY, Record("weekly", Weekly, weekdays=WEEKDAYS))),
+    exceptions=NUMBERS,
+)
 SCALE = Record("scale", Scale, shares=NUMBERS, values=NUMBERS)
 COLUMN = Record(
     "column",
@@ -79,6 +105,7 @@ COLUMN = Record(
     placement_scale=Maybe(SCALE),
     tie_range=INTERVAL,
     withholds=FLAG,
+    gaps=Many(INTERVAL),
 )
 PAIRS = Many(Many(POSITION, 2))
 ORDERING = Record("ordering", Ordering, pairs=PAIRS, strict=PAIRS, sequence=Many(POSITION), found=PAIRS)
