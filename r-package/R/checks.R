@@ -39,8 +39,11 @@ check_known <- function(wanted, seen, where, fault = "was not found") {
 }
 
 check_columns <- function(data) {
+  if (length(faults <- column_faults(data)) > 0) {
+    stop_faults(unname(faults))
+  }
   for (name in names(data)) {
-    check_column(data[[name]], name)
+    check_missing_codes(data[[name]], name)
   }
 }
 
@@ -87,7 +90,6 @@ check_values <- function(x, name) {
       "Column {.val {name}} holds integers too large to pass exactly. Convert it with {.fn as.character}."
     )
   }
-  check_missing_codes(x, name)
 }
 
 check_missing_codes <- function(x, name) {
@@ -99,10 +101,14 @@ check_missing_codes <- function(x, name) {
       "Make them NA with {.fn haven::zap_missing}."
     )
   }
-  if (anyNA(attr(x, "labels", exact = TRUE))) {
+}
+
+warn_of_tags <- function(data) {
+  for (name in names(Filter(function(x) !all(is.na(na_tags(x))), data))) {
     warn_data(
-      "Column {.val {name}} has tagged missing values, which come back as plain NA.",
-      "To keep the reasons apart, convert it with {.fn haven::as_factor}."
+      "Column {.val {name}} has tagged missing values. Each tag of {smallest_group} patients or more keeps its
+       share, but not its relation to other columns.",
+      "To model the reasons, store {.code haven::na_tag({as_code(name)})} as a column of its own."
     )
   }
 }

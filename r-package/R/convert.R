@@ -97,6 +97,9 @@ restore_column <- function(values, spec, prototype) {
     values <- seq_along(values)
   }
   values <- if ("integer64" %in% kept$class) bit64::as.integer64(values) else as_storage(values, prototype)
+  if (!is.null(prototype$tags)) {
+    values <- with_tags(values, prototype$tags)
+  }
   attributes(values) <- kept
   values
 }

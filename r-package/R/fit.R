@@ -81,10 +81,11 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   data <- bare_table(data)
   check_size(formula, data)
   if (!is.null(privacy)) check_declaration(privacy, data)
-  plan <- read_formula(formula, data, ids, order, privacy)
+  plan <- with_all_faults(read_formula(formula, data, ids, order, privacy), formula, data, ids, privacy)
   preserved <- read_preserve(preserve, formula, data, plan)
   cohort <- data[plan$columns]
-  check_columns(cohort)
+  with_all_faults(check_columns(cohort), formula, data, ids, privacy)
+  warn_of_tags(cohort)
   tell_left_out(setdiff(names(data), plan$columns), "synthesised")
 
   learnt <- setdiff(plan$columns, plan$roles$ids)

@@ -19,20 +19,27 @@ column_prototype <- function(x, is_identifier = FALSE) {
   if (is_identifier) {
     kept <- kept[names(kept) %in% identifier_attributes]
   }
-  list(type = column_type(x), storage = typeof(x), attributes = lapply(kept, attribute_to_json))
+  prototype <- list(type = column_type(x), storage = typeof(x), attributes = lapply(kept, attribute_to_json))
+  prototype$tags <- if (!is_identifier) tag_shares(x)
+  prototype
 }
 
 # Values are text, because JSON has no Inf.
 attribute_to_json <- function(x) {
   values <- if (is.double(x)) ifelse(is.na(x), NA, sprintf("%.17g", x)) else x
-  list(
+  stored <- list(
     storage = typeof(x), values = as.character(values), names = names(x),
     shape = if (is.matrix(x)) dim(x), rows = rownames(x), columns = colnames(x)
   )
+  stored$tags <- if (!all(is.na(na_tags(x)))) na_tags(x)
+  stored
 }
 
 attribute_from_json <- function(stored) {
   values <- as.vector(as.character(stored$values), stored$storage)
+  if (length(tagged <- which(!is.na(stored$tags))) > 0) {
+    values[tagged] <- tagged_nas(stored$tags[tagged])
+  }
   if (is.null(stored$shape)) {
     return(stats::setNames(values, stored$names))
   }

@@ -43,18 +43,19 @@ simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL
   )
   progress <- progress_callback(object$progress, "Simulating")
   table <- call_python("sample", object$payload, to_json(request), given, progress)
-  copies <- split_copies(table, nsim, n, about$annotations)
+  copies <- split_copies(table, nsim, n, about$annotations, newdata)
   if (nsim == 1) {
     return(copies[[1]])
   }
   new_copies(copies, poolable = is.null(newdata) && is.null(about$description$epsilon))
 }
 
-split_copies <- function(table, nsim, n, annotations) {
+split_copies <- function(table, nsim, n, annotations, newdata) {
   specs <- from_json(table$columns)
   lapply(seq_len(nsim), function(copy) {
     values <- table$values[(copy - 1) * n + seq_len(n), , drop = FALSE]
-    new_table(decode_columns(values, specs, annotations$prototypes), annotations$table_class)
+    columns <- decode_columns(values, specs, annotations$prototypes)
+    new_table(with_given_tags(columns, newdata, annotations$prototypes), annotations$table_class)
   })
 }
 

@@ -72,6 +72,23 @@ def test_refused(trial, change, roles, message):
         quick_fit(trial.assign(**change), **roles)
 
 
+def test_one_error_lists_every_faulty_column_with_its_remedy(trial):
+    faulty = {
+        "time": (ROWS - 2, "Correct them"),
+        "status": (cycle("dead", "alive"), "censored='alive'"),
+        "age": (np.where(ROWS, 1, np.inf), "Replace them"),
+        "name": ([f"P{row}" for row in ROWS], "ids='name'"),
+        "sex": (cycle("Male", "male", "female"), "Unify"),
+        "visits": ([[1, 2]] * 600, "leave the column out"),
+        "patient": (ROWS // 2, "keep each patient's baseline"),
+    }
+    with pytest.raises(DataError, match="The table has 7 faults") as refusal:
+        quick_fit(trial.assign(**{name: values for name, (values, _) in faulty.items()}), ids="patient")
+    lines = str(refusal.value).splitlines()
+    for name, (_, remedy) in faulty.items():
+        assert any(line.startswith(f"- Column {name!r}") and remedy in line for line in lines), name
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

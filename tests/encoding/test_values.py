@@ -141,19 +141,21 @@ def test_an_unknown_day_is_read_as_the_middle_of_its_month(trial):
 @pytest.mark.parametrize("exceptions", [0, 12])
 def test_dates_keep_their_calendar(trial, exceptions):
     rng = np.random.default_rng(0)
-    exact = days(rng, 12_000)
-    first = exact.dt.to_period("M").dt.start_time
+
+    def starts(period):
+        return days(rng, 12_000).dt.to_period(period).dt.start_time
+
     weekdays = pd.Series(rng.choice(pd.bdate_range("2015-01-01", "2019-12-31"), SIZE))
     calendars = {
-        "first": (first, lambda x: x.dt.day == 1),
-        "middle": (first + pd.Timedelta(days=14), lambda x: x.dt.day == 15),
-        "last": (first + pd.offsets.MonthEnd(), lambda x: x.dt.is_month_end),
-        "quarter": (exact.dt.to_period("Q").dt.start_time, lambda x: x.dt.is_quarter_start),
-        "year": (pd.to_datetime(exact.dt.strftime("%Y-07-01")), lambda x: x.dt.strftime("%m%d") == "0701"),
+        "first": (starts("M"), lambda x: x.dt.day == 1),
+        "middle": (starts("M") + pd.Timedelta(days=14), lambda x: x.dt.day == 15),
+        "last": (starts("M") + pd.offsets.MonthEnd(), lambda x: x.dt.is_month_end),
+        "quarter": (starts("Q"), lambda x: x.dt.is_quarter_start),
+        "year": (starts("Y-JUN"), lambda x: x.dt.strftime("%m%d") == "0701"),
         "weekday": (weekdays, lambda x: x.dt.weekday < 5),
     }
     real = {name: with_code(dates, days(rng), exceptions) for name, (dates, _) in calendars.items()}
-    drawn = draw(trial, **real, number=numbered(real["middle"]), exact=exact)
+    drawn = draw(trial, **real, number=numbered(starts("M")) + 14, exact=days(rng))
     for name, (_, holds) in calendars.items():
         assert holds(drawn[name]).all(), name
         assert drawn[name].between(real[name].min(), real[name].max()).all(), name

@@ -9,7 +9,7 @@ import torch
 
 from survdiff.cohort.checks import check_size
 from survdiff.errors import DataWarning
-from survdiff.rbridge import evaluations, models, statuses
+from survdiff.rbridge import evaluations, faults, models, statuses
 from survdiff.rbridge.notices import notice
 from survdiff.runtime.devices import choose_device
 from survdiff.wording import speaking_r
@@ -20,6 +20,8 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "check_size": lambda rows, columns: check_size(int(rows), int(columns)),
     "suggest_status": statuses.suggest,
     "check_labels": statuses.check_labels,
+    "find_faults": faults.find,
+    "list_faults": faults.listed,
     "fit": models.fit,
     "sample": models.sample,
     "save": models.save,

@@ -26,10 +26,11 @@ typed_cohort <- function(n = 150) {
 
 test_that("every kind of column comes back as it went in, also through a file", {
   real <- typed_cohort()
-  expect_warning(
-    expect_warning(fit <- quick_fit(Surv(time, dead) ~ ., real), '"pain" has SPSS codes'),
-    "its own averages expose it"
-  )
+  said <- capture_warnings(fit <- quick_fit(Surv(time, dead) ~ ., real))
+  expect_length(said, 3)
+  for (part in c('"pain" has SPSS codes', "'pain' has 99 in", "its own averages expose it")) {
+    expect_match(said, part, all = FALSE)
+  }
   synthetic <- simulate(fit, n = 400, seed = 1)
   expect_identical(schema(synthetic), schema(real))
   expect_identical(schema(simulate(fit, n = 0)), schema(real))
@@ -111,15 +112,57 @@ test_that("columns that cannot be synthesised are refused by name", {
   expect_refusal(survdiff_fit(Surv(time, status) ~ ., cbind(veteran, age = 1)), 'one column named "age"')
 })
 
-test_that("tagged missing values are not flattened silently", {
-  tagged <- haven::labelled(c(1, haven::tagged_na("r")), c(refused = haven::tagged_na("r")))
-  expect_warning(check_column(tagged, "income"), '"income" has tagged missing values')
+test_that("tagged missing values keep their labels and their shares, also through a file", {
+  codes <- c(Skipped = haven::tagged_na("a"), Refused = haven::tagged_na("r"), Lost = haven::tagged_na("z"))
+  real <- lung[c("time", "status")]
+  weight <- replace(lung$wt.loss, 1:62, rep(codes, c(45, 15, 2)))
+  real$weight <- haven::labelled(weight, c(codes, None = 0))
+  expect_warning(fit <- quick_fit(Surv(time, status) ~ ., real), '"weight" has tagged missing values')
+  file <- withr::local_tempfile()
+  survdiff_save(fit, file)
+  drawn <- simulate(survdiff_load(file), n = 4000, seed = 1)$weight
+  expect_identical(haven::na_tag(attr(drawn, "labels")), c("a", "r", "z", NA))
+  tags <- haven::na_tag(drawn[is.na(drawn)])
+  expect_setequal(tags, c("a", "r", NA))
+  expect_lt(abs(mean(tags %in% "a") - 45 / sum(is.na(weight))), 3 * sqrt(0.25 / length(tags)))
+  given <- simulate(fit, newdata = real["weight"], seed = 1)$weight
+  expect_identical(haven::na_tag(given), haven::na_tag(weight))
+})
+
+test_that("dates stored as numbers stay dates, and a code for a missing value warns in R's words", {
+  dates <- as.Date("2015-01-01") + 7 * seq_len(nrow(veteran)) %/% 2
+  real <- transform(veteran, seen = replace(as.integer(format(dates, "%Y%m%d")), 1:9, NA))
+  real$age[1] <- 999
+  expect_warning(fit <- quick_fit(Surv(time, status) ~ age + seen, real), "'age' has 999.*with NA")
+  drawn <- simulate(fit, n = 500, seed = 1)
+  expect_type(drawn$seen, "integer")
+  expect_identical(is.na(as.Date(as.character(drawn$seen), "%Y%m%d")), is.na(drawn$seen))
+  expect_lte(max(drawn$age), max(veteran$age))
+  expect_identical(simulate(fit, newdata = list(seen = 20160229), n = 2)$seen, rep(20160229L, 2))
+})
+
+test_that("one error lists every faulty column, whichever language finds it", {
+  real <- transform(veteran, name = paste0("P", seq_along(age)), sex = rep_len(c("f", "F", "m"), length(age)))
+  listed <- function(data) {
+    message <- conditionMessage(expect_refusal(survdiff_fit(Surv(time, status) ~ ., data), "faults:"))
+    faults <- grep("^- ", strsplit(message, "\n")[[1]], value = TRUE)
+    sort(sub("^.*?olumn ['\"](\\w+).*", "\\1", faults, perl = TRUE))
+  }
+  expect_identical(listed(real), c("name", "sex"))
+  real$visits <- as.list(real$age)
+  real$scaled <- scale(real$age)
+  real$time[1] <- -1
+  expect_identical(listed(real), c("name", "scaled", "sex", "time", "visits"))
+  real$status <- c("alive", "dead")[real$status + 1]
+  expect_identical(listed(real), c("name", "scaled", "sex", "status", "time", "visits"))
+  real$time <- factor(real$time)
+  expect_identical(listed(real), c("name", "scaled", "sex", "status", "time", "visits"))
 })
 
 test_that("SPSS codes for missing values give a warning where they occur", {
-  expect_warning(check_column(haven::labelled_spss(c(50, 999), na_values = 999), "age"), '"age".*zap_missing')
-  expect_warning(check_column(haven::labelled_spss(c(50, 998), na_range = c(990, Inf)), "age"), "SPSS")
-  expect_no_warning(check_column(haven::labelled_spss(c(50, NA), na_values = 999), "age"))
+  expect_warning(check_missing_codes(haven::labelled_spss(c(50, 999), na_values = 999), "age"), '"age".*zap_missing')
+  expect_warning(check_missing_codes(haven::labelled_spss(c(50, 998), na_range = c(990, Inf)), "age"), "SPSS")
+  expect_no_warning(check_missing_codes(haven::labelled_spss(c(50, NA), na_values = 999), "age"))
 })
 
 test_that("a level of fewer than five patients warns, and stays a level that is never drawn", {
