@@ -42,14 +42,14 @@ table_faults <- function(formula, data, ids) {
 
   faults <- column_faults(used)
   if (!columns$event %in% names(faults)) {
-    faults[columns$event] <- fault_of(read_status(parts$event, columns, data, env, arguments$multi_state)) %||% NA
+    faults <- c(faults, fault_of(read_status(parts$event, columns, data, env, arguments$multi_state)))
   }
   # check_time_scale() has spoken of a factor among the times.
   times <- unlist(columns[names(columns) != "event"])
-  sound <- setdiff(names(used), c(names(faults), names(Filter(is.factor, used[times]))))
+  sound <- setdiff(names(used), c(names(faults), columns$event, names(Filter(is.factor, used[times]))))
   roles <- c(columns, list(ids = I(intersect(c(ids, right$clusters), sound))))
   found <- if (length(sound) > 0) {
     suppressWarnings(call_python("find_faults", encode_table(used[sound]), to_json(roles)))
   }
-  c(faults[!is.na(faults)], unlist(found))
+  c(faults, unlist(found))
 }

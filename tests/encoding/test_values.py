@@ -92,11 +92,13 @@ def test_an_ordered_column_keeps_its_gaps(trial, rows):
 
 
 def test_a_lone_code_does_not_flatten_the_hazard_ratio():
-    clean = proportional_trial(0, 400)[["marker", "arm", "time", "status"]]
+    clean = proportional_trial(0, 400, lambda x: 0.6 * x.marker)[["marker", "arm", "time", "status"]]
     coded = clean.assign(marker=clean.marker.mask(clean.index < 2, 999))
-    drawn = SurvDiff(seed=1).fit(coded, "time", "status").sample(10_000, seed=1)
+    model = SurvDiff(seed=1).fit(coded, "time", "status")
+    assert model.describe()["preserved"] == ["marker", "arm"]
+    drawn = model.sample(10_000, seed=1)
     real, synthetic = (CoxPHFitter().fit(table, "time", "status") for table in (clean[2:], drawn))
-    assert ((synthetic.params_ - real.params_).abs() < real.standard_errors_).all()
+    assert ((synthetic.params_ - real.params_).abs() < real.standard_errors_ * 0.75).all()
     assert abs(drawn.marker.mean() - clean.marker.mean()) < clean.marker.sem()
 
 

@@ -160,9 +160,10 @@ test_that("one error lists every faulty column, whichever language finds it", {
 })
 
 test_that("SPSS codes for missing values give a warning where they occur", {
-  expect_warning(check_missing_codes(haven::labelled_spss(c(50, 999), na_values = 999), "age"), '"age".*zap_missing')
-  expect_warning(check_missing_codes(haven::labelled_spss(c(50, 998), na_range = c(990, Inf)), "age"), "SPSS")
-  expect_no_warning(check_missing_codes(haven::labelled_spss(c(50, NA), na_values = 999), "age"))
+  check <- function(...) check_columns(list(age = haven::labelled_spss(...)))
+  expect_warning(check(c(50, 999), na_values = 999), '"age".*zap_missing')
+  expect_warning(check(c(50, 998), na_range = c(990, Inf)), "SPSS")
+  expect_no_warning(check(c(50, NA), na_values = 999))
 })
 
 test_that("a level of fewer than five patients warns, and stays a level that is never drawn", {
