@@ -35,7 +35,7 @@
 #'
 #' @param formula A formula such as `Surv(time, status) ~ .`.
 #' @param data A data frame, tibble or data.table with one row a patient.
-#' @param ... Must be empty. For an argument of `coxph()`, such as `weights`, the error says what to do instead.
+#' @param ... Must be empty. For an argument of `coxph()`, such as `weights`, the error says what to do.
 #' @param ids Names of identifier columns. They are never learnt or stored, never enter `.`, and come back
 #'   as fresh values.
 #' @param order Rules that hold in every row, as a list of pairs of column names: `list(c("a", "b"))` means
@@ -47,7 +47,7 @@
 #' @param seed A whole number, which leaves R's random numbers alone. `NULL` draws one from them, so that
 #'   [set.seed()] works.
 #' @param control Options from [survdiff_control()].
-#' @param rules Whether to find the rules that the real rows clearly obey, and keep them in every synthetic row.
+#' @param rules Whether to find the rules that the real rows clearly obey, and keep them in the output.
 #' @return An object of class `survdiff_model`. It holds no patient rows and no reference to Python, so
 #'   [saveRDS()] works as well as [survdiff_save()].
 #'

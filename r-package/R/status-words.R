@@ -15,6 +15,9 @@ check_value_labels <- function(expression, data, column, env, multi_state) {
   }
   value <- evaluate_part(expression, data, env)
   state <- surv_state(if (multi_state) as.factor(value) else value)
+  if (is.null(state)) {
+    return(invisible()) # A private fit leaves out undeclared values, and says so.
+  }
   values <- sort(unique(bare_values(raw)), method = "radix")
   is_censored <- state[match(values, bare_values(raw))] == 0
   call_python("check_labels", status_request(raw, values, column), to_json(I(is_censored)))

@@ -39,7 +39,8 @@ summary.survdiff_model <- function(object, ...) {
 #' @export
 print.survdiff_model <- function(x, ...) {
   facts <- summary(x)
-  writeLines(c(overview(facts), preserved_lines(facts), count_findings(facts$findings), count_rules(facts$rules)))
+  counts <- c(count_findings(facts$findings), count_rules(facts$rules))
+  writeLines(c(overview(facts), preserved_lines(facts), counts))
   invisible(x)
 }
 

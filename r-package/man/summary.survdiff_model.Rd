@@ -23,12 +23,13 @@
 \item \code{preserved}, \code{not_preserved}: the same over all models. A term must be preserved in each that has it.
 \item \code{findings}: the findings that nobody named, as \code{kept} and \code{not_kept}. \code{unexamined} counts those beyond
 the most that calibration takes.
+\item \code{rules}: a sentence for each rule that the synthetic rows obey.
 }
 }
 \description{
 \code{print()} says how the outcome was read, which terms' Cox estimates are preserved in which model, and how
-many of the cohort's findings were kept. \code{summary()} adds the columns and names the findings. \code{plot()}
-shows the training losses. None of them starts Python.
+many of the cohort's findings and rules were kept. \code{summary()} adds the columns, and names the findings and
+the rules. \code{plot()} shows the training losses. None of them starts Python.
 }
 \examples{
 fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)

@@ -33,7 +33,7 @@ columns of \code{synthetic}. Use \code{~ .} to judge a whole table.}
 \item{ids}{Names of identifier columns. They never enter \code{.}, and real text found in them is a warning.}
 
 \item{terms}{A one-sided formula with the terms whose hazard ratios are compared, by default the right side
-of \code{formula}.}
+of \code{formula}. \code{~ .} leaves out columns that follow from others or tell of the outcome.}
 
 \item{models}{Any of \code{"cox"}, \code{"weibull"} and \code{"forest"}. Each is trained on synthetic and on real rows,
 and tested on \code{holdout}.}
@@ -58,6 +58,8 @@ A list of class \code{survdiff_evaluation}, which holds no patient rows and surv
 \item \code{analyses}: each finding of either table, with its verdict: reversed, lost, invented, changed, too noisy
 or kept.
 \item \code{revealed}: with \code{keys}, how often a matching synthetic row gives each other column of a unique patient.
+\item \code{rules}: each rule that the real rows obey, the rows of each table that break it, and a verdict: broken,
+unusual or kept.
 }
 }
 \description{

@@ -13,7 +13,8 @@ survdiff_fit(
   preserve = NULL,
   privacy = NULL,
   seed = NULL,
-  control = survdiff_control()
+  control = survdiff_control(),
+  rules = TRUE
 )
 }
 \arguments{
@@ -21,7 +22,7 @@ survdiff_fit(
 
 \item{data}{A data frame, tibble or data.table with one row a patient.}
 
-\item{...}{Must be empty.}
+\item{...}{Must be empty. For an argument of \code{coxph()}, such as \code{weights}, the error says what to do.}
 
 \item{ids}{Names of identifier columns. They are never learnt or stored, never enter \code{.}, and come back
 as fresh values.}
@@ -39,6 +40,8 @@ the right side of \code{formula}. A named list gives several, as in
 \code{\link[=set.seed]{set.seed()}} works.}
 
 \item{control}{Options from \code{\link[=survdiff_control]{survdiff_control()}}.}
+
+\item{rules}{Whether to find the rules that the real rows clearly obey, and keep them in the output.}
 }
 \value{
 An object of class \code{survdiff_model}. It holds no patient rows and no reference to Python, so
@@ -62,6 +65,8 @@ run on the output. A message lists the columns that are left out.
 status with several causes as \code{factor(status, levels = ...)}.
 \item \code{Surv(entry, exit, status)} gives delayed entry. Left and interval censoring, and several rows a patient,
 are refused.
+\item The status is read as \code{Surv()} reads it. A reading that looks reversed draws a warning: a bare \code{CNSR}, a
+first level such as \code{"Dead of disease"}, or a reason for censoring among the causes.
 }
 }
 
@@ -71,6 +76,14 @@ A model may hold columns, \code{factor()}, \code{log()}, \code{sqrt()}, powers, 
 \link[splines:ns]{ns()} and \link[splines:bs]{bs()} with \code{df}, \code{knots}, \code{Boundary.knots} or \code{degree}. Any other
 term warns and falls back to its columns' main effects. That is another model, so none of its terms is then
 called preserved. \link[=summary.survdiff_model]{summary()} gives the outcome for each model.
+}
+
+\section{Rules}{
+
+The fit looks for order between numbers or dates, sums, products and ratios, a cut-off to follow-up, labels
+that follow from another column, and combinations that never occur. A rule that up to 2\% of real rows break
+is broken about as rarely. \link[=summary.survdiff_model]{summary()} lists the rules. Only the columns that are
+synthesised are searched. A private fit finds none, and keeps those in \code{order}.
 }
 
 \section{Columns}{

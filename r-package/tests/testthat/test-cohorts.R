@@ -27,10 +27,10 @@ cohorts <- list(
 )
 
 # Small cohorts and collinear terms draw warnings that are right, and are tested elsewhere.
-synthetic <- lapply(cohorts, function(arguments) {
-  fit <- suppressWarnings(do.call(survdiff_fit, c(arguments, seed = 1)), classes = "survdiff_data_warning")
-  simulate(fit, n = rows, seed = 1)
+fits <- lapply(cohorts, function(arguments) {
+  suppressWarnings(do.call(survdiff_fit, c(arguments, seed = 1)), classes = "survdiff_data_warning")
 })
+synthetic <- lapply(fits, simulate, n = rows, seed = 1)
 
 for (name in names(cohorts)) {
   test_that(paste(name, "comes back with its types, ranges and missing rates"), {
@@ -62,6 +62,28 @@ test_that("relapse never follows death, and the two tie as often as they do in t
     gap <- ecdf(drawn[[time]])(rotterdam[[time]]) - ecdf(rotterdam[[time]])(rotterdam[[time]])
     expect_lt(max(abs(gap)), 0.03)
   }
+})
+
+test_that("no node-negative patient is treated, as in the cohort, and the summary says so", {
+  expect_false(with(rotterdam, any(nodes == 0 & hormon + chemo > 0)))
+  expect_false(with(synthetic$rotterdam, any(nodes == 0 & hormon + chemo > 0)))
+  rules <- summary(fits$rotterdam)$rules
+  expect_match(rules, "nodes is 0.*chemo is 1|chemo is 1.*nodes is 0", all = FALSE)
+  expect_output(print(fits$rotterdam), paste("Rules kept:", length(rules)))
+  expect_output(print(summary(fits$rotterdam)), "nodes is 0")
+})
+
+test_that("node4 disagrees with nodes about as rarely as in the cohort", {
+  disagreeing <- function(data) mean(data$node4 != (data$nodes > 4), na.rm = TRUE)
+  real <- disagreeing(cohorts$colon[[2]])
+  expect_gt(disagreeing(synthetic$colon), 0)
+  expect_lt(abs(disagreeing(synthetic$colon) - real), 2 * sqrt(real / nrow(cohorts$colon[[2]])))
+})
+
+test_that("rules = FALSE finds none", {
+  fit <- quick_fit(Surv(dtime, death) ~ nodes + chemo, rotterdam, rules = FALSE, control = quick(1))
+  expect_identical(summary(fit)$rules, character())
+  expect_error(survdiff_fit(Surv(dtime, death) ~ nodes, rotterdam, rules = "yes"), "TRUE or FALSE")
 })
 
 test_that("each cause's cumulative incidence follows the real curve", {

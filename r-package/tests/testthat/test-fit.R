@@ -72,7 +72,7 @@ test_that("a table beyond the limits is refused before its formula is expanded",
 
 test_that("misplaced arguments are refused", {
   expect_error(survdiff_fit(Surv(time, status) ~ ., lung, epochs = 3), "`epochs`.*survdiff_control\\(epochs")
-  expect_error(survdiff_fit(Surv(time, status) ~ ., lung, weights = age), "Unknown argument `weights`")
+  expect_error(survdiff_fit(Surv(time, status) ~ ., lung, weight = age), "Unknown argument `weight`")
   expect_error(survdiff_fit(Surv(time, status) ~ ., lung, "id"), "must be named")
   expect_error(survdiff_fit(Surv(time, status) ~ ., as.matrix(lung)), "must be a data frame")
   expect_error(survdiff_fit(Surv(time, status) ~ ., lung, control = list()), "survdiff_control")

@@ -78,10 +78,10 @@ test_that("other kinds of outcome are refused", {
 })
 
 vital <- function(...) {
-  died <- lung$status == 2
-  data <- lung[c("time", "age")]
+  died <- survival::lung$status == 2
+  data <- survival::lung[c("time", "age")]
   labels <- list(...)
-  data[names(labels)] <- lapply(labels, function(own) ifelse(died, own[1], rep_len(own[-1], nrow(lung))))
+  data[names(labels)] <- lapply(labels, function(own) ifelse(died, own[1], rep_len(own[-1], nrow(data))))
   data
 }
 
@@ -103,7 +103,7 @@ test_that("a reading that looks reversed gives one warning, whose remedy gives n
     expect_no_warning(fit(remedies[[status]]))
   }
   expect_no_warning(fit("1 - CNSR"))
-  expect_no_warning(quick_fit(Surv(futime, event) ~ 1, transplant[transplant$futime > 0, ], control = quick(1)))
+  expect_no_warning(quick_fit(Surv(futime, event) ~ 1, transplant, control = quick(1)))
 })
 
 test_that("a private fit and an evaluation warn of a reversed reading too", {
