@@ -3,20 +3,25 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import skew
 
 from survdiff.blur import blur_in_standard_errors
 from survdiff.calibration.targets import MeanTarget
 from survdiff.calibration.tilt import stacked
 from survdiff.encoding.schema import Schema
+from survdiff.findings.analyses import Analysis
 from survdiff.findings.estimating import batches, estimate_batch, influence_of, mean_over
-from survdiff.findings.screening import STANDS_OUT, shortlist
-from survdiff.findings.variables import choose_variables
+from survdiff.findings.screening import ROUGHNESS, STANDS_OUT, shortlist
+from survdiff.findings.variables import Variable, choose_variables
+from survdiff.survival.terms import Factor, Term
 
-MOST_FINDINGS = 500
+MOST_FINDINGS = 700
 LEAST_SLACK = 0.02
 # Matching d figures of n patients lets the best membership test reach an AUC of Φ(√(d / 2n)).
 FIGURES_PER_PATIENT = 0.25
 SPECTRUM_ROWS = 3000
+MOST_PRODUCTS = 8
+MOST_SKEW = 1.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Findings:
     names: list[str]
     z: np.ndarray  # in the real cohort
     unexamined: int  # those beyond `MOST_FINDINGS`, on which the generator agreed best
+    products: list[Term]  # the clearest interactions and curves, as terms of a Cox model
 
 
 def finding_targets(
@@ -36,8 +42,12 @@ def finding_targets(
         variables, outcome, real, reference[: max(10 * patients, 5000)], MOST_FINDINGS
     )
     blur, features, means, names, scores = blur_in_standard_errors(patients), [], [], [], []
+    products: dict[Term, float] = {}
     for batch in batches(variables, listed):
         fit = estimate_batch(batch, outcome, real)
+        for analysis, z in zip(batch.analyses, np.abs(fit.z).tolist(), strict=True):
+            if z > STANDS_OUT - ROUGHNESS and (term := _as_term(analysis, batch.variables, reference)):
+                products[term] = z
         # Also where only the generator shows an effect, or effects would be pushed up and never down.
         chosen = np.maximum(np.abs(fit.z), np.abs([listed[each] for each in batch.originals])) > STANDS_OUT
         if not chosen.any():
@@ -61,7 +71,26 @@ def finding_targets(
         MeanTarget(each, mean + own, np.eye(each.size), slack)
         for each, mean, own in zip(features, means, noises, strict=False)
     ]
-    return Findings(targets, names, np.array(scores), unexamined)
+    clearest = sorted(products, key=lambda term: -products[term])[:MOST_PRODUCTS]
+    return Findings(targets, names, np.array(scores), unexamined, clearest)
+
+
+def _as_term(analysis: Analysis, variables: list[Variable], reference: np.ndarray) -> Term | None:
+    """The product of two skewed numbers would rest on a few patients, and so is left to the ranks."""
+    if analysis.family not in ("curve", "interaction"):
+        return None
+    factors = []
+    for variable in (variables[analysis.first], variables[analysis.second])[
+        : 1 + (analysis.family != "curve")
+    ]:
+        column = reference[:SPECTRUM_ROWS, variable.column]
+        if variable.kind == "level":
+            factors.append(Factor("level", variable.column, variable.knots[0]))
+        elif variable.kind == "value" and abs(skew(column, nan_policy="omit")) < MOST_SKEW:
+            factors.append(Factor("power", variable.column, 1 + (analysis.family == "curve")))
+        else:
+            return None
+    return Term(str(factors), tuple(factors))
 
 
 def _slack(variances: np.ndarray, most_figures: float) -> float:

@@ -28,6 +28,7 @@ MOST_NOISE = 0.4  # from the generated rows themselves, for a term that is calle
 FINDING_KEPT, FINDING_FAR = 0.5, 2.0
 SMALL_PART = 0.05  # of a finding's own size, which also counts as kept
 
+EXTENDED_SLACK = 0.03
 MOST_RETRIES = 3
 TOO_FAR = "the generator cannot reach the real estimate"
 REFERENCE_PER_PATIENT = 48
@@ -78,6 +79,12 @@ def calibrate(
     others: list[Target] = [*findings.targets, moment_target(schema, real, reference, rng)]
     for filled in filter(None, (on_all_patients(model, real, reference) for model in models)):
         others += model_targets(filled, {}, real, reference, outcome, rng).targets
+    if findings.products and models and len(real) <= SMALLEST_REFERENCE:
+        # Analysts test an interaction beside the other covariates, and in a small cohort that differs.
+        extended = Model("extended", max((m.terms for m in models), key=len) + findings.products, [])
+        for target in model_targets(extended, {}, real, reference, outcome, rng).targets:
+            target.slack = EXTENDED_SLACK
+            others.append(target)
 
     dropped: list[dict[str, str]] = [{} for _ in models]
     for retries in range(MOST_RETRIES + 1):
@@ -163,7 +170,7 @@ def _model_account(
 
 
 def _findings_account(findings: Findings, gaps: np.ndarray) -> tuple[list[str], list[str]]:
-    """The names of those kept and of those not, each in the order of the screen."""
+    """The names of those kept and of those not, the outcome's first, and then by strength."""
     kept = gaps <= np.maximum(FINDING_KEPT, SMALL_PART * np.abs(findings.z))
     found = np.abs(findings.z) > STANDS_OUT
     # Those that were picked from many for differing most would differ by this much in a second real cohort.
@@ -173,4 +180,7 @@ def _findings_account(findings: Findings, gaps: np.ndarray) -> tuple[list[str], 
             f"Calibration could not keep {len(far)} of the cohort's findings to within {limit:.2g} "
             f"standard errors, such as {listing(far[:3])}. Name those that matter in preserve."
         )
-    return list(compress(findings.names, found & kept)), list(compress(findings.names, found & ~kept))
+    order = np.lexsort((-np.abs(findings.z), [name.startswith("association") for name in findings.names]))
+    return [findings.names[k] for k in order if found[k] and kept[k]], [
+        findings.names[k] for k in order if found[k] and not kept[k]
+    ]

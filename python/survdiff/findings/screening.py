@@ -76,13 +76,15 @@ class _Screen:
     def tests(self, paired: np.ndarray) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
         """z, and whether the table allows the test: by variable, or by pair of `paired` variables."""
         time, cause, _ = self.follow_up
-        whole, ranks = self.kinds != "above", self.kinds == "rank"
+        whole, ranks = self.kinds != "above", np.isin(self.kinds, ["rank", "value"])
         z, enough = self._single(self.x, cause == 0)
         yield ("censoring", 0, True), z, enough & whole
 
         x = self.x[paired]
         pairs = (self.columns[paired, None] != self.columns[paired]) & whole[paired, None]
-        distinct = np.triu(pairs & whole[paired])
+        # An analyst codes both numbers of a pair in the same way.
+        mixed = np.outer(self.kinds[paired] == "rank", self.kinds[paired] == "value")
+        distinct = np.triu(pairs & whole[paired]) & ~mixed & ~mixed.T
         products = x @ x.T
         correlation = products / np.sqrt(np.outer(*[products.diagonal().clip(1e-9)] * 2))
         distinct &= np.abs(correlation) < SAME_VARIABLE

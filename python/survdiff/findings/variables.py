@@ -1,4 +1,4 @@
-"""Covariates as an analyst would code them: by rank, by halves, or by level."""
+"""Covariates as an analyst would code them: as recorded, by rank, by halves, or by level."""
 
 from dataclasses import dataclass, field
 
@@ -18,7 +18,7 @@ RANK_KNOTS = 25
 class Variable:
     """A function of one column, which is NaN where that is missing."""
 
-    kind: str  # rank, above, level or missing
+    kind: str  # value, rank, above, level or missing
     column: int
     knots: list[float] = field(default_factory=list)  # the values of `ranks`, or the one cut or level
     ranks: list[float] = field(default_factory=list)  # from −1 to 1
@@ -27,7 +27,7 @@ class Variable:
         column = values[:, self.column]
         if self.kind == "missing":
             return np.isnan(column)
-        if self.kind == "rank":
+        if self.kind in ("rank", "value"):
             return np.where(np.isnan(column), np.nan, np.interp(column, self.knots, self.ranks))
         found = column > self.knots[0] if self.kind == "above" else column == self.knots[0]
         return np.where(np.isnan(column), np.nan, found)
@@ -36,6 +36,8 @@ class Variable:
         codec = codecs[self.column]
         if self.kind == "level":
             return f"{codec.name} {'is' if holds else 'is not'} {codec.show(self.knots[0])}"
+        if self.kind == "rank":
+            return f"{codec.name} (by rank)"
         said = {"above": ("is high", "is low"), "missing": ("is missing", "is recorded")}.get(self.kind)
         return str(codec.name) if said is None else f"{codec.name} {said[not holds]}"
 
@@ -71,6 +73,8 @@ def choose_variables(
                 Variable("level", j, [float(levels[k])]) for k in sorted(common[len(levels) == 2 :])
             ]
         else:
+            if drawn[0] < drawn[-1]:
+                variables.append(Variable("value", j, [float(drawn[0]), float(drawn[-1])], [-1.0, 1.0]))
             median = known[(len(known) - 1) // 2]
             shared = counts[np.searchsorted(levels, median)] >= SMALLEST_GROUP
             variables.append(Variable("above", j, [float(median if shared else np.median(drawn))]))

@@ -88,7 +88,7 @@ VARIABLES = Many(
     Record(
         "variable",
         Variable,
-        kind=choice("rank", "above", "level", "missing"),
+        kind=choice("value", "rank", "above", "level", "missing"),
         column=POSITION,
         knots=NUMBERS,
         ranks=NUMBERS,
