@@ -66,5 +66,5 @@ def test_patients_stay_independent_draws(trial, model):
 def test_one_bad_term_falls_back_alone(cohort, column, reason):
     table = cohort[["arm", "age", "time", "status"]].assign(bad=column)
     with pytest.warns(DataWarning, match=f"'bad' \\([^)]*{reason}"):
-        facts = SurvDiff(seed=1, steps=60).fit(table, "time", "status").describe()
+        facts = SurvDiff(seed=1, steps=60).fit(table, "time", "status", rules=False).describe()
     assert (facts["preserved"], facts["not_preserved"]) == (["arm", "age"], ["bad"])

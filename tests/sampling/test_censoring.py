@@ -18,7 +18,9 @@ def test_labels_that_follow_the_status_are_reset(trial):
 
 
 def test_a_label_with_no_single_reset_is_named(trial):
-    model = quick_fit(trial.assign(end=np.where(trial.status, "died", np.resize(["lost", "moved"], 600))))
+    model = quick_fit(
+        trial.assign(end=np.where(trial.status, "died", np.resize(["lost", "moved"], 600))), rules=False
+    )
     with pytest.warns(DataWarning, match="'end' has a value that no censored patient had"):
         model.sample(seed=1, censor_at=HORIZON)
 

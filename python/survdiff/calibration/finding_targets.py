@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import skew
 
 from survdiff.blur import blur_in_standard_errors
 from survdiff.calibration.targets import MeanTarget
@@ -21,7 +20,6 @@ LEAST_SLACK = 0.02
 FIGURES_PER_PATIENT = 0.25
 SPECTRUM_ROWS = 3000
 MOST_PRODUCTS = 8
-MOST_SKEW = 1.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ def finding_targets(
     for batch in batches(variables, listed):
         fit = estimate_batch(batch, outcome, real)
         for analysis, z in zip(batch.analyses, np.abs(fit.z).tolist(), strict=True):
-            if z > STANDS_OUT - ROUGHNESS and (term := _as_term(analysis, batch.variables, reference)):
+            if z > STANDS_OUT - ROUGHNESS and (term := _as_term(analysis, batch.variables)):
                 products[term] = z
         # Also where only the generator shows an effect, or effects would be pushed up and never down.
         chosen = np.maximum(np.abs(fit.z), np.abs([listed[each] for each in batch.originals])) > STANDS_OUT
@@ -75,18 +73,16 @@ def finding_targets(
     return Findings(targets, names, np.array(scores), unexamined, clearest)
 
 
-def _as_term(analysis: Analysis, variables: list[Variable], reference: np.ndarray) -> Term | None:
-    """The product of two skewed numbers would rest on a few patients, and so is left to the ranks."""
+def _as_term(analysis: Analysis, variables: list[Variable]) -> Term | None:
     if analysis.family not in ("curve", "interaction"):
         return None
     factors = []
     for variable in (variables[analysis.first], variables[analysis.second])[
         : 1 + (analysis.family != "curve")
     ]:
-        column = reference[:SPECTRUM_ROWS, variable.column]
         if variable.kind == "level":
             factors.append(Factor("level", variable.column, variable.knots[0]))
-        elif variable.kind == "value" and abs(skew(column, nan_policy="omit")) < MOST_SKEW:
+        elif variable.kind == "value":
             factors.append(Factor("power", variable.column, 1 + (analysis.family == "curve")))
         else:
             return None

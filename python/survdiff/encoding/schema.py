@@ -11,6 +11,7 @@ from survdiff.cohort.frame import Frame
 from survdiff.cohort.outcome import Outcome
 from survdiff.encoding.column import Bounds, Column
 from survdiff.encoding.scales import Scale
+from survdiff.encoding.smoothing import wide_gaps
 from survdiff.rules.book import Rules
 from survdiff.rules.exclusions import Exclusion
 from survdiff.rules.ordering import Ordering
@@ -156,6 +157,9 @@ class Schema:
             possible[rows] = np.isin(new, column.levels)
         else:
             possible[rows] = (new >= column.allowed[0]) & (new <= column.allowed[1])
+            for low, high in wide_gaps(column.scale, column.precision.step):
+                margin = (high - low) / 10
+                possible[rows] &= (new <= low + margin) | (new >= high - margin) | np.isin(new, column.levels)
         return possible
 
     def _parts(self, values: np.ndarray, j: int) -> list[tuple[Column, slice | np.ndarray, Bounds]]:

@@ -19,6 +19,7 @@ ROUGHNESS = 0.5
 FEWEST_EVENTS_EACH_SIDE = 8  # of a covariate, for its effect to be a finding about a group
 MOST_PAIRED = 96  # variables; in a wider table, those with the clearest effects
 MOST_SCREENED_VALUES = 2**23
+MOST_SKEW = 1.0
 SAME_VARIABLE = 0.98  # the correlation of a column with its own recoding
 
 Key = tuple[str, int, bool]  # family, cause and side
@@ -67,6 +68,9 @@ class _Screen:
         known = ~np.isnan(self.raw)
         means = np.nansum(self.raw, 1, keepdims=True) / known.sum(1, keepdims=True).clip(1)
         self.x = np.where(known, self.raw - means, 0).astype(np.float32)
+        self.skewed = (self.kinds == "value") & (
+            np.abs(np.mean(self.x**3, 1)) > MOST_SKEW * self.x.std(1) ** 3
+        )
 
     def strength(self) -> np.ndarray:
         return np.max(
@@ -80,6 +84,8 @@ class _Screen:
         z, enough = self._single(self.x, cause == 0)
         yield ("censoring", 0, True), z, enough & whole
 
+        # A skewed number's finer effects rest on a few patients, so they are left to its ranks.
+        even = ~self.skewed
         x = self.x[paired]
         pairs = (self.columns[paired, None] != self.columns[paired]) & whole[paired, None]
         # An analyst codes both numbers of a pair in the same way.
@@ -97,16 +103,24 @@ class _Screen:
             late = time > (np.median(time[event]) if event.any() else 0)
             for side in (False, True):
                 z, enough_then = self._single(self.x, event & (late == side))
-                yield ("period", number, side), z, enough_then & whole
+                yield ("period", number, side), z, enough_then & whole & even
 
             residual, expected = self._residuals(event)
             left = _beyond_main_effects(x, residual, expected)
             squares = self.x**2 - np.mean(self.x**2, 1, keepdims=True)
-            yield ("curve", number, True), self._z(squares @ left, squares**2 @ expected), enough & ranks
+            yield (
+                ("curve", number, True),
+                self._z(squares @ left, squares**2 @ expected),
+                enough & ranks & even,
+            )
             signs = [((sign * x > 0) & event).astype(np.float32) for sign in (1, -1)]
             corners = np.min([first @ second.T for first in signs for second in signs], 0)
             z = self._z((x * left) @ x.T, (x**2 * expected) @ (x**2).T)
-            yield ("interaction", number, True), z, distinct & (corners >= FEWEST_EVENTS_EACH_SIDE)
+            yield (
+                ("interaction", number, True),
+                z,
+                distinct & np.outer(*[even[paired]] * 2) & (corners >= FEWEST_EVENTS_EACH_SIDE),
+            )
 
             for side in (False, True):
                 inside = (self.raw[paired] == side).astype(np.float32)
@@ -117,7 +131,11 @@ class _Screen:
                 score = (x * event) @ inside.T - ratio * totals
                 z = self._z(score, ratio * ((x**2 * expected) @ inside.T - means * totals))
                 enough_inside = np.minimum(*(sign @ inside.T for sign in signs)) >= FEWEST_EVENTS_EACH_SIDE
-                yield ("subgroup", number, side), z, pairs & ~ranks[paired] & enough_inside
+                yield (
+                    ("subgroup", number, side),
+                    z,
+                    pairs & even[paired, None] & ~ranks[paired] & enough_inside,
+                )
 
     def _single(self, x: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         residual, expected = self._residuals(event)

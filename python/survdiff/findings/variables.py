@@ -77,7 +77,7 @@ def choose_variables(
                 variables.append(Variable("value", j, [float(drawn[0]), float(drawn[-1])], [-1.0, 1.0]))
             median = known[(len(known) - 1) // 2]
             shared = counts[np.searchsorted(levels, median)] >= SMALLEST_GROUP
-            variables.append(Variable("above", j, [float(median if shared else np.median(drawn))]))
+            variables.append(Variable("above", j, [float(median if shared else drawn[len(drawn) // 2])]))
     return variables
 
 

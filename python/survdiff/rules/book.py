@@ -1,7 +1,6 @@
 """All the rules of one cohort, and the search for them."""
 
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +9,7 @@ from survdiff.cohort.outcome import Outcome
 from survdiff.columns.codecs import Codec
 from survdiff.rules.combinations import Combination, find_combinations
 from survdiff.rules.cut_off import CutOff, find_cut_off
+from survdiff.rules.dependence import leads, without_cycles
 from survdiff.rules.derivations import Derivation, Formula
 from survdiff.rules.formula_search import find_formulas
 from survdiff.rules.label_search import find_labels
@@ -53,25 +53,24 @@ class Rules:
 def find_rules(codecs: list[Codec], outcome: Outcome, values: np.ndarray, declared: list[list[int]]) -> Rules:
     """`declared` holds the (smaller, larger) pairs that are kept in any case."""
     table = Table(codecs, outcome, values)
-    derivations = _without_cycles([*find_formulas(table), *find_labels(table)])
-    related = {frozenset(pair) for rule in derivations for pair in combinations(rule.columns, 2)}
-    # Two labels that follow from one column go together through it.
-    by_source: dict[int, list[int]] = {}
-    for rule in derivations:
-        if not isinstance(rule, Formula):
-            by_source.setdefault(rule.source, []).append(rule.target)
-    related |= {frozenset(pair) for targets in by_source.values() for pair in combinations(targets, 2)}
+    derivations = without_cycles([*find_formulas(table), *find_labels(table)])
+    related = {frozenset([rule.target, j]) for rule in derivations for j in rule.columns[:-1]}
 
     orders, above = [], {tuple(pair) for pair in declared}
     candidates = find_orders(table)
     pairs = above | {(order.smaller, order.larger) for order in candidates}
     sources = {rule.target: rule.columns[:-1] for rule in derivations}
+    copies = {
+        r.target for r in derivations if isinstance(r, Formula) and r.weights == [1] and r.constant == 0
+    }
     for order in candidates:
         pair = order.smaller, order.larger
         # What comes before a start is not to be tied to the end that is worked out from it.
         if any((order.smaller, source) in pairs for source in sources.get(order.larger, ())):
             continue
-        if frozenset(pair) not in related and pair not in above and not _leads(above, *pair[::-1]):
+        if copies.intersection(pair):
+            continue
+        if frozenset(pair) not in related and pair not in above and not leads(above, *pair[::-1]):
             orders.append(order)
             above.add(pair)
     related |= {frozenset(pair) for pair in above}
@@ -81,24 +80,17 @@ def find_rules(codecs: list[Codec], outcome: Outcome, values: np.ndarray, declar
     told = {outcome.time, *followers, *ordered}
     starts = [j for j in table.numbers if j not in told]
     cut_off = find_cut_off(table, starts) if starts else None
-    return Rules(derivations, orders, cut_off, find_combinations(table, related, followers))
+    return Rules(
+        derivations, orders, cut_off, find_combinations(table, related | _kin(derivations), followers)
+    )
 
 
-def _without_cycles(candidates: list[Derivation]) -> list[Derivation]:
-    """The first rule for each column that makes none follow from itself, with sources before targets."""
-    chosen: dict[int, Derivation] = {}
-    feeds: set[tuple[int, ...]] = set()
-    for rule in candidates:
-        sources = rule.columns[:-1]
-        if rule.target not in chosen and not any(_leads(feeds, rule.target, j) for j in sources):
-            chosen[rule.target] = rule
-            feeds |= {(j, rule.target) for j in sources}
-    graph = {target: rule.columns[:-1] for target, rule in chosen.items()}
-    return [chosen[j] for j in TopologicalSorter(graph).static_order() if j in chosen]
-
-
-def _leads(links: set[tuple[int, ...]], start: int, end: int) -> bool:
-    reached = {start}
-    while end not in reached and (new := {b for a, b in links if a in reached} - reached):
-        reached |= new
-    return end in reached
+def _kin(derivations: list[Derivation]) -> set[frozenset[int]]:
+    """Pairs of columns within one formula, or among the labels that follow from one column."""
+    groups = [rule.columns for rule in derivations if isinstance(rule, Formula)]
+    families: dict[int, list[int]] = {}
+    for rule in derivations:
+        if not isinstance(rule, Formula):
+            families[rule.target] = families.setdefault(rule.source, [rule.source])
+            families[rule.target].append(rule.target)
+    return {frozenset(pair) for group in [*groups, *families.values()] for pair in combinations(group, 2)}

@@ -6,8 +6,9 @@ from itertools import product
 
 import numpy as np
 
+from survdiff.rules.dependence import without_cycles
 from survdiff.rules.derivations import Formula
-from survdiff.rules.rule import MOST_DIGITS, is_clear, lapse_share, roundest, unit_of
+from survdiff.rules.rule import MOST_DIGITS, MOST_LAPSES, is_clear, lapse_share, roundest, unit_of
 from survdiff.rules.table import Table
 
 SEARCHED_ROWS = 2000
@@ -24,19 +25,25 @@ CALENDAR = ((365.25, 30.4375), (365, 30.44), (365.2425, 30.4), (365.24, 30.5))  
 
 def find_formulas(table: Table) -> list[Formula]:
     """Each relation in all the forms that hold, the most exact first. Only one form of each is to be kept."""
-    some, found = table.some(SEARCHED_ROWS), _search(table, set())
-    # A column that is worked out makes a poor partner, and can hide the true ones.
-    if exact := {
-        rule.target for rule in found if not any(rule.source_errors) and rule.target > max(rule.sources)
-    }:
-        found += _search(table, exact)
+    some, time = table.some(SEARCHED_ROWS), table.outcome.time
 
-    def preference(rule: Formula) -> tuple[int, bool, int, float, int]:
+    def preference(rule: Formula) -> tuple[float, ...]:
+        target = some[:, rule.target]
+        unserved = (np.isnan(rule.derive(some)) & ~np.isnan(target)).mean() > MOST_LAPSES
+        # An end follows from a start and the time, and another length of time from its two dates.
+        backwards = time in rule.sources and rule.weights[rule.sources.index(time)] < 0
+        is_date = table.codecs[rule.target].kind == "date"
         # Of dummies, the commonest takes up the slack. Otherwise a derived column tends to stand last.
-        share = np.nanmean(some[:, rule.target]) if table.distinct[rule.target] == 2 else 2
-        return int(rule.broken(some).sum()), any(rule.source_errors), len(rule.sources), -share, -rule.target
+        share = np.nanmean(target) if table.distinct[rule.target] == 2 else 2
+        faults = unserved, rule.broken(some).sum(), any(rule.source_errors), backwards
+        return *faults, len(rule.sources), is_date, -share, -rule.target
 
-    return sorted(found, key=preference)
+    found = sorted(_search(table, set()), key=preference)
+    # A column that is worked out makes a poor partner, and can hide the true ones.
+    exact = without_cycles(rule for rule in found if not any(preference(rule)[:4]))
+    if exact:
+        found = sorted(_search(table, {rule.target for rule in exact}) + found, key=preference)
+    return found
 
 
 def _search(table: Table, skipped: set[int]) -> list[Formula]:
@@ -167,7 +174,9 @@ def _formula(table: Table, kind: str, target: int, members: list[int], tests: in
     ):
         trial = replace(rule, weights=(weights / units).tolist(), source_errors=errors)
         trial = _with_constant(trial, some, unit_of(table.codecs[target]))
-        if not any(errors) or np.median(trial.room(some)) <= CLOSE_FIT * some[:, 0].std():
+        # A day or two between two dates is a real difference, which an order keeps.
+        rounds = kind == "product" or (np.abs(weights) != 1).any() or max(halves) < 0.5
+        if not any(errors) or (rounds and np.median(trial.room(some)) <= CLOSE_FIT * some[:, 0].std()):
             trials.append(trial)
     # Of those that are broken least, the first is the most exact and the roundest.
     best = min(trials, key=lambda trial: trial.broken(some).sum())
@@ -186,8 +195,7 @@ def _roundings(weights: np.ndarray, errors: np.ndarray) -> list[np.ndarray]:
         *(((), d) for d in range(1, MOST_WEIGHT_DIGITS)),
     ]:
         found.append(tuple(_rounded(*each, units, digits) for each in zip(weights, errors, strict=True)))
-    # The plainest rounding goes before any calendar's.
-    return list(map(np.array, dict.fromkeys([found[len(CALENDAR)], *found])))
+    return list(map(np.array, dict.fromkeys(found)))
 
 
 def _rounded(weight: float, error: float, units: tuple[float, ...], digits: int) -> float:

@@ -58,7 +58,12 @@ class Ordering:
     def with_rules(self, rules: Rules, outcome: Outcome) -> "Ordering":
         """A column that is worked out comes straight after its sources, so that it can bound the others."""
         found = [[order.smaller, order.larger] for order in rules.orders]
-        derived = [j for rule in rules.derivations for j in rule.columns]
+        ends = rules.following_from([outcome.time])
+        needed = {j for rule in rules.derivations if rule.target in ends for j in rule.columns}
+        for rule in reversed(rules.derivations):
+            needed |= set(rule.columns) if rule.target in needed else set()
+        derivations = sorted(rules.derivations, key=lambda rule: rule.target not in needed)
+        derived = [j for rule in derivations for j in rule.columns]
         first = self.sequence[: len(outcome.columns)]
         sequence = list(dict.fromkeys([*first, *derived, *self.sequence]))
         return Ordering(sorted(self.pairs + found), self.strict, sequence, found)

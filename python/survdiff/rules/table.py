@@ -32,4 +32,4 @@ class Table:
 
     def step(self, column: int) -> float:
         values = self.values[:, column]
-        return learn_precision(np.unique(values[~np.isnan(values)])).step
+        return learn_precision(*np.unique(values[~np.isnan(values)], return_counts=True)).even.step

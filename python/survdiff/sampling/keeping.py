@@ -1,6 +1,6 @@
 """Keep the cohort's rules while rows are changed, and let a rule lapse as often as real rows break it."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def binding(schema: Schema, fixed: Set[int]) -> list[Rule]:
     return [rule for rule in schema.rules.all if not set(rule.columns) <= fixed]
 
 
-def breaks_any(rules: list[Rule], values: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
+def breaks_any(rules: Sequence[Rule], values: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
     """With `before`, only a rule that held there counts."""
     broken = np.zeros(len(values), bool)
     for rule in rules:
