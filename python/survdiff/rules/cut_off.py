@@ -7,7 +7,15 @@ import numpy as np
 from survdiff.cohort.outcome import Outcome
 from survdiff.columns.codecs import SECONDS_A_DAY, Codec
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.rules.rule import MOST_LAPSES, correlated_pairs, fewest_expected, lapse_share, shown, unit_of
+from survdiff.rules.rule import (
+    MOST_LAPSES,
+    correlated_pairs,
+    fewest_expected,
+    lapse_share,
+    roundest,
+    shown,
+    unit_of,
+)
 from survdiff.rules.table import Table
 
 DAYS_IN_A_UNIT = (1, 7, 30, 30.4375, 365, 365.25)
@@ -126,4 +134,5 @@ def _sharp(rule: CutOff, table: Table, tests: int) -> tuple[float, CutOff] | Non
     if excess < LEAST_EXCESS or excess * len(time) < fewest_expected(tests * len(UNIT_RATIOS)):
         return None
     # The very last patient's own day is not to be stored.
-    return excess, replace(rule, limit=float(sign * last.mean()))
+    unit = unit_of(table.codecs[rule.start])
+    return excess, replace(rule, limit=float(sign * roundest(last[0] / unit, last[-1] / unit) * unit))
