@@ -43,6 +43,9 @@ def shortlist(
         ours.tests(paired), theirs.tests(paired), strict=True
     ):
         standing_out = allowed & (np.maximum(np.abs(z), np.abs(other_z)) > STANDS_OUT - ROUGHNESS)
+        if family == "curve":
+            # Beside a strong effect the score test misses them, and they are few enough to fit.
+            standing_out[paired] = allowed[paired]
         for index in np.argwhere(standing_out):
             first, second = paired[index].tolist() if z.ndim == 2 else (int(index[0]), 0)
             found[Analysis(family, cause, first, second, side)] = z[tuple(index)], other_z[tuple(index)]
