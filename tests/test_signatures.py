@@ -11,7 +11,7 @@ SIGNATURES = {
     "SurvDiff": "(preset='default', *, epochs=None, device='auto', seed=None, calibrate=True, privacy=None, "
     "progress=None, findings=True, **settings)",
     "SurvDiff.fit": "(self, data, time, event, *, censored=None, entry=None, ids=(), order=(), "
-    "preserve=None, rules=True)",
+    "preserve=None, rules=True, endpoints=())",
     "SurvDiff.sample": "(self, n=None, *, seed=None, given=None, censor_at=None)",
     "SurvDiff.describe": "(self)",
     "SurvDiff.save": "(self, path)",
@@ -19,7 +19,7 @@ SIGNATURES = {
     "load": "(path, device='auto')",
     "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95)",
     "evaluate": "(real, synthetic, time, event, *, holdout=None, censored=None, entry=None, ids=(), "
-    "terms=None, models=('cox',), seed=0, model=None, keys=())",
+    "terms=None, models=('cox',), seed=0, model=None, keys=(), endpoints=())",
     "Evaluation.plot": "(self, name='survival')",
     "Evaluation.html": "(self)",
     "Evaluation.to_html": "(self, path)",

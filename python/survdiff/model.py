@@ -24,7 +24,7 @@ from survdiff.runtime.devices import choose_device, own_torch_state
 from survdiff.runtime.files import write_atomically
 from survdiff.runtime.progress import Progress, reporting
 from survdiff.runtime.streams import random_stream
-from survdiff.sampling.censoring import read_horizon, warn_of_censoring
+from survdiff.sampling.censoring import read_horizon, rows_for, warn_of_censoring
 from survdiff.sampling.given import read_given
 from survdiff.sampling.rejection import draw_rows
 from survdiff.storage.models import Saved, read_model, write_model
@@ -105,6 +105,7 @@ class SurvDiff:
         order: Sequence[tuple[Hashable, Hashable]] = (),
         preserve: Preserve = None,
         rules: bool = True,
+        endpoints: Sequence[Sequence[Any]] = (),
     ) -> Self:
         """Learn every column of `data`, which has one row a patient.
 
@@ -128,12 +129,16 @@ class SurvDiff:
         rules : bool
             Find what the real rows clearly obey, such as an order between dates or a sum, and keep it in the
             synthetic rows. `describe()["rules"]` lists them. A private fit finds none.
+        endpoints : list of pairs
+            Further times to an event, each as `(time, event)` or `(time, event, censored)`. Each keeps its
+            curve and the models in `preserve`, is cut by `censor_at`, and is no covariate.
 
         Returns
         -------
         self
         """
-        return self._fit(data, Roles(time, event, censored, entry, ids, order, rules=rules), preserve)
+        roles = Roles(time, event, censored, entry, ids, order, rules=rules, endpoints=endpoints)
+        return self._fit(data, roles, preserve)
 
     def _fit(self, data: pd.DataFrame, roles: Roles, preserve: Preserve) -> Self:
         sizing = functools.partial(config.settings_for, self.preset, self.epochs, self.settings)
@@ -170,16 +175,16 @@ class SurvDiff:
             One seed gives one table on one machine and device. Without it each call gives a new table.
         given : dict or pandas.DataFrame, optional
             Columns to fix exactly; the others are drawn. A data frame gives one row for each of its rows.
-        censor_at : number, optional
-            End all follow-up at this time, in the time column's units.
+        censor_at : number, or one for each row, optional
+            End all follow-up at this time, in the time column's units. Every endpoint is cut.
         """
         fitted = self._fitted
         source = fitted.source
         if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 0):
             raise ValueError(f"n must be a whole number of patients, not {n!r}.")
         check_size(int(n or 0), len(source.schema.columns))
-        fixed = read_given(source.schema, given, n, source.patients)
-        horizon = None if censor_at is None else read_horizon(fixed, censor_at)
+        fixed = read_given(source.schema, given, n, rows_for(censor_at, source.patients))
+        horizon: Any = None if censor_at is None else read_horizon(fixed, censor_at)
         stream = random_stream(seed, "sample") if seed is not None or self.seed is None else self._stream
         acceptance = None if fitted.tilt is None else fitted.tilt.acceptance
         with own_torch_state(source.settings.threads), reporting(self.progress, "Sampling", "row") as report:

@@ -23,6 +23,7 @@
 #' @param model The result of [survdiff_fit()] that drew `synthetic`. Findings are then compared on enough of
 #'   its rows to tell a fault from the luck of one draw, and the report says what it keeps and holds.
 #' @param keys Names of the columns that an outsider could know, such as age and sex.
+#' @param endpoints As in [survdiff_fit()]. Each gets its own curve and hazard ratios.
 #' @return A list of class `survdiff_evaluation`, which holds no patient rows and survives [saveRDS()]:
 #'
 #' * `answers`: the three answers, each with its `standing` (good, doubtful or bad), reason and next step.
@@ -36,6 +37,8 @@
 #' * `revealed`: with `keys`, how often a matching synthetic row gives each other column of a unique patient.
 #' * `rules`: each rule that the real rows obey, the rows of each table that break it, and a verdict: broken,
 #'   unusual or kept.
+#' * `endpoints`: for each further endpoint, and for survival after an earlier event, its patients, events,
+#'   `km_gap` and `hr_error`. `endpoint_ratios` and `endpoint_curves` hold their Cox estimates and curves.
 #' @seealso [plot.survdiff_evaluation()], and `vignette("releasing", package = "survdiff")`.
 #' @examples
 #' library(survival)
@@ -51,7 +54,7 @@
 #' survdiff_report(evaluation, tempfile(fileext = ".html"))
 #' @export
 survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids = NULL, terms = NULL,
-                              models = "cox", seed = 0, model = NULL, keys = NULL) {
+                              models = "cox", seed = 0, model = NULL, keys = NULL, endpoints = NULL) {
   check_not_coxph(...names(), "terms")
   check_no_dots(...)
   check_formula(formula)
@@ -65,7 +68,7 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   real <- bare_table(real, "real")
   synthetic <- bare_table(synthetic, "synthetic")
   check_size(formula, real)
-  plan <- read_formula(formula, real, ids)
+  plan <- read_formula(formula, real, ids, endpoints = endpoints)
   is_implied <- names_no_terms(terms %||% formula)
   terms <- read_model(terms, "terms", formula, real, plan)
   check_keys(keys, names(real), plan$columns)
@@ -142,6 +145,11 @@ print.survdiff_evaluation <- function(x, digits = 3, ...) {
     shown(x$figures$value), " ", shown(x$figures$fresh_sample), "  ", x$meanings, " [", x$figures$figure, "]"
   )
   heading <- "synthetic     fresh real sample"
-  writeLines(c("SurvDiff evaluation", "", answers, heading, figures, "", "Notes:", bullets(x$notes)))
+  writeLines(c("SurvDiff evaluation", "", answers, heading, figures, ""))
+  if (!is.null(x[["endpoints"]])) {
+    print(x[["endpoints"]], digits = digits, row.names = FALSE)
+    writeLines("")
+  }
+  writeLines(c("Notes:", bullets(x$notes)))
   invisible(x)
 }

@@ -4,8 +4,8 @@
 #' draws new patients from it.
 #'
 #' @section The formula:
-#' The raw columns that the formula uses are synthesised, with those in `ids` and `order`, so the same terms
-#' run on the output. A message lists the columns that are left out.
+#' The raw columns that the formula uses are synthesised, with those in `ids`, `order` and `endpoints`, so the
+#' same terms run on the output. A message lists the columns that are left out.
 #'
 #' * Each argument of `Surv()` uses one column: `Surv(time / 365.25, status == 2)` and
 #'   `Surv(AVAL, 1 - CNSR)` work, while `Surv(end - start, status)` needs its own column first.
@@ -48,6 +48,10 @@
 #'   [set.seed()] works.
 #' @param control Options from [survdiff_control()].
 #' @param rules Whether to find the rules that the real rows clearly obey, and keep them in the output.
+#' @param endpoints Further times to an event, as in `~ Surv(rtime, recur) + Surv(ltime, 1 - LCNSR)`. Each
+#'   keeps its curve and the models in `preserve`, is cut by `censor_at`, and never enters `.`. Their raw
+#'   times must be in the unit of the main one. A private fit takes each to end by the main time, unless
+#'   `order` has it come after.
 #' @return An object of class `survdiff_model`. It holds no patient rows and no reference to Python, so
 #'   [saveRDS()] works as well as [survdiff_save()].
 #'
@@ -67,7 +71,7 @@
 #' summary(fit)
 #' @export
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
-                         seed = NULL, control = survdiff_control(), rules = TRUE) {
+                         seed = NULL, control = survdiff_control(), rules = TRUE, endpoints = NULL) {
   check_not_coxph(...names(), "preserve")
   check_not_options(...names())
   check_no_dots(...)
@@ -81,7 +85,9 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   data <- bare_table(data)
   check_size(formula, data)
   if (!is.null(privacy)) check_declaration(privacy, data)
-  plan <- with_all_faults(read_formula(formula, data, ids, order, privacy), formula, data, ids, privacy)
+  plan <- with_all_faults(
+    read_formula(formula, data, ids, order, privacy, endpoints), formula, data, ids, privacy
+  )
   preserved <- read_preserve(preserve, formula, data, plan)
   cohort <- data[plan$columns]
   with_all_faults(check_columns(cohort), formula, data, ids, privacy)

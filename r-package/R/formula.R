@@ -6,19 +6,21 @@ check_formula <- function(formula) {
   }
 }
 
-read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL) {
+read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL, endpoints = NULL) {
   ids <- read_ids(ids, data)
   order <- read_order(order, data)
   outcome <- read_outcome(formula, data, privacy)
-  right <- read_terms(formula, data, ids, "formula")
+  endpoints <- read_endpoints(endpoints, data, privacy)
+  further <- endpoint_columns(endpoints)
+  right <- read_terms(formula, data, c(ids, unnamed_in(formula, further)), "formula")
   check_one_row_each(data, right$clusters, right$removed, ids)
   ids <- union(ids, right$clusters)
 
-  used <- c(outcome$entry, outcome$time, outcome$event, right$columns, ids, unlist(order))
+  used <- c(outcome$entry, outcome$time, outcome$event, right$columns, ids, unlist(order), further)
   columns <- intersect(names(data), used)
   list(
     columns = columns,
-    roles = c(outcome, list(ids = I(ids), order = order)),
+    roles = c(outcome, list(ids = I(ids), order = order, endpoints = endpoints)),
     terms = right$labels
   )
 }

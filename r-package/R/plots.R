@@ -6,16 +6,17 @@ source_colours <- c(real = "#0072B2", synthetic = "#D55E00")
 #' @param x The result of [survdiff_evaluate()].
 #' @param which `"survival"` gives Kaplan-Meier curves with 95% bands, counting any cause as the event.
 #'   `"hazard_ratios"` gives a forest plot with 95% intervals, in which a number's ratio is for one real
-#'   standard deviation.
+#'   standard deviation. `"endpoints"` gives the curves of further endpoints.
 #' @param ... Must be empty.
 #' @return A ggplot.
 #' @inherit survdiff_evaluate examples
 #' @export
-plot.survdiff_evaluation <- function(x, which = c("survival", "hazard_ratios"), ...) {
+plot.survdiff_evaluation <- function(x, which = c("survival", "hazard_ratios", "endpoints"), ...) {
   check_no_dots(...)
   drawn <- switch(rlang::arg_match(which),
     survival = survival_plot(x$curves, x$time_label),
-    hazard_ratios = forest_plot(x$hazard_ratios)
+    hazard_ratios = forest_plot(x$hazard_ratios),
+    endpoints = endpoints_plot(x[["endpoint_curves"]])
   )
   drawn +
     ggplot2::scale_colour_manual(values = source_colours) +
@@ -33,6 +34,13 @@ survival_plot <- function(curves, time_label) {
     ggplot2::scale_fill_manual(values = source_colours) +
     ggplot2::coord_cartesian(ylim = c(0, 1)) +
     ggplot2::labs(x = time_label, y = "Event-free survival")
+}
+
+endpoints_plot <- function(curves) {
+  if (is.null(curves)) {
+    stop_usage("This evaluation has no further endpoints. Name them in {.arg endpoints}.")
+  }
+  survival_plot(curves, "Time") + ggplot2::facet_wrap("endpoint", scales = "free_x")
 }
 
 forest_plot <- function(ratios) {

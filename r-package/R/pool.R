@@ -9,10 +9,13 @@
 #' neither Python nor the model, so a recipient of the copies can do it.
 #'
 #' @param fits A list of fitted models with [coef()] and [vcov()] methods, one for each copy, such as
-#'   [with()][with.survdiff_copies] returns.
+#'   [with()][with.survdiff_copies] returns. A fit may also be a [survfit][survival::survfit.formula] object,
+#'   or a data frame of `estimate` and `std_error`, with its terms as row names or in a column `term`.
 #' @param n_real The number of real patients that the model was fitted to.
 #' @param n_synthetic Rows in each copy. `with()` supplies it; for any other list the default is `n_real`.
 #' @param conf_level The intervals' coverage.
+#' @param times,rmean For `survfit` objects: the times at which to pool survival rates, and those up to which
+#'   to pool restricted means. A time beyond a curve's follow-up gives `NA`. These terms have no p-value.
 #' @return A data frame of class `survdiff_pool`, with a row named for each term and the columns `estimate`,
 #'   `std_error`, `conf_low`, `conf_high` and `p_value`. `tidy()` gives it in broom's layout.
 #' @examples
@@ -22,8 +25,11 @@
 #' pooled <- survdiff_pool(with(copies, coxph(Surv(time, status) ~ age + sex)), n_real = nrow(lung))
 #' pooled
 #' tidy(pooled, exponentiate = TRUE)
+#'
+#' curves <- with(copies, survfit(Surv(time, status) ~ sex))
+#' survdiff_pool(curves, n_real = nrow(lung), times = 365, rmean = 365)
 #' @export
-survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95) {
+survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL) {
   if (!(rlang::is_bare_list(fits) || inherits(fits, "list")) || length(fits) == 0) {
     stop_usage("{.arg fits} must be a list of fitted models. Wrap a single one in {.fn list}.")
   }
@@ -38,6 +44,10 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95) {
     raise_warning("The pooling rule does not hold for copies drawn with `newdata` or from a private model.")
   }
 
+  are_curves <- vapply(fits, inherits, NA, "survfit")
+  check_curve_times(times, rmean, are_curves)
+  fits[are_curves] <- lapply(fits[are_curves], curve_estimates, times, rmean)
+
   within <- estimates_by_copy(fits)
   estimate <- rowMeans(within$estimates)
   std_error <- sqrt(rowMeans(within$variances) * (n_synthetic / n_real + 1 / length(fits)))
@@ -46,7 +56,7 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95) {
     data.frame(
       estimate, std_error,
       conf_low = estimate - margin, conf_high = estimate + margin,
-      p_value = 2 * stats::pnorm(-abs(estimate / std_error))
+      p_value = if (any(are_curves)) NA_real_ else 2 * stats::pnorm(-abs(estimate / std_error))
     ),
     pooling = list(copies = length(fits), n_real = n_real, n_synthetic = n_synthetic, level = conf_level),
     class = c("survdiff_pool", "data.frame")
@@ -55,7 +65,12 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95) {
 
 # A fit's own rows cannot give the size of a copy, since it may use a subset, but they can refute the default.
 assume_copy_size <- function(fits, n_real) {
-  rows <- function(fit) if (is.list(fit)) max(NROW(fit[["y"]]), NROW(fit[["residuals"]])) else 0
+  rows <- function(fit) {
+    if (inherits(fit, "survfit")) {
+      return(sum(fit$n))
+    }
+    if (is.list(fit)) max(NROW(fit[["y"]]), NROW(fit[["residuals"]])) else 0
+  }
   most <- max(vapply(fits, rows, 0))
   if (most > n_real) {
     raise_warning(format_lines(c(
@@ -86,7 +101,9 @@ estimates_by_copy <- function(fits) {
   }
   gather <- function(part) do.call(cbind, lapply(copies, function(copy) copy[terms, part, drop = FALSE]))
   estimates <- gather("estimate")
-  if (anyDuplicated(estimates, MARGIN = 2) > 0) {
+  # A plain estimate, such as a survival rate, can recur by chance.
+  repeats <- sum(duplicated(estimates, MARGIN = 2))
+  if (repeats > 0 && (!is.data.frame(fits[[1]]) || repeats == length(fits) - 1)) {
     warn_data(
       "Some fits have the same estimates, so the intervals are too narrow. Draw each copy with its own seed.",
       "Within {.fn with}, leave out the {.arg data} argument and write bare column names."
@@ -97,7 +114,7 @@ estimates_by_copy <- function(fits) {
   if (length(inestimable) > 0) {
     warn_data(
       "{.val {inestimable}} could not be estimated in every copy, so the pooled value{?s} {?is/are} NA.",
-      "Merge rare levels, drop collinear terms, or simulate larger copies."
+      "Merge rare levels, drop collinear terms, choose earlier times, or simulate larger copies."
     )
   }
   estimates[inestimable, ] <- NA
@@ -106,11 +123,15 @@ estimates_by_copy <- function(fits) {
 }
 
 estimates_of <- function(fit, position) {
+  if (is.data.frame(fit) && "estimate" %in% names(fit)) {
+    return(plain_estimates(fit, position))
+  }
   estimate <- if (is.object(fit)) stats::coef(fit)
   if (!is.numeric(estimate) || !rlang::is_named(estimate) || anyDuplicated(names(estimate)) > 0) {
     stop_usage(
       "Element {position} of {.arg fits} is {.obj_type_friendly {fit}}, with no named coefficients.",
-      "Pool fitted models, as in {.code with(copies, coxph(Surv(time, status) ~ age))}."
+      "Pool fitted models, as in {.code with(copies, coxph(Surv(time, status) ~ age))}.",
+      "A data frame needs the columns {.val estimate} and {.val std_error}."
     )
   }
   variance <- diag(as.matrix(stats::vcov(fit)))

@@ -28,7 +28,8 @@ read_model <- function(model, arg, formula, data, plan) {
   }
   check_known(intersect(all.vars(model), names(data)), plan$columns, arg, "must be in the formula too")
   whole <- rlang::new_formula(formula[[2]], model[[2]], environment(model))
-  read_terms(whole, data[plan$columns], plan$roles$ids, arg)$labels
+  hidden <- c(plan$roles$ids, unnamed_in(whole, endpoint_columns(plan$roles$endpoints)))
+  read_terms(whole, data[plan$columns], hidden, arg)$labels
 }
 
 # `~ .` and `~ . - id` ask for whatever can be estimated, so one column that cannot leaves the rest preserved.

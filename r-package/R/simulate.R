@@ -9,7 +9,8 @@
 #' @param newdata A data frame or named list that fixes some columns. The others are drawn given these, one
 #'   row out for each row in. A single row is repeated `n` times. Conditioning is not a causal intervention.
 #' @param censor_at End follow-up at this time, in the units of the raw time column: days for
-#'   `Surv(days / 365.25, status)`. Later times become this one, censored.
+#'   `Surv(days / 365.25, status)`. Later times become this one, censored, in every endpoint. It may also hold
+#'   one time for each of the `n` patients.
 #' @return A data frame of the fitted data's class. For `nsim > 1`, a list of them of class `survdiff_copies`,
 #'   which [with()][with.survdiff_copies] maps over.
 #' @seealso [survdiff_pool()] for intervals that allow for synthesis.
@@ -27,6 +28,7 @@ simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL
   check_count(nsim)
   if (!is.null(n)) check_count(n, minimum = 0)
   about <- object$about
+  if (length(censor_at) > 1 && max(lengths(newdata), 1) == 1) n <- n %||% length(censor_at)
   given <- NULL
   if (!is.null(newdata)) {
     newdata <- read_newdata(newdata, n, about)
@@ -39,7 +41,7 @@ simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL
 
   request <- list(
     n = sprintf("%.0f", as.double(n) * nsim), seed = resolve_seed(seed), device = object$device,
-    censor_at = read_censor_at(censor_at, about)
+    censor_at = read_censor_at(censor_at, about, n, nsim)
   )
   progress <- progress_callback(object$progress, "Simulating")
   table <- call_python("sample", object$payload, to_json(request), given, progress)
@@ -112,7 +114,7 @@ check_same_kind <- function(x, name, fitted_type) {
 }
 
 # A number for a numeric time column, and seconds for a duration.
-read_censor_at <- function(censor_at, about) {
+read_censor_at <- function(censor_at, about, n, nsim) {
   if (is.null(censor_at)) {
     return(NULL)
   }
@@ -126,8 +128,11 @@ read_censor_at <- function(censor_at, about) {
     unit <- if (is_duration) "days" else "secs"
     if (is_duration && !is.null(fitted_unit)) unit <- attribute_from_json(fitted_unit)
   }
-  if (!is_number(censor_at)) {
-    stop_usage("{.arg censor_at} must be one number, in the units of column {.val {time}}.")
+  if (!is.numeric(censor_at) || !length(censor_at) %in% c(1, n) || !all(is.finite(censor_at))) {
+    stop_usage(
+      "{.arg censor_at} must be one number, or one for each of the {n} patients, in the units of column
+       {.val {time}}."
+    )
   }
   rescaled <- about$annotations$rescaled_time
   if (!is.null(rescaled)) {
@@ -135,5 +140,5 @@ read_censor_at <- function(censor_at, about) {
       "{.arg censor_at} is in the units of column {.val {time}}, and not of {.code {rescaled}}."
     ))
   }
-  censor_at * seconds_per[[unit]]
+  rep(as.vector(censor_at), if (length(censor_at) == 1) 1 else nsim) * seconds_per[[unit]]
 }

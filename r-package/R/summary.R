@@ -58,6 +58,9 @@ print.summary.survdiff_model <- function(x, ...) {
 overview <- function(facts) {
   codes <- function(values) if (length(values) > 0) toString(unlist(values)) else "none"
   is_private <- !is.null(facts$epsilon)
+  endpoints <- vapply(facts[["endpoints"]], function(each) {
+    sprintf("%s, %s (censored: %s)", each$time, each$event, codes(each$censored))
+  }, "")
   lines <- c(
     Formula = facts$formula,
     Cohort = paste0(
@@ -67,6 +70,7 @@ overview <- function(facts) {
     ),
     Time = paste0(facts$time, if (!is.null(facts$entry)) paste0(", at risk from ", facts$entry)),
     Status = sprintf("%s (censored: %s; event: %s)", facts$event, codes(facts$censored), codes(facts$causes)),
+    Endpoints = if (length(endpoints) > 0) paste(endpoints, collapse = "; "),
     Training = paste0(
       facts$preset, " preset, ", format_count(facts$steps), " steps, ", format_count(facts$parameters),
       " parameters, ", if (facts$calibrated) "calibrated" else "not calibrated"

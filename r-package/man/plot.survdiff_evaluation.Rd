@@ -4,14 +4,14 @@
 \alias{plot.survdiff_evaluation}
 \title{Plot real beside synthetic}
 \usage{
-\method{plot}{survdiff_evaluation}(x, which = c("survival", "hazard_ratios"), ...)
+\method{plot}{survdiff_evaluation}(x, which = c("survival", "hazard_ratios", "endpoints"), ...)
 }
 \arguments{
 \item{x}{The result of \code{\link[=survdiff_evaluate]{survdiff_evaluate()}}.}
 
 \item{which}{\code{"survival"} gives Kaplan-Meier curves with 95\% bands, counting any cause as the event.
 \code{"hazard_ratios"} gives a forest plot with 95\% intervals, in which a number's ratio is for one real
-standard deviation.}
+standard deviation. \code{"endpoints"} gives the curves of further endpoints.}
 
 \item{...}{Must be empty.}
 }

@@ -30,7 +30,8 @@
 row out for each row in. A single row is repeated \code{n} times. Conditioning is not a causal intervention.}
 
 \item{censor_at}{End follow-up at this time, in the units of the raw time column: days for
-\code{Surv(days / 365.25, status)}. Later times become this one, censored.}
+\code{Surv(days / 365.25, status)}. Later times become this one, censored, in every endpoint. It may also hold
+one time for each of the \code{n} patients.}
 }
 \value{
 A data frame of the fitted data's class. For \code{nsim > 1}, a list of them of class \code{survdiff_copies},

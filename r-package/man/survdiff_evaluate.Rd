@@ -15,7 +15,8 @@ survdiff_evaluate(
   models = "cox",
   seed = 0,
   model = NULL,
-  keys = NULL
+  keys = NULL,
+  endpoints = NULL
 )
 }
 \arguments{
@@ -45,6 +46,8 @@ numbers.}
 its rows to tell a fault from the luck of one draw, and the report says what it keeps and holds.}
 
 \item{keys}{Names of the columns that an outsider could know, such as age and sex.}
+
+\item{endpoints}{As in \code{\link[=survdiff_fit]{survdiff_fit()}}. Each gets its own curve and hazard ratios.}
 }
 \value{
 A list of class \code{survdiff_evaluation}, which holds no patient rows and survives \code{\link[=saveRDS]{saveRDS()}}:
@@ -60,6 +63,8 @@ or kept.
 \item \code{revealed}: with \code{keys}, how often a matching synthetic row gives each other column of a unique patient.
 \item \code{rules}: each rule that the real rows obey, the rows of each table that break it, and a verdict: broken,
 unusual or kept.
+\item \code{endpoints}: for each further endpoint, and for survival after an earlier event, its patients, events,
+\code{km_gap} and \code{hr_error}. \code{endpoint_ratios} and \code{endpoint_curves} hold their Cox estimates and curves.
 }
 }
 \description{

@@ -14,7 +14,8 @@ survdiff_fit(
   privacy = NULL,
   seed = NULL,
   control = survdiff_control(),
-  rules = TRUE
+  rules = TRUE,
+  endpoints = NULL
 )
 }
 \arguments{
@@ -42,6 +43,11 @@ the right side of \code{formula}. A named list gives several, as in
 \item{control}{Options from \code{\link[=survdiff_control]{survdiff_control()}}.}
 
 \item{rules}{Whether to find the rules that the real rows clearly obey, and keep them in the output.}
+
+\item{endpoints}{Further times to an event, as in \code{~ Surv(rtime, recur) + Surv(ltime, 1 - LCNSR)}. Each
+keeps its curve and the models in \code{preserve}, is cut by \code{censor_at}, and never enters \code{.}. Their raw
+times must be in the unit of the main one. A private fit takes each to end by the main time, unless
+\code{order} has it come after.}
 }
 \value{
 An object of class \code{survdiff_model}. It holds no patient rows and no reference to Python, so
@@ -56,8 +62,8 @@ draws new patients from it.
 }
 \section{The formula}{
 
-The raw columns that the formula uses are synthesised, with those in \code{ids} and \code{order}, so the same terms
-run on the output. A message lists the columns that are left out.
+The raw columns that the formula uses are synthesised, with those in \code{ids}, \code{order} and \code{endpoints}, so the
+same terms run on the output. A message lists the columns that are left out.
 \itemize{
 \item Each argument of \code{Surv()} uses one column: \code{Surv(time / 365.25, status == 2)} and
 \code{Surv(AVAL, 1 - CNSR)} work, while \code{Surv(end - start, status)} needs its own column first.

@@ -5,19 +5,30 @@
 \alias{tidy.survdiff_pool}
 \title{Pool analyses of synthetic copies}
 \usage{
-survdiff_pool(fits, n_real, n_synthetic = NULL, conf_level = 0.95)
+survdiff_pool(
+  fits,
+  n_real,
+  n_synthetic = NULL,
+  conf_level = 0.95,
+  times = NULL,
+  rmean = NULL
+)
 
 \method{tidy}{survdiff_pool}(x, exponentiate = FALSE, conf.level = NULL, ...)
 }
 \arguments{
 \item{fits}{A list of fitted models with \code{\link[=coef]{coef()}} and \code{\link[=vcov]{vcov()}} methods, one for each copy, such as
-\link[=with.survdiff_copies]{with()} returns.}
+\link[=with.survdiff_copies]{with()} returns. A fit may also be a \link[survival:survfit.formula]{survfit} object,
+or a data frame of \code{estimate} and \code{std_error}, with its terms as row names or in a column \code{term}.}
 
 \item{n_real}{The number of real patients that the model was fitted to.}
 
 \item{n_synthetic}{Rows in each copy. \code{with()} supplies it; for any other list the default is \code{n_real}.}
 
 \item{conf_level}{The intervals' coverage.}
+
+\item{times, rmean}{For \code{survfit} objects: the times at which to pool survival rates, and those up to which
+to pool restricted means. A time beyond a curve's follow-up gives \code{NA}. These terms have no p-value.}
 
 \item{x}{The result of \code{survdiff_pool()}.}
 
@@ -49,4 +60,7 @@ copies <- simulate(fit, nsim = 20, seed = 1)
 pooled <- survdiff_pool(with(copies, coxph(Surv(time, status) ~ age + sex)), n_real = nrow(lung))
 pooled
 tidy(pooled, exponentiate = TRUE)
+
+curves <- with(copies, survfit(Surv(time, status) ~ sex))
+survdiff_pool(curves, n_real = nrow(lung), times = 365, rmean = 365)
 }

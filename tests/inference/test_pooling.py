@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from lifelines import WeibullAFTFitter
 from scipy.stats import norm
@@ -36,6 +37,18 @@ def test_intervals_that_would_be_too_narrow_draw_a_warning(fits):
         pool(fits, n_real=100)
     with pytest.warns(DataWarning, match="own seed"):
         pool([fits[0], cox(proportional_trial(0, 200), "arm + age")], n_real=200)
+
+
+@pytest.mark.filterwarnings("error")
+def test_plain_estimates_are_matched_by_term():
+    first = pd.DataFrame({"term": ["rate", "mean"], "estimate": [0.2, 10], "std_error": [0.1, 1]})
+    second = pd.DataFrame({"estimate": [16, 0.5], "std_error": [5, 0.1]}, ["mean", "rate"])
+    pooled = pool([first, second, first.copy()], n_real=300, n_synthetic=200)
+    np.testing.assert_allclose(pooled.loc[["rate", "mean"], ["estimate", "std_error"]], [[0.3, 0.1], [12, 3]])
+    with pytest.raises(DataError, match="'rate', 'mean' is in data frame 1 more than once"):
+        pool(pd.concat([first, first]), 300)
+    with pytest.raises(DataError, match="no negative"):
+        pool([first.assign(std_error=-1)], 300)
 
 
 def test_mistakes_are_refused(fits, trial):

@@ -54,6 +54,14 @@ def rules():
     return SurvDiff(**SMALL).fit(ruled_cohort(0, SIZE), "time", "status")
 
 
+def endpoints():
+    """A relapse before the main outcome."""
+    table = simulated()[["arm", "age", "time", "status"]]
+    relapse = np.random.default_rng(0).exponential(8, SIZE).round(2)
+    table = table.assign(rtime=np.minimum(relapse, table.time), recur=(relapse < table.time).astype(int))
+    return SurvDiff(**SMALL).fit(table, "time", "status", endpoints=[("rtime", "recur")])
+
+
 def wide():
     """Common factors and the linear shortcut."""
     rng = np.random.default_rng(0)
@@ -75,7 +83,7 @@ def private():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)
-    for kind in (registry, entry, rules, wide, paper, private):
+    for kind in (registry, entry, rules, endpoints, wide, paper, private):
         path = Path(__file__).with_name(f"format-{FORMAT}-{kind.__name__}.survdiff")
         kind().save(path)
         load(path, device="cpu").sample(ROWS, seed=1).to_csv(path.with_suffix(".csv"), index=False)

@@ -92,7 +92,8 @@ def test_the_kept_rows_show_a_change_in_a_saved_constant(name, record, key, valu
 
 
 def test_format_2_holds_every_kind_of_feature():
-    features = unpack(load("format-2-registry").to_bytes())[1]["tilt"]["features"]
+    models = (load(name) for name in ("format-2-registry", "format-2-endpoints"))
+    features = [each for model in models for each in unpack(model.to_bytes())[1]["tilt"]["features"]]
     assert {each["record"] for each in features} == {
         each.tag for each in TILT.fields["features"].each.records
     }

@@ -7,6 +7,7 @@ from scipy.linalg import solve_triangular
 
 from survdiff.blur import blur_in_standard_errors
 from survdiff.calibration.residuals import summarise
+from survdiff.calibration.targets import Features
 from survdiff.cohort.outcome import Outcome
 from survdiff.survival import cox
 from survdiff.survival.estimates import Estimate, risk_sets
@@ -42,7 +43,9 @@ class CoxTarget:
         cases = reference[self.complete]
         self.sets = risk_sets(design, cases, outcome.follow_up(cases), real.cause)
         self.risk = cox.relative_risk(self.x, blurred.coefficients)
-        self.features = summarise(blurred, outcome, self.x, self.sets, design.stratum_keys(cases)[0])
+        self.features: Features = summarise(
+            blurred, outcome, self.x, self.sets, design.stratum_keys(cases)[0]
+        )
 
     def exact_means(self, weights: np.ndarray) -> np.ndarray:
         """The mean score, which is zero when `coxph` on the weighted rows gives the blurred estimate."""

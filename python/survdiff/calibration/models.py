@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from survdiff.calibration.cox_target import CoxTarget
-from survdiff.cohort.outcome import Outcome
+from survdiff.calibration.endpoint_features import ViewedCoxTarget
+from survdiff.cohort.views import View
+from survdiff.columns.codecs import Codec
 from survdiff.survival.design import columns_of, complete_cases, with_knots
 from survdiff.survival.estimates import HARMLESS, estimate
 from survdiff.survival.terms import Factor, Model, Term
+from survdiff.wording import listing
 
 MOST_INCOMPLETE = 0.15  # of patients, beyond which the model is also matched on all of them
 UNKNOWN_TERM = "it is outside the list of terms"
@@ -39,10 +42,13 @@ def model_targets(
     dropped: dict[str, str],
     real: np.ndarray,
     reference: np.ndarray,
-    outcome: Outcome,
+    view: View,
+    codecs: list[Codec],
     rng: np.random.Generator,
 ) -> ModelTargets:
     """`dropped` holds the reasons for terms that have been given up already."""
+    outcome, patients, seen = view.outcome, len(real), view.rows(reference)
+    real, reference = view.of(real), view.of(reference)
     # Knots at the real quantiles would be single patients' values.
     terms = with_knots([term for term in model.terms if term.label not in dropped], reference)
     found = ModelTargets(model, len(real), reasons=dict(dropped), altered_by=list(dropped))
@@ -56,11 +62,17 @@ def model_targets(
         if fitted is not None:
             complete = complete_cases(reference, fitted.design.required)
             if (drawn_cause[complete] == cause).any():
-                found.targets.append(CoxTarget(fitted, len(real), reference, outcome, rng))
+                found.targets.append(
+                    CoxTarget(fitted, patients, reference, outcome, rng)
+                    if view.after is None and seen.all()
+                    else ViewedCoxTarget(fitted, patients, reference, view, seen, rng)
+                )
                 found.patients = int(complete_cases(real, fitted.design.required).sum())
             else:
                 fallen |= dict.fromkeys(fitted.labels, "the generator draws no complete case with an event")
-        suffix = f", for cause {cause} of {len(outcome.causes)}" if len(outcome.causes) > 1 else ""
+        status = codecs[outcome.event]
+        codes = listing(map(status.show, outcome.causes[cause - 1]))
+        suffix = f", where {status.name!r} is {codes}" if len(outcome.causes) > 1 else ""
         found.reasons = {label: reason + suffix for label, reason in fallen.items()} | found.reasons
         found.altered_by += [label for label, reason in fallen.items() if reason not in HARMLESS]
     return found

@@ -87,7 +87,7 @@ def moment_target(
     time, cause = real[:, outcome.time], outcome.cause_of(real)
     moments, targets, spreads = [], [], []
     # A wide table keeps those that come first.
-    for moment in [*_time_grid(outcome, cause, reference), *means, *shares, *quartiles]:
+    for moment in [*time_grid(outcome, cause, reference), *means, *shares, *quartiles]:
         found = moment(real, time, cause)
         # An average that rests on very few patients would single them out.
         if min(np.count_nonzero(found), len(real) - np.count_nonzero(found == 1)) >= SMALLEST_GROUP:
@@ -117,7 +117,7 @@ def _shares(j: int, column: Column, real: np.ndarray) -> list[Moment]:
     ]
 
 
-def _time_grid(outcome: Outcome, real_cause: np.ndarray, reference: np.ndarray) -> list[Moment]:
+def time_grid(outcome: Outcome, real_cause: np.ndarray, reference: np.ndarray) -> list[Moment]:
     moments, drawn_cause = [], outcome.cause_of(reference)
     for cause in np.unique(drawn_cause).tolist():
         patients = int(np.count_nonzero(real_cause == cause))

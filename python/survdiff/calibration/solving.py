@@ -9,11 +9,13 @@ import numpy as np
 
 from survdiff.calibration.account import Account, ModelAccount
 from survdiff.calibration.balancing import LEAST_KEPT, Balance, Balancer
+from survdiff.calibration.endpoint_targets import endpoint_models, endpoint_targets
 from survdiff.calibration.finding_targets import Findings, finding_targets
 from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients
 from survdiff.calibration.moments import moment_target, without_rare_codes
 from survdiff.calibration.targets import Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
+from survdiff.cohort.views import View
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
 from survdiff.findings.estimating import mean_over
@@ -34,6 +36,7 @@ TOO_FAR = "the generator cannot reach the real estimate"
 REFERENCE_PER_PATIENT = 48
 SMALLEST_REFERENCE, LARGEST_REFERENCE, MOST_REFERENCE_VALUES = 10_000, 100_000, 20_000_000
 MOST_REDRAWS = 8
+ENDPOINT_REDRAWS = 3  # further endpoints are not drawn evenly, so their share of the reference is noisier
 
 
 def reference_size(patients: int, columns: int) -> int:
@@ -51,12 +54,13 @@ class Sample:
     real: np.ndarray
     reference: np.ndarray
     redraw: Callable[[], np.ndarray]  # the reference again, with new outcomes
+    fewest_redraws: int = 0
 
     @property
     def redraws(self) -> int:
         """A long cohort's standard errors are finer than the reference's own noise, which these remove."""
         wanted = math.ceil(len(self.real) / len(self.reference) / MOST_NOISE**2) - 1
-        return wanted if wanted <= MOST_REDRAWS else MOST_REDRAWS // 2
+        return max(wanted if wanted <= MOST_REDRAWS else MOST_REDRAWS // 2, self.fewest_redraws)
 
     @property
     def noise(self) -> float:
@@ -74,22 +78,26 @@ def calibrate(
     schema: Schema, models: list[Model], screened: list[int], sample: Sample, rng: np.random.Generator
 ) -> Tilt:
     """`screened` holds the columns among which findings are looked for."""
-    real, reference, outcome = without_rare_codes(schema, sample.real), sample.reference, schema.outcome
+    real, reference = without_rare_codes(schema, sample.real), sample.reference
+    main, codecs = View(schema.outcome), schema.frame.codecs
     findings = finding_targets(schema, screened, real, reference, rng)
     others: list[Target] = [*findings.targets, moment_target(schema, real, reference, rng)]
     for filled in filter(None, (on_all_patients(model, real, reference) for model in models)):
-        others += model_targets(filled, {}, real, reference, outcome, rng).targets
+        others += model_targets(filled, {}, real, reference, main, codecs, rng).targets
     if findings.products and models and len(real) <= SMALLEST_REFERENCE:
         # Analysts test an interaction beside the other covariates, and in a small cohort that differs.
         extended = Model("extended", max((m.terms for m in models), key=len) + findings.products, [])
-        for target in model_targets(extended, {}, real, reference, outcome, rng).targets:
+        for target in model_targets(extended, {}, real, reference, main, codecs, rng).targets:
             target.slack = EXTENDED_SLACK
             others.append(target)
+    others += endpoint_targets(schema, models, real, reference, rng)
 
-    dropped: list[dict[str, str]] = [{} for _ in models]
+    wanted = [(model, main) for model in models] + endpoint_models(schema, models)
+    dropped: list[dict[str, str]] = [{} for _ in wanted]
     for retries in range(MOST_RETRIES + 1):
         asked = [
-            model_targets(*pair, real, reference, outcome, rng) for pair in zip(models, dropped, strict=True)
+            model_targets(model, given_up, real, reference, view, codecs, rng)
+            for (model, view), given_up in zip(wanted, dropped, strict=True)
         ]
         targets: list[Target] = [*(target for each in asked for target in each.targets), *others]
         balance, errors = _balance(
@@ -106,7 +114,7 @@ def calibrate(
     first = len(targets) - len(others)
     gaps = np.concatenate([np.empty(0), *balance.gaps[first : first + len(findings.targets)]])
     accounts = [
-        _model_account(*pair, sample.noise, len(models) > 1) for pair in zip(asked, errors, strict=True)
+        _model_account(*pair, sample.noise, len(wanted) > 1) for pair in zip(asked, errors, strict=True)
     ]
     account = Account(
         accounts, *_findings_account(findings, np.abs(gaps) * np.sqrt(len(real))), findings.unexamined

@@ -1,15 +1,24 @@
 """Which column plays which part."""
 
 import difflib
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survdiff.errors import DataError
 from survdiff.wording import listing, literal
+
+
+class Endpoint(NamedTuple):
+    """A further time to an event."""
+
+    time: Hashable
+    event: Hashable
+    censored: Any = None
+    merge_causes: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Roles:
     merge_causes: bool = False  # the user's model counts every cause as one event
     implied_terms: bool = False  # R has written out the `.` of the user's formula
     rules: bool = True  # find the cohort's rules, and keep them
+    endpoints: Any = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.rules, bool | np.bool_):
@@ -34,12 +44,18 @@ class Roles:
             )
         object.__setattr__(self, "ids", as_list(self.ids))
         object.__setattr__(self, "order", _order_pairs(self.order))
+        object.__setattr__(self, "endpoints", _endpoints(self.endpoints))
         if self.censored is not None:
             object.__setattr__(self, "censored", as_list(self.censored))
 
     @property
     def outcome(self) -> list[Hashable]:
         return [self.time, self.event, *([] if self.entry is None else [self.entry])]
+
+    @property
+    def of_endpoints(self) -> list["Roles"]:
+        """These roles, with each endpoint in turn as the outcome."""
+        return [replace(self, **endpoint._asdict(), endpoints=()) for endpoint in self.endpoints]
 
     def check(self, names: Sequence[Hashable]) -> None:
         ordered = [name for pair in self.order for name in pair]
@@ -54,6 +70,15 @@ class Roles:
                     f"Column {name!r} is named in more than one of time, event, entry, ids and order. "
                     "Give each part a column of its own."
                 )
+        for endpoint in self.endpoints:
+            for name in (endpoint.time, endpoint.event):
+                require_column(name, names, "endpoints")
+                if name in parts or (name == endpoint.event and name in ordered):
+                    raise DataError(
+                        f"Column {name!r}, named in endpoints, has another part too. List only further "
+                        "endpoints there, each with a time and a status column of its own."
+                    )
+                parts.append(name)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -77,6 +102,21 @@ def require_column(name: Any, names: Sequence[Hashable], argument: str) -> None:
         f"Column {name!r}, named in {argument}, is not in the table. "
         f"Its columns are {listing(names, 30)}. {remedy}"
     )
+
+
+def _endpoints(endpoints: Any) -> list[Endpoint]:
+    found = []
+    for each in as_list(endpoints):
+        if isinstance(each, Mapping) and {"time", "event"} <= each.keys() <= set(Endpoint._fields):
+            found.append(Endpoint(**each))
+        elif isinstance(each, Endpoint) or (isinstance(each, list | tuple) and len(each) in (2, 3)):
+            found.append(Endpoint(*each))
+        else:
+            raise DataError(
+                "endpoints takes a list of pairs of a time and a status, as in [('rtime', 'recur')], with "
+                f"the censored values as an optional third item, not {endpoints!r}."
+            )
+    return found
 
 
 def _order_pairs(order: Iterable[Any] | None) -> list[tuple[Hashable, Hashable]]:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.cohort.formulas import read_terms
 from survdiff.cohort.roles import Roles, require_column
 from survdiff.errors import DataError
@@ -14,6 +15,7 @@ from survdiff.evaluation.comparison import Comparison, compare, with_other_rows
 from survdiff.evaluation.default_terms import without_followers
 from survdiff.evaluation.disclosure.judgement import disclosure
 from survdiff.evaluation.distributions import judge_distributions
+from survdiff.evaluation.endpoints import judge_endpoints
 from survdiff.evaluation.notes import notes
 from survdiff.evaluation.possibility import judge_possibility
 from survdiff.evaluation.result import Evaluation
@@ -48,7 +50,8 @@ def assess(
         generator.check_generator(model, columns)
     facts = None if model is None else model.describe()
 
-    model_terms, _ = read_terms(terms, comparison.codecs, comparison.outcome.columns, "terms")
+    further = endpoint_columns(comparison.outcome)
+    model_terms, _ = read_terms(terms, comparison.codecs, comparison.outcome.columns + further, "terms")
     left_out: dict[str, str] = {}
     if terms is None or roles.implied_terms or str(terms).strip("~ ") == ".":
         model_terms, left_out = without_followers(model_terms, comparison)
@@ -60,14 +63,17 @@ def assess(
     drawn = None if model is None else _more_rows(model, comparison, roles, seed)
     # The table itself is judged even then, since it may have been altered after it was drawn.
     share = 1 if drawn is None else 1 / 2
+    ratios_level = share * HAZARD_RATIOS_LEVEL / (2 if further else 1)
+    endpoints = judge_endpoints(comparison, model_terms, ratios_level)
     parts = [
-        hazard_ratios.judge(comparison, ratios, share * HAZARD_RATIOS_LEVEL),
+        hazard_ratios.judge(comparison, ratios, ratios_level),
         prediction.judge(comparison, scores, PREDICTION_LEVEL),
         judge_distributions(comparison, DISTRIBUTIONS_LEVEL, random_stream(seed, "likeness")),
     ]
     of_table = judge_analyses(comparison, ratios, share * FINDINGS_LEVEL)
     of_model = None if drawn is None else _of_model(drawn, model_terms, share)
     disagreements = [concern for _, found in parts for concern in found] + of_table.concerns
+    disagreements += endpoints.concerns
     disagreements += of_model.concerns if of_model else []
 
     figures = [*(found for found, _ in parts[::-1]), exposure.measures, possibility.measures]
@@ -89,6 +95,9 @@ def assess(
         exposure.revealed,
         [] if facts is None else generator.statements(facts),
         possibility.rules,
+        endpoints.summary,
+        endpoints.ratios,
+        endpoints.curves,
     )
 
 

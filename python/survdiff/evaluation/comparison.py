@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort import checks
+from survdiff.cohort.endpoints import endpoints_of, read_endpoints
 from survdiff.cohort.exposure import row_hashes
 from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.reading import read_cohort
@@ -69,6 +70,7 @@ def compare(
 ) -> Comparison:
     frame, outcome, real_values = read_cohort(real, roles)
     codecs = list(frame.codecs)
+    outcome = read_endpoints(codecs, outcome, real_values, roles)
     matrices = {"real": real_values, "synthetic": _read(synthetic, "synthetic", codecs, outcome, roles)}
     if holdout is not None:
         matrices["holdout"] = _read(holdout, "holdout", codecs, outcome, roles)
@@ -145,16 +147,20 @@ def _read(table: pd.DataFrame, which: str, codecs: list[Codec], outcome: Outcome
             else:
                 values[:, j] = codec.encode(series)
             checks.check_numbers(codec, values[:, j])
-        known = [*outcome.censored, *(code for codes in outcome.causes for code in codes)]
-        if len(unknown := np.setdiff1d(values[:, outcome.event], known)):
-            shown = listing(map(codecs[outcome.event].show, unknown), 3)
-            raise DataError(
-                f"Column {roles.event!r} has the status {shown}, which the real table lacks. "
-                "Use the real table's coding."
-            )
+        for each in (outcome, *endpoints_of(outcome)):
+            _check_statuses(codecs[each.event], each, values[:, each.event])
     except DataError as error:
         raise DataError(f"In the {which} table: {error}") from None
     return values
+
+
+def _check_statuses(codec: Codec, outcome: Outcome, statuses: np.ndarray) -> None:
+    known = [*outcome.censored, *(code for codes in outcome.causes for code in codes)]
+    if len(unknown := np.setdiff1d(statuses[~np.isnan(statuses)], known)):
+        raise DataError(
+            f"Column {codec.name!r} has the status {listing(map(codec.show, unknown), 3)}, which the real "
+            "table lacks. Use the real table's coding."
+        )
 
 
 def _match_labels(codec: Codec, series: pd.Series) -> tuple[Codec, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from survdiff.cohort.endpoints import apparent_endpoints, endpoint_columns
 from survdiff.evaluation.comparison import Comparison
 from survdiff.survival.terms import Term
 
@@ -16,7 +17,8 @@ def without_followers(terms: list[Term], comparison: Comparison) -> tuple[list[T
 
 def _telling_of_outcome(comparison: Comparison) -> set[int]:
     outcome, rules = comparison.outcome, comparison.rules
-    later = {outcome.time, outcome.event}
+    later = {outcome.time, outcome.event, *endpoint_columns(outcome)}
+    later |= {j for pair in apparent_endpoints(comparison.codecs, outcome, comparison.real) for j in pair}
     later |= {j for order in rules.orders if outcome.time in order.columns for j in order.columns}
     is_event = outcome.cause_of(comparison.real) > 0
     beside_status = {j for rule in rules.combinations if outcome.event in rule.columns for j in rule.columns}

@@ -28,6 +28,7 @@ def evaluate(
     seed: int = 0,
     model: Generator | None = None,
     keys: Sequence[Hashable] | str = (),
+    endpoints: Sequence[Sequence[Any]] = (),
 ) -> Evaluation:
     """Compare any generator's output with the real rows that it learnt from.
 
@@ -50,6 +51,8 @@ def evaluate(
         difference from the luck of one draw, and the report says what the model keeps and holds.
     keys : column names
         What an outsider could know of a patient, such as age and sex.
+    endpoints : list of pairs
+        As in `SurvDiff.fit`. Each gets its own curve and hazard ratios, and is no covariate.
 
     Returns
     -------
@@ -64,9 +67,8 @@ def evaluate(
     >>> copied.metrics["identical_share"]
     1.0
     """
-    return evaluate_roles(
-        real, synthetic, holdout, Roles(time, event, censored, entry, ids), terms, models, seed, model, keys
-    )
+    roles = Roles(time, event, censored, entry, ids, endpoints=endpoints)
+    return evaluate_roles(real, synthetic, holdout, roles, terms, models, seed, model, keys)
 
 
 def evaluate_roles(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib
@@ -40,10 +40,15 @@ class Gallery:
     comparison: Comparison
     ratios: pd.DataFrame
     seed: int
+    endpoint_curves: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def names(self) -> list[str]:
+        return [*NAMES, *["endpoints"] * bool(len(self.endpoint_curves))]
 
     def draw(self, name: str) -> Figure:
-        if name not in NAMES:
-            raise ValueError(f"There is no plot {name!r}. Choose among {listing(NAMES)}.")
+        if name not in self.names:
+            raise ValueError(f"There is no plot {name!r}. Choose among {listing(self.names)}.")
         with matplotlib.rc_context({"font.family": families_for(self._words())}):
             return getattr(self, name)()
 
@@ -53,18 +58,7 @@ class Gallery:
         main, *rest, table = figure.subplots(
             2 + competing, sharex=True, height_ratios=[6] * (1 + competing) + [1]
         )
-        for source, curve in curves.survival_curves(comparison).groupby("source"):
-            main.step(curve.time, curve.survival, where="post", **_line(source))
-            main.fill_between(
-                curve.time,
-                curve.conf_low,
-                curve.conf_high,
-                step="post",
-                color=COLOURS[source],
-                alpha=0.15,
-                lw=0,
-            )
-        main.set(ylabel="Event-free survival", ylim=(0, 1.02))
+        _draw_curves(main, curves.survival_curves(comparison))
         main.legend(frameon=False)
         grid = time_grid(comparison, 1)
         ticks = np.array([tick for tick in MaxNLocator(7).tick_values(0, grid[-1]) if 0 <= tick <= grid[-1]])
@@ -87,6 +81,15 @@ class Gallery:
             xlabel=self._axis(comparison.outcome.time),
         )
         table.set_title("At risk", loc="left", fontsize=10)
+        return _tidy(figure)
+
+    def endpoints(self) -> Figure:
+        groups = self.endpoint_curves.groupby("endpoint", sort=False)
+        figure, panels = _panels(len(groups), 2, 3.0)
+        for (name, own), axes in zip(groups, panels, strict=True):
+            _draw_curves(axes, own)
+            axes.set(title=_text(str(name), 40), xlabel="Time")
+        panels[0].legend(frameon=False)
         return _tidy(figure)
 
     def hazard_ratios(self) -> Figure:
@@ -238,6 +241,15 @@ class Gallery:
             bars = np.r_[height[shown], 1 - height[shown].sum()][: len(labels)]
             axes.bar(np.arange(len(labels)) + shift, bars, 0.4, color=COLOURS[source], label=source)
         axes.set_xticks(range(len(labels)), labels, rotation=45 if sum(map(len, labels)) > 20 else 0)
+
+
+def _draw_curves(axes: Axes, table: pd.DataFrame) -> None:
+    for source, curve in table.groupby("source"):
+        axes.step(curve.time, curve.survival, where="post", **_line(source))
+        axes.fill_between(
+            curve.time, curve.conf_low, curve.conf_high, step="post", color=COLOURS[source], alpha=0.15, lw=0
+        )
+    axes.set(ylabel="Event-free survival", ylim=(0, 1.02))
 
 
 def _line(source: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from sksurv.ensemble import RandomSurvivalForest
 from sksurv.metrics import concordance_index_censored, concordance_index_ipcw, integrated_brier_score
 from sksurv.util import Surv
 
+from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.fidelity import subsample
 from survdiff.evaluation.measures import Concern, Measure
@@ -113,7 +114,8 @@ def judge(
 def _patients(comparison: Comparison, values: np.ndarray) -> Patients:
     """Any cause is the event. With delayed entry the clock starts at entry, which becomes a covariate."""
     outcome, columns = comparison.outcome, []
-    for j in comparison.covariates + outcome.columns[2:]:
+    baseline = [j for j in comparison.covariates if j not in endpoint_columns(outcome)]
+    for j in baseline + outcome.columns[2:]:
         real, column = comparison.real[:, j], values[:, j]
         present = real[~np.isnan(real)]
         if comparison.codecs[j].kind == "label":

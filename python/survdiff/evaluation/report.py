@@ -11,7 +11,7 @@ import numpy as np
 
 from survdiff.evaluation.glossary import SECTIONS, VERDICTS
 from survdiff.evaluation.notes import NO_HOLDOUT
-from survdiff.evaluation.plots import NAMES, Gallery
+from survdiff.evaluation.plots import Gallery
 from survdiff.evaluation.verdicts import in_words
 from survdiff.version import VERSION
 
@@ -45,7 +45,9 @@ def render(evaluation: object, gallery: Gallery) -> str:
         ],
         competing=len(comparison.outcome.causes) > 1,
         images={
-            name: _image(gallery, name) for name in NAMES if name != "hazard_ratios" or len(gallery.ratios)
+            name: _image(gallery, name)
+            for name in gallery.names
+            if name != "hazard_ratios" or len(gallery.ratios)
         },
         version=VERSION,
     )

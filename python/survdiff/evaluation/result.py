@@ -48,6 +48,9 @@ class Evaluation:
     rules : pandas.DataFrame
         Each rule of the real rows, the rows of each table that break it, and a verdict: broken, unusual or
         kept.
+    endpoints : pandas.DataFrame
+        For each further endpoint, and for survival after an earlier event: patients, events, `km_gap` and
+        `hr_error`. `endpoint_ratios` and `endpoint_curves` hold their Cox estimates and their curves.
     """
 
     measures: dict[str, Measure]
@@ -62,6 +65,9 @@ class Evaluation:
     revealed: pd.DataFrame
     statements: list[Statement]
     rules: pd.DataFrame
+    endpoints: pd.DataFrame
+    endpoint_ratios: pd.DataFrame
+    endpoint_curves: pd.DataFrame
     date: datetime.date = field(default_factory=datetime.date.today)
 
     @property
@@ -82,7 +88,10 @@ class Evaluation:
         return [f"{finding.topic.capitalize()}: {finding.sentence}" for finding in self.findings]
 
     def plot(self, name: str = "survival") -> "Figure":
-        """One of survival, hazard_ratios, times, margins, correlations, embedding and distances."""
+        """One of survival, hazard_ratios, times, margins, correlations, embedding and distances.
+
+        With further endpoints there is also endpoints.
+        """
         return self._gallery.draw(name)
 
     def html(self) -> str:
@@ -108,13 +117,15 @@ class Evaluation:
             f"{m.value:9.3g} {m.fresh_sample:9.3g}  {MEANINGS[name]} [{name}]"
             for name, m in self.measures.items()
         ]
+        if len(self.endpoints):
+            lines += ["", self.endpoints.round(3).to_string()]
         return "\n".join([*lines, "", "Notes:", *map(_bullet, self.notes)])
 
     @cached_property
     def _gallery(self) -> "Gallery":
         from survdiff.evaluation.plots import Gallery
 
-        return Gallery(self.comparison, self.hazard_ratios, self.seed)
+        return Gallery(self.comparison, self.hazard_ratios, self.seed, self.endpoint_curves)
 
 
 def _bullet(sentence: str) -> str:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from survdiff.calibration.account import Account
 from survdiff.calibration.tilt import Tilt
+from survdiff.cohort.endpoints import endpoints_of
 from survdiff.privacy.accounting import Guarantee
 from survdiff.sampling.source import PatientSource
 
@@ -26,6 +27,8 @@ class Fitted:
         source, guarantee = self.source, self.guarantee
         schema, outcome, codecs = source.schema, source.schema.outcome, source.schema.frame.codecs
         roles = {outcome.time: "time", outcome.event: "event", outcome.entry: "entry"}
+        for endpoint in endpoints_of(outcome):
+            roles |= {endpoint.time: "endpoint time", endpoint.event: "endpoint event"}
         learnt = {
             codec.name: {
                 "role": roles.get(j, "covariate"),
@@ -44,6 +47,15 @@ class Fitted:
             "entry": None if outcome.entry is None else codecs[outcome.entry].name,
             "censored": [status.show(code) for code in outcome.censored],
             "causes": [status.show(code) for codes in outcome.causes for code in codes],
+            "endpoints": [
+                {
+                    "time": codecs[each.time].name,
+                    "event": codecs[each.event].name,
+                    "censored": [codecs[each.event].show(code) for code in each.censored],
+                    "causes": [codecs[each.event].show(code) for codes in each.causes for code in codes],
+                }
+                for each in endpoints_of(outcome)
+            ],
             "steps": source.settings.steps,
             "parameters": source.parameters,
             "device": str(source.device),

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survdiff.calibration.solving import Sample, calibrate, reference_size
+from survdiff.calibration.solving import ENDPOINT_REDRAWS, Sample, calibrate, reference_size
+from survdiff.cohort.endpoints import endpoint_columns, hint_at_endpoints, read_endpoints
 from survdiff.cohort.exposure import warn_of_exposure
 from survdiff.cohort.formulas import Preserve, read_models
 from survdiff.cohort.reading import read_cohort
@@ -13,6 +14,7 @@ from survdiff.cohort.roles import Roles
 from survdiff.encoding.channels import layout_of
 from survdiff.encoding.learning import learn_schema
 from survdiff.encoding.rarity import withhold_rare_levels
+from survdiff.fitting.endpoints import check_statuses_kept, with_endpoint_orders
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.generator import train_generator
 from survdiff.fitting.run import Run
@@ -29,15 +31,20 @@ from survdiff.sampling.source import PatientSource
 
 def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -> Fitted:
     frame, outcome, values = read_cohort(data, roles)
-    models = read_models(preserve, frame.codecs, outcome.columns, implied=roles.implied_terms)
+    outcome = read_endpoints(frame.codecs, outcome, values, roles)
+    hint_at_endpoints(frame.codecs, outcome, values)
+    outcomes = outcome.columns + endpoint_columns(outcome)
+    models = read_models(preserve, frame.codecs, outcomes, implied=roles.implied_terms)
     ordering = build_ordering(frame.codecs, outcome, roles)
     ordering.check(values, frame.codecs)
     run = replace(run, stream=salted(run.stream, values))
     with fixed_threads(1):
         learnable = withhold_rare_levels(frame, outcome, values, run.stream)
+        check_statuses_kept(outcome, frame.codecs, learnable.frame.codecs)
         rules = (
             find_rules(learnable.frame.codecs, outcome, values, ordering.pairs) if roles.rules else Rules()
         )
+        rules = with_endpoint_orders(rules, outcome, values, ordering.pairs)
         schema = learn_schema(learnable, outcome, ordering.with_rules(rules, outcome), rules, run.stream)
     warn_of_exposure(values, layout_of(schema).channels)
     settings, tilt = run.settings_for(layout_of(schema), len(values)), None
@@ -45,7 +52,7 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
     with own_torch_state(settings.threads):
         source, history = train_generator(schema, values, settings, run)
         if run.calibrated:
-            told = {*outcome.columns, *rules.following_from([outcome.time, outcome.event])}
+            told = {*outcomes, *rules.following_from([j for j in outcomes if j != outcome.entry])}
             screened = [j for j in range(values.shape[1]) if run.findings and j not in told]
             left_out = {*(rule.target for rule in rules.derivations), *later_columns(schema, values)}
             models = [model.without(left_out) if model.implied and roles.rules else model for model in models]
@@ -60,4 +67,5 @@ def _beside_reference(real: np.ndarray, source: PatientSource, run: Run) -> Samp
             return draw_rows(source, given, run.stream, report, evenly=not exact)
 
     reference, earlier = draw({}), [] if source.hazards is None else source.hazards.earlier
-    return Sample(real, reference, lambda: draw({j: reference[:, j] for j in earlier}))
+    redraws = ENDPOINT_REDRAWS if endpoint_columns(source.schema.outcome) else 0
+    return Sample(real, reference, lambda: draw({j: reference[:, j] for j in earlier}), redraws)

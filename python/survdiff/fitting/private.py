@@ -4,17 +4,19 @@ import numpy as np
 import pandas as pd
 import torch
 
+from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.cohort.formulas import Preserve, read_models
 from survdiff.cohort.roles import Roles
 from survdiff.diffusion.noise import Noise
 from survdiff.encoding.channels import cohort_tensors, layout_of
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
+from survdiff.fitting.endpoints import declared_with_endpoints, warn_of_later_endpoints
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.run import Run, new_networks
 from survdiff.privacy import accounting, matching
 from survdiff.privacy.declaration import Privacy
-from survdiff.privacy.declared import declared_schema, read_declared
+from survdiff.privacy.declared import read_declared
 from survdiff.privacy.margins import histogram_count, learn_margins
 from survdiff.privacy.training import TimeGrid, train_privately
 from survdiff.runtime.devices import own_torch_state, torch_generator
@@ -23,8 +25,9 @@ from survdiff.sampling.source import PatientSource
 
 
 def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: Preserve, run: Run) -> Fitted:
-    declared, patients = declared_schema(data, roles, privacy.domains), int(privacy.n)
-    read_models(preserve, declared.frame.codecs, declared.outcome.columns)  # a mistake there is still one
+    declared, patients = declared_with_endpoints(data, roles, privacy.domains), int(privacy.n)
+    outcomes = declared.outcome.columns + endpoint_columns(declared.outcome)
+    read_models(preserve, declared.frame.codecs, outcomes)  # a mistake there is still one
     layout = layout_of(declared)
     settings = run.settings_for(layout, patients, private=True)
     guarantee = accounting.plan(
@@ -38,6 +41,7 @@ def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: 
 
     values = read_declared(data, roles, declared)
     _warn_of_surprises(declared, values, patients)
+    warn_of_later_endpoints(declared, values)
     margins = learn_margins(declared, values, guarantee.histogram_noise)
     shares = torch.tensor(margins.shares, dtype=torch.float32, device=run.device)
     grid = TimeGrid(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from survdiff.cohort.endpoints import apparent_endpoints
+from survdiff.cohort.endpoints import apparent_endpoints, endpoint_columns
 from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
 from survdiff.limits import SMALLEST_GROUP
@@ -14,7 +14,7 @@ def later_columns(schema: Schema, values: np.ndarray) -> list[int]:
     outcome, cause = schema.outcome, schema.outcome.cause_of(values)
     own = {schema.state_channel[outcome.time], schema.state_channel[outcome.event]} - {None}
     linked = {fact.channel for pair in schema.exclusions if own & {f.channel for f in pair} for fact in pair}
-    later = {outcome.time, outcome.event}
+    later = {outcome.time, outcome.event, *endpoint_columns(outcome)}
     sources = {rule.target: rule.columns[:-1] for rule in schema.rules.derivations}
     flags = {flag for _, flag in apparent_endpoints(schema.frame.codecs, outcome, values)}
     for j in schema.ordering.sequence:

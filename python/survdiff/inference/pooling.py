@@ -11,6 +11,11 @@ from scipy.special import ndtr, ndtri
 from survdiff.errors import DataError, warn
 from survdiff.wording import listing
 
+WANTED = (
+    "pool takes a list with one item for each synthetic copy: a fitted lifelines regression model, or a data "
+    "frame of estimate and std_error."
+)
+
 
 def pool(
     fits: Iterable[Any], n_real: int, n_synthetic: int | None = None, conf_level: float = 0.95
@@ -22,8 +27,9 @@ def pool(
 
     Parameters
     ----------
-    fits : lifelines regression fits
-        One for each copy. All copies come from one SurvDiff model.
+    fits : lifelines regression fits, or data frames
+        One for each copy. All copies come from one SurvDiff model. A data frame has the columns `estimate`
+        and `std_error`, and names its terms in its index or in a column `term`.
     n_real : int
         n, the patients in the real cohort.
     n_synthetic : int, optional
@@ -51,14 +57,17 @@ def pool(
             raise ValueError(f"{name} must be a number of patients, not {count!r}.")
     if not 0 < conf_level < 1:
         raise ValueError(f"conf_level must lie between 0 and 1, as in 0.95, not {conf_level!r}.")
-    fits = list(fits) if isinstance(fits, Iterable) else [fits]
+    fits = list(fits) if isinstance(fits, Iterable) and not isinstance(fits, pd.DataFrame) else [fits]
     estimates, errors = _coefficients(fits)
-    if (largest := max(len(getattr(fit, "durations", ())) for fit in fits)) > rows:
+    models = [fit for fit in fits if not isinstance(fit, pd.DataFrame)]
+    if (largest := max((len(getattr(fit, "durations", ())) for fit in models), default=0)) > rows:
         warn(
             f"A model was fitted to {largest} rows, but each copy is taken to have {rows}, so the intervals "
             "are too narrow. Give the rows of one copy as n_synthetic."
         )
-    if estimates.T.duplicated().any():
+    # A plain estimate, such as a share, can recur by chance.
+    repeats = estimates.T.duplicated().sum()
+    if repeats and (models or repeats == len(fits) - 1):
         warn("Some fits are identical, so the intervals are too narrow. Draw each copy with its own seed.")
 
     estimate = estimates.mean(axis=1)
@@ -73,17 +82,16 @@ def pool(
 
 def _coefficients(fits: list[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Estimates and standard errors, with a row for each term and a column for each copy."""
-    if not fits or not all(hasattr(fit, "params_") and hasattr(fit, "standard_errors_") for fit in fits):
-        raise TypeError(
-            "pool takes a list of fitted lifelines regression models, one for each synthetic copy."
-        )
+    if not fits:
+        raise TypeError(WANTED)
+    tables = [_table(fit, position) for position, fit in enumerate(fits, start=1)]
     if len({id(fit) for fit in fits}) < len(fits):
         raise ValueError(
             "One fitter appears several times, so only its last fit is left. Make a new one for each copy."
         )
-    estimates = pd.concat([fit.params_ for fit in fits], axis=1, sort=False)
-    errors = pd.concat([fit.standard_errors_ for fit in fits], axis=1, sort=False).reindex(estimates.index)
-    uneven = [term for term in estimates.index if not all(term in fit.params_.index for fit in fits)]
+    estimates = pd.concat([table.estimate for table in tables], axis=1, sort=False)
+    errors = pd.concat([table.std_error for table in tables], axis=1, sort=False).reindex(estimates.index)
+    uneven = [term for term in estimates.index if not all(term in table.index for table in tables)]
     if uneven:
         raise DataError(
             f"Term {listing(uneven)} has no estimate in some copies, perhaps because a rare level is absent "
@@ -96,3 +104,24 @@ def _coefficients(fits: list[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
             "pooled value is missing. Merge rare levels, drop collinear terms, or draw larger copies."
         )
     return estimates.mask(inestimable, axis=0), errors.mask(inestimable, axis=0)
+
+
+def _table(fit: Any, position: int) -> pd.DataFrame:
+    if not isinstance(fit, pd.DataFrame):
+        if not (hasattr(fit, "params_") and hasattr(fit, "standard_errors_")):
+            raise TypeError(WANTED)
+        return pd.DataFrame({"estimate": fit.params_, "std_error": fit.standard_errors_}, fit.params_.index)
+    if not {"estimate", "std_error"} <= set(fit.columns):
+        raise TypeError(f"{WANTED} Data frame {position} has the columns {listing(fit.columns)}.")
+    table = (fit.set_index("term") if "term" in fit.columns else fit)[["estimate", "std_error"]]
+    if table.index.has_duplicates:
+        raise DataError(
+            f"Term {listing(table.index[table.index.duplicated()].unique())} is in data frame {position} "
+            "more than once. Give each copy a data frame of its own, with one row for each term."
+        )
+    if not all(map(pd.api.types.is_numeric_dtype, table.dtypes)) or (table.std_error < 0).any():
+        raise DataError(
+            f"Columns 'estimate' and 'std_error' of data frame {position} must hold numbers, and no negative "
+            "standard error. Correct them."
+        )
+    return table.astype(float)

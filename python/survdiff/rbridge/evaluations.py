@@ -55,6 +55,12 @@ def evaluate(
         "rules": evaluation.rules,
         "curves": survival_curves(evaluation.comparison),
     }
+    if len(evaluation.endpoints):
+        tables["endpoints"] = evaluation.endpoints.reset_index()
+    if len(evaluation.endpoint_ratios):
+        tables["endpoint_ratios"] = evaluation.endpoint_ratios.reset_index()
+    if len(evaluation.endpoint_curves):
+        tables["endpoint_curves"] = evaluation.endpoint_curves.reset_index(drop=True)
     return {
         "tables": {name: frame_to_r(table) for name, table in tables.items()},
         "sentences": json.dumps(

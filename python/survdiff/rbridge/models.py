@@ -33,7 +33,7 @@ def sample(payload: bytes, request_json: str, given: Table | None, progress: Pro
     template = model.sample(0)
     censor_at = request["censor_at"]
     if censor_at is not None and r_type(template[model.describe()["time"]]) == "duration":
-        censor_at = pd.Timedelta(seconds=censor_at)
+        censor_at = pd.to_timedelta(censor_at, "s")
     rows = model.sample(
         int(request["n"]),
         seed=int(request["seed"]),

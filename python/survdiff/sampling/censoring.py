@@ -1,59 +1,89 @@
 """Administrative censoring of generated rows (section 4.4)."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set, Sized
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
 
-from survdiff.columns.precision import Precision
+from survdiff.cohort.endpoints import endpoint_columns, endpoints_of
+from survdiff.cohort.outcome import Outcome
 from survdiff.encoding.column import AT_CEILING, MISSING
 from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
+from survdiff.rules.derivations import Formula
 from survdiff.rules.exclusions import excluded
 from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import breaks_any, carry_changes
 from survdiff.wording import literal
 
+Horizon = float | np.ndarray  # one time, or one for each row
+WHOLE_DECIMALS = 9  # so that a time just short of a whole number by rounding error counts as that number
 
-def read_horizon(given: Given, censor_at: Any) -> float:
-    """`censor_at` in the matrix's units, rounded down where the time column holds integers."""
-    time = given.schema.outcome.time
-    codec = given.schema.frame.codecs[time]
-    horizon = float(codec.encode_values([censor_at])[0])
-    horizon = Precision(0).floor(horizon) if codec.whole and np.isfinite(horizon) else horizon
-    if not horizon > 0:
+
+def rows_for(censor_at: Any, otherwise: int) -> int:
+    return len(censor_at) if isinstance(censor_at, Sized) and is_list_like(censor_at) else otherwise
+
+
+def read_horizon(given: Given, censor_at: Any) -> Horizon:
+    """`censor_at` in the matrix's units, rounded down where a time column holds integers."""
+    schema, many = given.schema, is_list_like(censor_at)
+    times, codecs = [each.time for each in _outcomes(schema)], schema.frame.codecs
+    if many and (isinstance(censor_at, Set | Mapping) or np.shape(censor_at) != (given.rows,)):
         raise DataError(
-            f"censor_at must be a positive time in the units of {codec.name!r}, not {literal(censor_at)}."
+            f"censor_at must be one time, or one for each of the {given.rows} rows, in their order."
         )
-    if late := np.count_nonzero((given.exact | given.matched).get(time, np.empty(0)) > horizon):
+    asked = pd.Series(censor_at if many else [censor_at])
+    horizon = np.array(
+        codecs[times[0]].encode(asked) if many else codecs[times[0]].encode_values([censor_at])
+    )
+    if any(codecs[j].whole for j in times):
+        horizon = np.floor(horizon.round(WHOLE_DECIMALS))
+    if not (horizon > 0).all():
         raise DataError(
-            f"Column {codec.name!r} is given as later than censor_at in {late} rows. Drop one of the two."
+            f"censor_at must be a positive time in the units of {codecs[times[0]].name!r}, not "
+            f"{literal(asked.iloc[np.argmin(horizon > 0)])}."
         )
-    return horizon
+    for j in set(times) & given.columns:
+        if late := np.count_nonzero((given.exact | given.matched)[j] > horizon):
+            raise DataError(
+                f"Column {codecs[j].name!r} is given as later than censor_at in {late} rows. Drop one of "
+                "the two."
+            )
+    return horizon if many else float(horizon[0])
 
 
 def censored(
-    schema: Schema, drawn: np.ndarray, horizon: float, fixed: Set[int]
+    schema: Schema, drawn: np.ndarray, horizon: Horizon, fixed: Set[int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows with their follow-up ended at the horizon, and whether each is then possible."""
+    """The rows with all their follow-up ended at the horizon, and whether each is then possible."""
     outcome, values, rules = schema.outcome, drawn.copy("F"), schema.rules
-    late = values[:, outcome.time] > horizon
-    values[late, outcome.time] = horizon
-    _overwrite(schema, values, late, outcome.event, outcome.censored[0])
+    horizon, further = np.broadcast_to(horizon, len(drawn)), endpoint_columns(outcome)
+    times, fixed = [each.time for each in _outcomes(schema)], {*fixed, *further}
+    for each in _outcomes(schema):
+        cut = drawn[:, each.time] > horizon
+        values[cut, each.time] = horizon[cut]
+        _overwrite(schema, values, cut, each.event, each.censored[0])
     for j, last in _last_values(schema, horizon).items():
-        _overwrite(schema, values, values[:, j] > horizon, j, last)
+        after = values[:, j] > horizon
+        if last is None:
+            _overwrite(schema, values, after, j, np.nan)
+        else:
+            values[after, j] = last[after]
+    _move_ends(schema, drawn, values, fixed)
     carry_changes(schema, drawn, values, fixed)
     # What happened after an end date that has now moved, has not happened.
-    ends = rules.following_from([outcome.time])
+    ends, late = rules.following_from(times), (drawn[:, times] > horizon[:, None]).any(axis=1)
     for j, end in schema.ordering.pairs:
-        if end in ends and j not in ends and j not in outcome.columns:
+        if end in ends and j not in {*ends, *outcome.columns, *further}:
             after = late & (values[:, j] > values[:, end])
             values[after, j] = np.nan if _ends_as_missing(schema, j) else values[after, end]
     # A censored patient's value stands in for one that only patients with an event have.
     combinations = [
         rule
         for rule in rules.combinations
-        if rule.columns[0] == outcome.event and outcome.time not in rule.columns
+        if rule.columns[0] == outcome.event and {outcome.time, *further}.isdisjoint(rule.columns)
     ]
     donors = np.flatnonzero(
         (drawn[:, outcome.event] == outcome.censored[0]) & ~breaks_any(combinations, drawn)
@@ -64,30 +94,34 @@ def censored(
             values[rows, j] = drawn[np.resize(donors, len(rows)), j]
     carry_changes(schema, drawn, values, fixed)
 
-    possible = ~breaks_any([*rules.derivations, *combinations], values, drawn)
+    # A shorter study has courses that the cohort lacks, such as a relapse in a patient who is still alive.
+    binding = [rule for rule in rules.derivations if isinstance(rule, Formula) or rule.target not in further]
+    possible = ~breaks_any([*binding, *combinations], values, drawn)
     for pair in schema.ordering.pairs:
         possible &= ~schema.ordering.broken(values, pair) | schema.ordering.broken(drawn, pair)
     return values, possible
 
 
-def warn_of_censoring(schema: Schema, values: np.ndarray, horizon: float) -> None:
+def warn_of_censoring(schema: Schema, values: np.ndarray, horizon: Horizon) -> None:
     """Of a horizon that nobody reaches, and of columns that may still tell of what happened after it."""
     outcome, codecs = schema.outcome, schema.frame.codecs
-    time = schema.columns[outcome.time]
-    longest = max([time.tie_range[1], *time.levels, values[:, outcome.time].max(initial=0)])
-    if horizon > longest + time.precision.step and np.isfinite(horizon):
-        show = codecs[outcome.time].show
+    longest, j = max((_longest(schema, values, each.time), each.time) for each in _outcomes(schema))
+    time, earliest = schema.columns[j], np.min(horizon, initial=np.inf)
+    if earliest > longest + time.precision.step and np.isfinite(earliest):
+        show = codecs[j].show
         warn(
-            f"censor_at is {show(horizon)}, but {codecs[outcome.time].name!r} ends at about "
-            f"{show(time.precision.floor(longest))}. Follow-up is never extended, so nobody is censored "
-            "by it. Check that censor_at is in that column's units."
+            f"censor_at is {'at least ' * np.ndim(horizon)}{show(earliest)}, but {codecs[j].name!r} ends at "
+            f"about {show(time.precision.floor(longest))}. Follow-up is never extended, so nobody is "
+            "censored by it. Check that censor_at is in that column's units."
         )
-    cut = values[(values[:, outcome.time] == horizon) & (values[:, outcome.event] == outcome.censored[0])]
-    for j, last in _last_values(schema, horizon).items():
-        if capped := np.count_nonzero(cut[:, j] == last):
+    rows = (values[:, outcome.time] == horizon) & (values[:, outcome.event] == outcome.censored[0])
+    cut = values[rows]
+    for j, last in _last_values(schema, np.broadcast_to(horizon, len(values))[rows]).items():
+        if last is not None and (capped := np.count_nonzero(cut[:, j] == last)):
             warn(
                 f"censor_at capped column {codecs[j].name!r} in {capped} rows. If another column says what "
-                "happened at that time, it was left as drawn: set it to censored in those rows."
+                "happened at that time, it was left as drawn: set it to censored in those rows, or name both "
+                "in endpoints when you fit."
             )
     ends = schema.rules.following_from([outcome.time])
     for j, allowed in _allowed_states(schema, outcome.event, outcome.censored[0]).items():
@@ -99,14 +133,37 @@ def warn_of_censoring(schema: Schema, values: np.ndarray, horizon: float) -> Non
             )
 
 
-def _last_values(schema: Schema, horizon: float) -> dict[int, float]:
-    """For each column that comes before the time, how it says that nothing has happened by the horizon."""
-    last = {}
+def _outcomes(schema: Schema) -> list[Outcome]:
+    return [schema.outcome, *endpoints_of(schema.outcome)]
+
+
+def _outcome_columns(schema: Schema) -> list[int]:
+    return schema.outcome.columns + endpoint_columns(schema.outcome)
+
+
+def _longest(schema: Schema, values: np.ndarray, j: int) -> float:
+    column = schema.columns[j]
+    return float(max([column.tie_range[1], *column.levels, np.fmax.reduce(values[:, j], initial=0)]))
+
+
+def _last_values(schema: Schema, horizon: np.ndarray) -> dict[int, np.ndarray | None]:
+    """For each column that comes before a time, its value if nothing has happened yet; None for a gap."""
+    last, times = {}, [each.time for each in _outcomes(schema)]
     for j, larger in schema.ordering.pairs:
-        if larger == schema.outcome.time and j != schema.outcome.entry:
-            capped = float(np.floor(horizon)) if schema.frame.codecs[j].whole else horizon
-            last[j] = np.nan if _ends_as_missing(schema, j) else capped
+        if larger in times and j not in _outcome_columns(schema):
+            capped = np.floor(horizon) if schema.frame.codecs[j].whole else horizon
+            last[j] = None if _ends_as_missing(schema, j) else capped
     return last
+
+
+def _move_ends(schema: Schema, drawn: np.ndarray, values: np.ndarray, fixed: Set[int]) -> None:
+    """Where an endpoint's time is worked out, as an end date less a start, the end gives way, in place."""
+    for rule in schema.rules.derivations:
+        if isinstance(rule, Formula) and rule.target in endpoint_columns(schema.outcome):
+            rising = [j for j, weight in zip(rule.sources, rule.weights, strict=True) if weight > 0]
+            for j in [j for j in rising if j not in fixed and j not in schema.outcome.columns][:1]:
+                moved = rule.broken(values) & ~rule.broken(drawn)
+                schema.overwrite(values, j, np.where(moved, rule.solve(values, j), np.nan))
 
 
 def _ends_as_missing(schema: Schema, j: int) -> bool:
@@ -134,7 +191,7 @@ def _allowed_states(schema: Schema, j: int, value: float) -> dict[int, list[int]
     allowed = {}
     for other, own in enumerate(schema.state_channel):
         rules = [pair for pair in schema.exclusions if {fact.channel for fact in pair} == {own, channel}]
-        if own is None or other in (j, *schema.outcome.columns) or not (rules or own == channel):
+        if own is None or other in (j, *_outcome_columns(schema)) or not (rules or own == channel):
             continue
         states = np.full((schema.columns[other].states, max(own, channel) + 1), state)
         states[:, own] = np.arange(len(states))

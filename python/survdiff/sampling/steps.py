@@ -7,7 +7,7 @@ import numpy as np
 
 from survdiff.rules.exclusions import excluded
 from survdiff.sampling.candidates import Candidates, Step
-from survdiff.sampling.censoring import censored
+from survdiff.sampling.censoring import Horizon, censored
 from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import binding, breaks_any, carry_changes, with_lapses, work_backwards
 from survdiff.sampling.plan import SamplingPlan
@@ -20,7 +20,7 @@ def steps_for(
     plan: SamplingPlan,
     stream: np.random.Generator,
     acceptance: Acceptance | None = None,
-    horizon: float | None = None,
+    horizon: Horizon | None = None,
 ) -> list[Step]:
     """Censoring comes last, so that calibration judges the follow-up on which it was solved."""
     steps = [match_given(given, plan), obey_rules(given, plan), let_rules_lapse(given, stream)]
@@ -75,9 +75,10 @@ def accept_by_chance(acceptance: Acceptance, stream: np.random.Generator) -> Ste
     return step
 
 
-def censor_at(given: Given, horizon: float) -> Step:
+def censor_at(given: Given, horizon: Horizon) -> Step:
     def step(candidates: Candidates) -> Candidates:
-        values, possible = censored(given.schema, candidates.values, horizon, given.columns)
+        own = np.broadcast_to(horizon, given.rows)[candidates.rows]
+        values, possible = censored(given.schema, candidates.values, own, given.columns)
         return replace(candidates, values=values).keeping(possible & given.is_kept(values, candidates.rows))
 
     return step

@@ -1,12 +1,13 @@
 """Format 2: the outcome, to which records of tables, rules and calibration all refer."""
 
+from survdiff.cohort.endpoints import WithEndpoints
 from survdiff.cohort.outcome import Outcome
 from survdiff.limits import MOST_COLUMNS
-from survdiff.storage.fields import NUMBER, Many, Maybe, Record, whole
+from survdiff.storage.fields import NUMBER, Either, Many, Maybe, Record, whole
 
 POSITION = whole(0, MOST_COLUMNS)
 NUMBERS = Many(NUMBER)
-OUTCOME = Record(
+ONE_OUTCOME = Record(
     "outcome",
     Outcome,
     time=POSITION,
@@ -14,4 +15,8 @@ OUTCOME = Record(
     entry=Maybe(POSITION),
     censored=NUMBERS,
     causes=Many(NUMBERS),
+)
+OUTCOME = Either(
+    ONE_OUTCOME,
+    Record("outcome_with_endpoints", WithEndpoints, **ONE_OUTCOME.fields, endpoints=Many(ONE_OUTCOME)),
 )

@@ -1,10 +1,12 @@
 """Format 2: the records of calibration."""
 
 from survdiff.calibration.account import Account, ModelAccount
+from survdiff.calibration.endpoint_features import Courses, Viewed
 from survdiff.calibration.moments import Moment, Moments
 from survdiff.calibration.residuals import Baseline, ScoreResiduals
 from survdiff.calibration.tilt import Tilt
 from survdiff.cohort.outcome import MOST_CAUSES
+from survdiff.cohort.views import View
 from survdiff.findings.analyses import WIDTHS, Analysis
 from survdiff.findings.influence import CorrelationInfluence, CoxInfluence
 from survdiff.findings.variables import Variable
@@ -114,6 +116,9 @@ COX_INFLUENCE = Record(
 CORRELATION_INFLUENCE = Record(
     "correlation_influence", CorrelationInfluence, variables=VARIABLES, analyses=ANALYSES, summaries=MATRIX
 )
+VIEW = Record("view", View, outcome=OUTCOME, after=Maybe(OUTCOME), with_ties=FLAG)
+VIEWED = Record("viewed", Viewed, view=VIEW, features=Either(SCORE_RESIDUALS, MOMENTS))
+COURSES = Record("courses", Courses, first=OUTCOME, second=OUTCOME, courses=Many(whole(0, 7)))
 NAMES = Many(TEXT)
 MODEL_ACCOUNT = Record(
     "model_account", ModelAccount, name=TEXT, patients=Maybe(COUNT), preserved=NAMES, not_preserved=NAMES
@@ -129,7 +134,7 @@ ACCOUNT = Record(
 TILT = Record(
     "tilt",
     Tilt,
-    features=Many(Either(SCORE_RESIDUALS, MOMENTS, COX_INFLUENCE, CORRELATION_INFLUENCE)),
+    features=Many(Either(SCORE_RESIDUALS, MOMENTS, COX_INFLUENCE, CORRELATION_INFLUENCE, VIEWED, COURSES)),
     intercept=NUMBER,
     slopes=NUMBERS,
     lowest_chance=SHARE,

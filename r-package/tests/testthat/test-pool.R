@@ -51,6 +51,37 @@ test_that("print() and tidy() show the pooled values", {
   expect_equal(tidy(pooled, conf.level = 0.8)$conf.high, survdiff_pool(cox_fits, 137, 68, 0.8)$conf_high)
 })
 
+test_that("plain estimates are matched by term", {
+  first <- data.frame(term = c("rate", "mean"), estimate = c(0.2, 10), std_error = c(0.1, 1))
+  second <- data.frame(estimate = c(16, 0.5), std.error = c(5, 0.1), row.names = c("mean", "rate"))
+  expect_no_warning(pooled <- survdiff_pool(list(first, second, first), n_real = 300, n_synthetic = 200))
+  expect_equal(coef(pooled), c(rate = 0.3, mean = 12))
+  expect_equal(pooled$std_error, c(0.1, 3))
+  expect_refusal(survdiff_pool(list(rbind(first, first)), 300), '"rate" is in element 1')
+})
+
+test_that("curves give survival rates and restricted means, and are not extrapolated", {
+  # Without censoring, a rate is a share and a restricted mean is the mean of the capped times.
+  ended <- lapply(halves, transform, status = 1)
+  curves <- lapply(ended, function(half) survfit(Surv(time, status) ~ trt, half))
+  pooled <- survdiff_pool(curves, n_real = 138, n_synthetic = 69, times = 100, rmean = 200)
+  figures <- list(
+    "trt=2: survival at 100" = function(time) time > 100,
+    "trt=2: restricted mean to 200" = function(time) pmin(time, 200)
+  )
+  for (term in names(figures)) {
+    x <- lapply(ended, function(half) figures[[term]](half$time[half$trt == 2]))
+    variances <- vapply(x, function(each) mean((each - mean(each))^2) / length(each), 0)
+    expect_equal(pooled[term, "estimate"], mean(vapply(x, mean, 0)))
+    expect_equal(pooled[term, "std_error"], sqrt(mean(variances)))
+  }
+  open <- list(survfit(Surv(time, status) ~ 1, lung))
+  expect_warning(late <- survdiff_pool(open, 228, times = c(365, 2000)), "earlier times")
+  expect_equal(is.na(coef(late)), c("survival at 365" = FALSE, "survival at 2000" = TRUE))
+  expect_error(survdiff_pool(curves, 138), "given times")
+  expect_error(survdiff_pool(cox_fits, 138, times = 100), "survfit")
+})
+
 test_that("bad arguments are refused", {
   expect_error(survdiff_pool(cox_fits[[1]], 137), "list of fitted models")
   expect_error(survdiff_pool(halves, 137), "no named coefficients")

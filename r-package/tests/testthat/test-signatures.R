@@ -3,17 +3,17 @@ public <- alist(
   survdiff_fit(
     formula, data, ...,
     ids = NULL, order = NULL, preserve = NULL, privacy = NULL, seed = NULL, control = survdiff_control(),
-    rules = TRUE
+    rules = TRUE, endpoints = NULL
   ),
   survdiff_control(
     preset = "default", epochs = NULL, device = "auto", calibrate = TRUE, progress = NULL, ...,
     findings = TRUE
   ),
   survdiff_privacy(epsilon, delta, n, bounds, levels, digits = NULL),
-  survdiff_pool(fits, n_real, n_synthetic = NULL, conf_level = 0.95),
+  survdiff_pool(fits, n_real, n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL),
   survdiff_evaluate(
     formula, real, synthetic, holdout = NULL, ...,
-    ids = NULL, terms = NULL, models = "cox", seed = 0, model = NULL, keys = NULL
+    ids = NULL, terms = NULL, models = "cox", seed = 0, model = NULL, keys = NULL, endpoints = NULL
   ),
   survdiff_report(x, file = tempfile("survdiff-", fileext = ".html"), open = rlang::is_interactive()),
   survdiff_save(object, file),
@@ -21,7 +21,7 @@ public <- alist(
   survdiff_sitrep(),
   simulate.survdiff_model(object, nsim = 1, seed = NULL, ..., n = NULL, newdata = NULL, censor_at = NULL),
   with.survdiff_copies(data, expr, ...),
-  plot.survdiff_evaluation(x, which = c("survival", "hazard_ratios"), ...),
+  plot.survdiff_evaluation(x, which = c("survival", "hazard_ratios", "endpoints"), ...),
   tidy.survdiff_pool(x, exponentiate = FALSE, conf.level = NULL, ...)
 )
 names(public) <- vapply(public, rlang::call_name, "")
