@@ -16,6 +16,7 @@ STUDIES = {
     "ablations": ("ablations", "whether the survival loss helps the default"),
     "truth": ("truth", "interactions, U shapes, crossing hazards and dependent censoring"),
     "coverage": ("coverage", "bias, coverage and type-1 error of Cox intervals"),
+    "trials": ("trials", "level, estimates, power and speed of simulated trials; needs R with rpact"),
     "privacy": ("privacy", "quality and time at ε = 1, 3 and 8"),
     "audit": ("audit", "a lower bound on ε from planted outliers, with and without the noise"),
     "leaks": ("leaks", "planted leaks that evaluate catches, and its false warnings"),

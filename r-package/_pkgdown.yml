@@ -24,6 +24,8 @@ reference:
       - survdiff_save
   - title: Analyse several copies
     contents: [with.survdiff_copies, survdiff_pool]
+  - title: Plan a trial
+    contents: [survdiff_trial, survdiff_power]
   - title: Judge a synthetic cohort
     contents: [survdiff_evaluate, plot.survdiff_evaluation, survdiff_report]
   - title: Installation

@@ -13,6 +13,11 @@ SIGNATURES = {
     "SurvDiff.fit": "(self, data, time, event, *, censored=None, entry=None, ids=(), order=(), "
     "preserve=None, rules=True, endpoints=())",
     "SurvDiff.sample": "(self, n=None, *, seed=None, given=None, censor_at=None)",
+    "SurvDiff.trial": "(self, n, *, arm, hazard_ratio=None, allocation=None, accrual=0, follow_up=None, "
+    "events=None, dropout=None, eligible=None, seed=None)",
+    "SurvDiff.power": "(self, n, *, arm, trials=1000, alpha=0.05, test='logrank', hazard_ratio=None, "
+    "allocation=None, accrual=0, follow_up=None, events=None, dropout=None, eligible=None, adjust=None, "
+    "tau=None, seed=None)",
     "SurvDiff.describe": "(self)",
     "SurvDiff.save": "(self, path)",
     "SurvDiff.to_bytes": "(self)",

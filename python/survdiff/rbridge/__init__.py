@@ -9,7 +9,7 @@ import torch
 
 from survdiff.cohort.checks import check_size
 from survdiff.errors import DataWarning
-from survdiff.rbridge import evaluations, faults, models, statuses
+from survdiff.rbridge import evaluations, faults, models, statuses, trials
 from survdiff.rbridge.notices import notice
 from survdiff.runtime.devices import choose_device
 from survdiff.wording import speaking_r
@@ -24,6 +24,8 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "list_faults": faults.listed,
     "fit": models.fit,
     "sample": models.sample,
+    "trial": trials.trial,
+    "power": trials.power,
     "save": models.save,
     "load": models.open_file,
     "evaluate": evaluations.evaluate,

@@ -19,6 +19,16 @@ public <- alist(
   survdiff_save(object, file),
   survdiff_load(file, device = "auto"),
   survdiff_sitrep(),
+  survdiff_trial(
+    fit, n, arm, ...,
+    hazard_ratio = NULL, allocation = NULL, accrual = 0, follow_up = NULL, events = NULL, dropout = NULL,
+    eligible = NULL, seed = NULL, nsim = 1
+  ),
+  survdiff_power(
+    fit, n, arm, ...,
+    trials = 1000, alpha = 0.05, test = "logrank", hazard_ratio = NULL, allocation = NULL, accrual = 0,
+    follow_up = NULL, events = NULL, dropout = NULL, eligible = NULL, adjust = NULL, tau = NULL, seed = NULL
+  ),
   simulate.survdiff_model(object, nsim = 1, seed = NULL, ..., n = NULL, newdata = NULL, censor_at = NULL),
   with.survdiff_copies(data, expr, ...),
   plot.survdiff_evaluation(x, which = c("survival", "hazard_ratios", "endpoints"), ...),

@@ -1,0 +1,67 @@
+"""Trials and power for R, whose own functions may judge eligibility and test each trial."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from survdiff.fitting.fitted import Fitted
+from survdiff.model import from_bytes
+from survdiff.rbridge.tables import Table, frame_to_r
+from survdiff.runtime.devices import own_torch_state
+from survdiff.runtime.progress import Progress, reporting
+from survdiff.runtime.streams import random_stream
+from survdiff.trials.protocol import Protocol, read_protocol
+from survdiff.trials.studies import estimate_power, run_trials
+
+Callback = Callable[[Table], Any] | None  # gives None after an error, which R keeps to signal itself
+
+
+def trial(payload: bytes, request_json: str, eligible: Callback) -> list[Table]:
+    request = json.loads(request_json)
+    fitted, protocol = _read(payload, request, eligible)
+    stream = random_stream(int(request["seed"]), "trial")
+    with own_torch_state(fitted.source.settings.threads):
+        return [
+            frame_to_r(each) for each in run_trials(fitted, protocol, request["n"], request["nsim"], stream)
+        ]
+
+
+def power(payload: bytes, request_json: str, eligible: Callback, test: Callback, progress: Progress) -> Table:
+    request = json.loads(request_json)
+    fitted, protocol = _read(payload, request, eligible)
+    stream, options = random_stream(int(request["seed"]), "power"), request["analysis"]
+    if test is not None:
+        options["test"] = lambda table: _ask(test, table)
+    with own_torch_state(fitted.source.settings.threads), reporting(progress, "Trials", "trial") as report:
+        return frame_to_r(estimate_power(fitted, protocol, request["n"], stream, report, **options))
+
+
+def _read(payload: bytes, request: dict[str, Any], eligible: Callback) -> tuple[Fitted, Protocol]:
+    fitted = from_bytes(payload, request["device"] if torch.cuda.is_available() else "cpu")._fitted
+    schema, design = fitted.source.schema, request["design"]
+    design["arm"] = {str(name): name for name in schema.frame.names}.get(design["arm"], design["arm"])
+    design |= {name: _with_times(design[name]) for name in ("hazard_ratio", "accrual")}
+    if eligible is not None:
+        design["eligible"] = lambda table: np.atleast_1d(_ask(eligible, table))
+    return fitted, read_protocol(schema, **design)
+
+
+def _ask(callback: Callable[[Table], Any], table: pd.DataFrame) -> Any:
+    answer = callback(frame_to_r(table))
+    if answer is None:
+        raise RuntimeError("The R function failed.")
+    return answer
+
+
+def _with_times(value: Any) -> Any:
+    """R's names are text, also where they are times."""
+    if isinstance(value, list):
+        return [_with_times(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    times = pd.to_numeric(list(value), errors="coerce")
+    return dict(zip(value if np.isnan(times).any() else times, map(_with_times, value.values()), strict=True))

@@ -1,0 +1,1 @@
+"""Randomised trials of generated patients, and the power of their tests."""

@@ -1,0 +1,76 @@
+"""Trials as tables with the cohort's columns."""
+
+import numpy as np
+import pandas as pd
+
+from survdiff.encoding.schema import Schema
+from survdiff.sampling.censoring import censored
+from survdiff.sampling.keeping import carry_changes
+from survdiff.trials.conduct import Trial
+from survdiff.trials.population import Population
+from survdiff.trials.protocol import ENROLLED, Protocol
+
+COHORT_ENROLLED = "enrolled_in_cohort"  # the new name of a cohort's own column `enrolled`
+
+
+def tables_of(population: Population, protocol: Protocol, trials: list[Trial]) -> list[pd.DataFrame]:
+    """Rows are drawn in full and then cut, so that an interim look agrees with the final one."""
+    schema, arms = population.recruiter.schema, protocol.arms
+    patients, arm = (np.concatenate([getattr(each, name) for each in trials]) for name in ("patients", "arm"))
+    values, tables = _uncut_rows(population, protocol, patients, arm), []
+    for trial, rows in zip(
+        trials, np.split(values, np.cumsum([len(t.arm) for t in trials])[:-1]), strict=True
+    ):
+        seen = trial.at_cut_off()
+        rows = rows[: len(seen.arm)]
+        rows, _ = censored(
+            schema, rows, _on_cohort_clock(schema, rows, seen.horizon), {*population.timing.baseline}
+        )
+        table = schema.frame.restore(rows).rename(columns={ENROLLED: COHORT_ENROLLED})
+        if arms.column is None:
+            table[arms.name] = seen.arm.astype(np.int64)
+        is_duration = schema.frame.codecs[schema.outcome.time].kind == "duration"
+        table[ENROLLED] = pd.to_timedelta(seen.enrolled, "s") if is_duration else seen.enrolled
+        tables.append(table)
+    return tables
+
+
+def _uncut_rows(
+    population: Population, protocol: Protocol, patients: np.ndarray, arm: np.ndarray
+) -> np.ndarray:
+    """Each patient's row, followed up to the event, or else for as long as the cohort was."""
+    recruiter, timing, schema = population.recruiter, population.timing, population.recruiter.schema
+    outcome, drawn = schema.outcome, np.empty((len(patients), len(schema.columns)), order="F")
+    for number, rows in enumerate(population.rows):
+        drawn[arm == number] = rows[patients[arm == number]]
+
+    event, values = population.event[arm, patients], drawn.copy("F")
+    leaving = population.censoring[arm, patients] if protocol.dropout is None else np.inf
+    time = np.minimum(np.minimum(event, leaving), population.end)
+    values[:, outcome.time] = _on_cohort_clock(schema, values, time)
+    as_drawn = (values[:, outcome.time] == drawn[:, outcome.time]) & (outcome.cause_of(drawn) == 0)
+    censored_code = np.where(as_drawn, drawn[:, outcome.event], outcome.censored[0])
+    values[:, outcome.event] = np.where(event <= time, population.code[arm, patients], censored_code)
+
+    changed = (values[:, outcome.columns] != drawn[:, outcome.columns]).any(1)
+    if timing.later and changed.any():
+        values[changed] = recruiter.with_later_redrawn(values[changed], timing.later)
+    if protocol.ratios is not None and timing.treatment:
+        # The arm comes last, so that nothing of the cohort's own effect reaches a further endpoint.
+        before = values.copy("F")
+        for number, level in enumerate(protocol.arms.levels[1:], start=1):
+            own = np.ix_(arm == number, timing.treatment)
+            if len(timing.treatment) > 1:
+                values[own] = recruiter.under(values[arm == number], timing, protocol.arms, level)[
+                    :, timing.treatment
+                ]
+            else:
+                values[own] = level
+        carry_changes(schema, before, values, {*timing.baseline, *timing.treatment, *outcome.columns})
+    return values
+
+
+def _on_cohort_clock(schema: Schema, values: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """With delayed entry, patients are randomised as they enter."""
+    entry = schema.outcome.entry_of(values)
+    return schema.columns[schema.outcome.time].precision.round(time if entry is None else entry + time)

@@ -1,0 +1,44 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from survdiff import SurvDiff
+
+
+@pytest.fixture(autouse=True)
+def small_populations(monkeypatch):
+    for name in ("patients.SCREENED_ROWS", "studies.SCREENED_ROWS", "studies.POPULATION_FOR_A_STATED_RATIO"):
+        monkeypatch.setattr(f"survdiff.trials.{name}", 2000)
+
+
+@pytest.fixture(scope="package")
+def confounded():
+    """The sicker are treated more often, so a drug that halves the hazard looks harmless."""
+    rng, size = np.random.default_rng(0), 1500
+    score = np.round(rng.normal(size=size), 2)
+    drug = rng.random(size) < 1 / (1 + np.exp(-1.5 * score))
+    start = rng.integers(1000, size=size)
+    death = np.ceil(rng.exponential(500 / np.exp(0.8 * score + np.log(0.5) * drug)))
+    time = np.minimum(death, 1800 - start).astype(int)
+    relapse = np.ceil(death * rng.uniform(0.2, 1.6, size)).astype(int)
+    started = pd.Timestamp("2015-01-01") + pd.to_timedelta(start, "D")
+    return pd.DataFrame(
+        {
+            "score": score,
+            "arm": pd.Categorical.from_codes(drug.astype(int), ["placebo", "drug"]),
+            "dose": np.where(drug, rng.choice([10, 20], size), 0),
+            "started": started,
+            "ended": started + pd.to_timedelta(time, "D"),
+            "cause": np.where(death == time, rng.choice(["cancer", "other"], size), "alive"),
+            "relapse_time": np.minimum(relapse, time),
+            "relapsed": (relapse < time).astype(int),
+            "time": time,
+            "status": (death == time).astype(int),
+        }
+    )
+
+
+@pytest.fixture(scope="package")
+def registry(confounded):
+    model, endpoints = SurvDiff(seed=1, findings=False), [("relapse_time", "relapsed")]
+    return model.fit(confounded, "time", "status", preserve="arm + score", endpoints=endpoints)
