@@ -20,7 +20,6 @@ def confounded():
     start = rng.integers(1000, size=size)
     death = np.ceil(rng.exponential(500 / np.exp(0.8 * score + np.log(0.5) * drug)))
     time = np.minimum(death, 1800 - start).astype(int)
-    relapse = np.ceil(death * rng.uniform(0.2, 1.6, size)).astype(int)
     started = pd.Timestamp("2015-01-01") + pd.to_timedelta(start, "D")
     return pd.DataFrame(
         {
@@ -30,8 +29,6 @@ def confounded():
             "started": started,
             "ended": started + pd.to_timedelta(time, "D"),
             "cause": np.where(death == time, rng.choice(["cancer", "other"], size), "alive"),
-            "relapse_time": np.minimum(relapse, time),
-            "relapsed": (relapse < time).astype(int),
             "time": time,
             "status": (death == time).astype(int),
         }
@@ -40,5 +37,4 @@ def confounded():
 
 @pytest.fixture(scope="package")
 def registry(confounded):
-    model, endpoints = SurvDiff(seed=1, findings=False), [("relapse_time", "relapsed")]
-    return model.fit(confounded, "time", "status", preserve="arm + score", endpoints=endpoints)
+    return SurvDiff(seed=1, findings=False).fit(confounded, "time", "status", preserve="arm + score")

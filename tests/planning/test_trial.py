@@ -56,8 +56,22 @@ def test_other_columns_agree_with_the_new_arm_and_outcome(registry):
     assert ((trial.dose > 0) == (trial.arm == "drug")).all()
     assert ((trial.cause == "alive") == (trial.status == 0)).all()
     assert ((trial.ended - trial.started).dt.days == trial.time).all()
-    assert (trial.relapse_time <= trial.time).all()
-    assert (trial.relapse_time == trial.time)[trial.relapsed == 0].all()
+
+
+@pytest.mark.filterwarnings("ignore:.*look like another endpoint. If they are")
+def test_a_further_endpoint_ends_with_the_trial_or_draws_a_warning(confounded):
+    cohort = confounded[["score", "time", "status"]].head(500)
+    relapse = np.ceil(cohort.time * np.random.default_rng(0).uniform(0.2, 1.6, 500)).astype(int)
+    cohort = cohort.assign(first=np.minimum(relapse, cohort.time), relapsed=1 * (relapse < cohort.time))
+    model = survdiff.SurvDiff(seed=1, calibrate=False)
+    design = {"arm": "new", "hazard_ratio": 0.5, "accrual": 200, "follow_up": 100, "seed": 1}
+
+    trial = model.fit(cohort, "first", "relapsed", endpoints=[("time", "status")]).trial(500, **design)
+    assert (trial.enrolled + trial.time).max() == pytest.approx(trial.enrolled.max() + 100, abs=1)
+    assert (trial["first"] <= trial.time).all()
+    assert (trial["first"] < trial.time).any()
+    with pytest.warns(DataWarning, match="may tell of events after the trial's end"):
+        model.fit(cohort, "time", "status").trial(500, **design)
 
 
 def test_the_trials_cut_off_replaces_the_cohorts(registry, confounded):

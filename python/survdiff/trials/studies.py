@@ -16,8 +16,8 @@ from survdiff.trials.analyses import Test, adjusted_cox, log_rank, restricted_me
 from survdiff.trials.conduct import Trial, check_events, conduct, warn_of_ends
 from survdiff.trials.patients import SCREENED_ROWS, Recruiter
 from survdiff.trials.population import Population, draw_population
-from survdiff.trials.protocol import ENROLLED, Clock, Protocol, read_count, read_number
-from survdiff.trials.tables import COHORT_ENROLLED, tables_of
+from survdiff.trials.protocol import Clock, Protocol, read_count, read_number
+from survdiff.trials.tables import tables_of, warn_of_columns
 from survdiff.wording import argument, listing, literal
 
 TESTS = ("logrank", "cox", "rmst")
@@ -37,8 +37,6 @@ def run_trials(
     n = read_count(n, "n")
     check_size(n * count, len(fitted.source.schema.columns))
     protocol.check_size(n)
-    if ENROLLED in fitted.source.schema.frame.names:
-        warn(f"The cohort's own column {ENROLLED!r} is named {COHORT_ENROLLED!r} in the trial.")
     rng = np.random.default_rng(stream.integers(2**63))
     population = draw_population(
         Recruiter(fitted, stream), protocol, n * count, max(n * count, SCREENED_ROWS)
@@ -47,6 +45,7 @@ def run_trials(
     trials = [conduct(population, protocol, rows, rng) for rows in np.arange(n * count).reshape(count, n)]
     outlasting, short = np.mean([(trial.outlasting / n, trial.short) for trial in trials], axis=0)
     warn_of_ends(population, protocol, outlasting, short)
+    warn_of_columns(population)
     return tables_of(population, protocol, trials)
 
 
@@ -86,6 +85,8 @@ def estimate_power(
     analysis: Test = partial(restricted_means, tau=tau) if test == "rmst" else log_rank
     if test == "cox":
         analysis = adjusted_cox(population, protocol, adjust, min(sizes))
+    if callable(test):
+        warn_of_columns(population)
 
     results: list[tuple[float, ...]] = []
     for size in sizes:

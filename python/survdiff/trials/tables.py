@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from survdiff.cohort.endpoints import apparent_endpoints, endpoint_columns
 from survdiff.encoding.schema import Schema
+from survdiff.errors import warn
 from survdiff.sampling.censoring import censored
 from survdiff.sampling.keeping import carry_changes
 from survdiff.trials.conduct import Trial
@@ -11,6 +13,19 @@ from survdiff.trials.population import Population
 from survdiff.trials.protocol import ENROLLED, Protocol
 
 COHORT_ENROLLED = "enrolled_in_cohort"  # the new name of a cohort's own column `enrolled`
+
+
+def warn_of_columns(population: Population) -> None:
+    schema = population.recruiter.schema
+    codecs, declared = schema.frame.codecs, endpoint_columns(schema.outcome)
+    if ENROLLED in schema.frame.names:
+        warn(f"The cohort's own column {ENROLLED!r} is named {COHORT_ENROLLED!r} in the trial.")
+    for time, flag in apparent_endpoints(codecs, schema.outcome, population.rows[0]):
+        if time not in declared and flag not in declared:
+            warn(
+                f"Columns {codecs[time].name!r} and {codecs[flag].name!r} look like another endpoint, and "
+                "may tell of events after the trial's end. Name them in endpoints when you fit."
+            )
 
 
 def tables_of(population: Population, protocol: Protocol, trials: list[Trial]) -> list[pd.DataFrame]:
