@@ -67,5 +67,15 @@ def _beside_reference(real: np.ndarray, source: PatientSource, run: Run) -> Samp
             return draw_rows(source, given, run.stream, report, evenly=not exact)
 
     reference, earlier = draw({}), [] if source.hazards is None else source.hazards.earlier
-    redraws = ENDPOINT_REDRAWS if endpoint_columns(source.schema.outcome) else 0
-    return Sample(real, reference, lambda: draw({j: reference[:, j] for j in earlier}), redraws)
+
+    def redraw() -> np.ndarray:
+        # A rule lapses only after the outcome is drawn, so the outcome must not see the lapse here either.
+        lawful = reference.copy("F")
+        for rule in source.schema.rules.derivations:
+            if rule.lapses:
+                source.schema.overwrite(lawful, rule.target, rule.derive(lawful))
+        rows = draw({j: lawful[:, j] for j in earlier})
+        rows[:, earlier] = reference[:, earlier]
+        return rows
+
+    return Sample(real, reference, redraw, ENDPOINT_REDRAWS if endpoint_columns(source.schema.outcome) else 0)

@@ -1,9 +1,9 @@
 relapses <- with(colon[colon$etype == 1, ], data.frame(rtime = time, RCNSR = 1 - status))
-two_endpoints <- unique(cbind(colon[colon$etype == 2, c("rx", "age", "time", "status")], relapses))[1:400, ]
+two_endpoints <- cbind(colon[colon$etype == 2, c("rx", "age", "time", "status")], relapses)[1:400, ]
 relapse <- ~ Surv(rtime, 1 - RCNSR)
 
 test_that("an endpoint is read as Surv() reads it, and censor_at cuts it at each patient's own time", {
-  fit <- quick_fit(Surv(time, status) ~ rx, two_endpoints, endpoints = relapse)
+  fit <- quick_fit(Surv(time, status) ~ rx + age, two_endpoints, endpoints = relapse)
   expect_output(print(fit), "rtime, RCNSR \\(censored: 1\\)")
   ends <- rep(c(200, 700), 100)
   free <- simulate(fit, nsim = 2, n = 200, seed = 1)[[2]]
