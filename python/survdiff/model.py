@@ -187,7 +187,7 @@ class SurvDiff:
             raise ValueError(f"n must be a whole number of patients, not {n!r}.")
         check_size(int(n or 0), len(source.schema.columns))
         fixed = read_given(source.schema, given, n, rows_for(censor_at, source.patients))
-        horizon: Any = None if censor_at is None else read_horizon(fixed, censor_at)
+        horizon = None if censor_at is None else read_horizon(fixed, censor_at)
         stream = self._stream_for(seed, "sample")
         acceptance = None if fitted.tilt is None else fitted.tilt.acceptance
         with own_torch_state(source.settings.threads), reporting(self.progress, "Sampling", "row") as report:

@@ -36,7 +36,7 @@ TOO_FAR = "the generator cannot reach the real estimate"
 REFERENCE_PER_PATIENT = 48
 SMALLEST_REFERENCE, LARGEST_REFERENCE, MOST_REFERENCE_VALUES = 10_000, 100_000, 20_000_000
 MOST_REDRAWS = 8
-ENDPOINT_REDRAWS = 3  # further endpoints are not drawn evenly, so their share of the reference is noisier
+ENDPOINT_REDRAWS = 2  # further endpoints are not drawn evenly, so their share of the reference is noisier
 
 
 def reference_size(patients: int, columns: int) -> int:

@@ -61,21 +61,25 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
 
 
 def _beside_reference(real: np.ndarray, source: PatientSource, run: Run) -> Sample:
-    def draw(exact: dict[int, np.ndarray]) -> np.ndarray:
+    schema, earlier = source.schema, [] if source.hazards is None else source.hazards.earlier
+
+    def draw(rows: int, exact: dict[int, np.ndarray]) -> np.ndarray:
         with reporting(run.progress, "Calibrating", "row") as report:
-            given = Given(source.schema, reference_size(*real.shape), exact, {})
-            return draw_rows(source, given, run.stream, report, evenly=not exact)
+            return draw_rows(source, Given(schema, rows, exact, {}), run.stream, report, evenly=True)
 
-    reference, earlier = draw({}), [] if source.hazards is None else source.hazards.earlier
-
-    def redraw() -> np.ndarray:
+    def with_new_outcomes(rows: np.ndarray) -> np.ndarray:
         # A rule lapses only after the outcome is drawn, so the outcome must not see the lapse here either.
-        lawful = reference.copy("F")
-        for rule in source.schema.rules.derivations:
+        lawful = rows.copy("F")
+        for rule in schema.rules.derivations:
             if rule.lapses:
-                source.schema.overwrite(lawful, rule.target, rule.derive(lawful))
-        rows = draw({j: lawful[:, j] for j in earlier})
-        rows[:, earlier] = reference[:, earlier]
-        return rows
+                schema.overwrite(lawful, rule.target, rule.derive(lawful))
+        drawn = draw(len(rows), {j: lawful[:, j] for j in earlier})
+        drawn[:, earlier] = rows[:, earlier]
+        return drawn
 
-    return Sample(real, reference, redraw, ENDPOINT_REDRAWS if endpoint_columns(source.schema.outcome) else 0)
+    reference = draw(reference_size(*real.shape), {})
+    # Most of the reference's noise is in its outcomes, and a second one costs far less than a new row.
+    if more := reference_size(2 * len(real), real.shape[1]) - len(reference):
+        reference = np.asfortranarray(np.r_[reference, with_new_outcomes(reference[:more])])
+    fewest_redraws = ENDPOINT_REDRAWS if endpoint_columns(schema.outcome) else 0
+    return Sample(real, reference, lambda: with_new_outcomes(reference), fewest_redraws)

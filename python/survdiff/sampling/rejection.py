@@ -5,6 +5,7 @@ import numpy as np
 from survdiff.errors import DataError
 from survdiff.runtime.progress import Report
 from survdiff.sampling.candidates import Source
+from survdiff.sampling.censoring import Horizon
 from survdiff.sampling.given import Given
 from survdiff.sampling.steps import Acceptance, steps_for
 from survdiff.wording import given_argument
@@ -17,7 +18,7 @@ def draw_rows(
     report: Report,
     *,
     acceptance: Acceptance | None = None,
-    horizon: float | None = None,
+    horizon: Horizon | None = None,
     evenly: bool = False,
 ) -> np.ndarray:
     plan, propose = source.plan, source.proposal(given, stream, evenly=evenly)
