@@ -81,7 +81,11 @@ def moment_target(
         if codec.kind == "label" or j in (outcome.time, outcome.event) or two_valued or len(drawn) == 0:
             continue
         means.append(Moment("mean", j, float(drawn.mean())))
-        cuts = [] if column.scale is None else np.unique(np.quantile(drawn, [0.25, 0.5, 0.75])).tolist()
+        cuts = (
+            []
+            if column.scale is None
+            else np.unique(np.quantile(drawn, [0.25, 0.5, 0.75], method="lower")).tolist()
+        )
         quartiles += [Moment("at_most", j, cut) for cut in cuts]
 
     time, cause = real[:, outcome.time], outcome.cause_of(real)

@@ -36,7 +36,7 @@ class Variable:
         codec = codecs[self.column]
         if self.kind == "level":
             return f"{codec.name} {'is' if holds else 'is not'} {codec.show(self.knots[0])}"
-        if self.kind == "rank":
+        if self.kind == "rank" and codec.kind != "label":
             return f"{codec.name} (by rank)"
         said = {"above": ("is high", "is low"), "missing": ("is missing", "is recorded")}.get(self.kind)
         return str(codec.name) if said is None else f"{codec.name} {said[not holds]}"

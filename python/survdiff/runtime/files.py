@@ -20,7 +20,7 @@ def write_atomically(path: str | os.PathLike[str], payload: bytes) -> None:
         _replace(target, payload)
     except OSError as error:
         # The system's own error names the partial file, which the user never asked for.
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
 
 
 def _replace(target: Path, payload: bytes) -> None:

@@ -23,6 +23,17 @@ def breaks_any(rules: Sequence[Rule], values: np.ndarray, before: np.ndarray | N
     return broken
 
 
+def leaves_its_range(schema: Schema, values: np.ndarray, fixed: Set[int]) -> np.ndarray:
+    """Whether a number that was worked out lies beyond the ends of its own scale."""
+    beyond = np.zeros(len(values), bool)
+    for j in {rule.target for rule in schema.rules.derivations} - fixed:
+        column = schema.columns[j]
+        if column.scale is not None:
+            low, high = column.precision.round(np.array(column.tie_range))
+            beyond |= ((values[:, j] < low) | (values[:, j] > high)) & ~np.isin(values[:, j], column.levels)
+    return beyond
+
+
 def carry_changes(schema: Schema, before: np.ndarray, values: np.ndarray, fixed: Set[int]) -> np.ndarray:
     """Work out again, in place, whatever follows from a value that has changed. Returns the possible rows."""
     possible = np.ones(len(values), bool)

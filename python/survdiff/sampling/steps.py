@@ -9,7 +9,14 @@ from survdiff.rules.exclusions import excluded
 from survdiff.sampling.candidates import Candidates, Step
 from survdiff.sampling.censoring import Horizon, censored
 from survdiff.sampling.given import Given
-from survdiff.sampling.keeping import binding, breaks_any, carry_changes, with_lapses, work_backwards
+from survdiff.sampling.keeping import (
+    binding,
+    breaks_any,
+    carry_changes,
+    leaves_its_range,
+    with_lapses,
+    work_backwards,
+)
 from survdiff.sampling.plan import SamplingPlan
 
 Acceptance = Callable[[np.ndarray], np.ndarray]  # each row's chance of being kept
@@ -52,7 +59,8 @@ def obey_rules(given: Given, plan: SamplingPlan) -> Step:
 
     def step(candidates: Candidates) -> Candidates:
         values, attempts = candidates.values, candidates.attempts
-        allowed = ~excluded(candidates.states, exclusions) | (attempts >= plan.exclusion_attempts)
+        unseen = excluded(candidates.states, exclusions) | leaves_its_range(schema, values, given.columns)
+        allowed = ~unseen | (attempts >= plan.exclusion_attempts)
         allowed &= ~breaks_any(forced, values) | (attempts >= plan.most_attempts // 2)
         return candidates.keeping(
             allowed & ~breaks_any(rules, values) & schema.ordering.holds(values, given.columns)
