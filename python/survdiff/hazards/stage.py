@@ -58,7 +58,10 @@ class HazardStage:
             )
             status[way == number] = np.array(codes)[position]
         latest = np.inf if entry is None else column.precision.round(np.array(column.tie_range[1]))
-        return time, status, (time >= 0) & (time <= latest) & np.isfinite(time)
+        # An early start must not carry a patient beyond the cohort's longest follow-up.
+        longest = max([*column.levels, float(column.precision.round(np.array(column.tie_range[1])))])
+        stretched = (time == end) & (end > longest)
+        return time, status, (time >= 0) & (time <= latest) & np.isfinite(time) & ~stretched
 
 
 def exits(clock: Clock, hazards: np.ndarray, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

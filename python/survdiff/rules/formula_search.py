@@ -54,7 +54,7 @@ def _search(table: Table, skipped: set[int]) -> list[Formula]:
     for kind, columns in spaces.items():
         columns = [j for j in columns if j != table.outcome.event and j not in skipped]
         x = _in_space(kind, some[:, columns])
-        relations = {_members(x, group) for group in _groups(x)} - {frozenset()}
+        relations = {members for group in _groups(x) for members in _members(x, group)}
         for members in sorted(sorted(columns[k] for k in relation) for relation in relations):
             if len(members) > 2 or not set(members) & set(flags):
                 targets = [j for j in members if j not in table.outcome.columns]
@@ -114,8 +114,8 @@ def _greedy_partners(correlation: np.ndarray, steps: int) -> np.ndarray:
     return partners
 
 
-def _members(x: np.ndarray, group: list[int]) -> frozenset[int]:
-    """Those of the group that nearly determine its first column, with it; or none."""
+def _members(x: np.ndarray, group: list[int]) -> Iterator[frozenset[int]]:
+    """Those of the group that nearly determine its first column, with it."""
     # A later partner that is often missing must not hide a relation among the earlier ones.
     gappy = len(group) <= GREEDY_PARTNERS + 1 and np.isnan(x[:, group[2:]]).any()
     for size in range(2 if gappy else max(len(group), 2), len(group) + 1):
@@ -123,8 +123,7 @@ def _members(x: np.ndarray, group: list[int]) -> frozenset[int]:
             weights, _, parts = fit
             members = [j for j, part in zip(group[1:], parts, strict=False) if part > NEGLIGIBLE]
             if members and np.isfinite(weights).all():
-                return frozenset([group[0], *members])
-    return frozenset()
+                yield frozenset([group[0], *members])
 
 
 def _robust_fit(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
