@@ -80,7 +80,7 @@ def test_one_error_lists_every_faulty_column_with_its_remedy(trial):
         "name": ([f"P{row}" for row in ROWS], "ids='name'"),
         "sex": (cycle("Male", "male", "female"), "Unify"),
         "visits": ([[1, 2]] * 600, "leave the column out"),
-        "patient": (ROWS // 2, "keep each patient's baseline"),
+        "patient": (ROWS // 2, "Name the identifier in patient"),
     }
     with pytest.raises(DataError, match="The table has 7 faults") as refusal:
         quick_fit(trial.assign(**{name: values for name, (values, _) in faulty.items()}), ids="patient")

@@ -156,18 +156,26 @@ def check_times(codec: Codec, times: np.ndarray) -> None:
 def check_entry(entry: Codec, time: Codec, starts: np.ndarray, stops: np.ndarray) -> None:
     if entry.kind != time.kind:
         raise DataError(f"Columns {entry.name!r} and {time.name!r} must be on one time scale. Convert one.")
-    stops, merged_starts = merge_near_ties(stops, starts)
-    assert merged_starts is not None
-    starts = merged_starts
+    starts, stops = _merged(starts, stops)
     if (starts >= stops).any():
         raise DataError(
             f"Column {entry.name!r} is not before {time.name!r} in {(starts >= stops).sum()} rows, so those "
             "patients are never at risk. Correct the times, or leave the rows out."
         )
-    # In counting-process data, a late start continues the row above. Chance is read from two rows above.
+
+
+def _merged(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    stops, merged_starts = merge_near_ties(stops, starts)
+    assert merged_starts is not None
+    return merged_starts, stops
+
+
+def check_unchained(entry: Codec, starts: np.ndarray, stops: np.ndarray) -> None:
+    """In counting-process data, a late start continues the row above. Chance is read from two rows above."""
+    starts, stops = _merged(starts, stops)
     chained, by_chance = (int((starts[lag:] == stops[:-lag]).sum()) for lag in (1, 2))
     if chained >= max(FEWEST_CHAINED_ROWS, 3 * by_chance, (starts > starts.min()).sum() / 2):
         raise DataError(
             f"Column {entry.name!r} starts where the row above ends in {chained} rows, so the table has "
-            "several rows a patient. SurvDiff needs one: keep each patient's baseline covariates and outcome."
+            "several rows a patient. Name the identifier in patient."
         )

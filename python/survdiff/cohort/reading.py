@@ -14,6 +14,7 @@ from survdiff.cohort.outcome import (
     censored_codes,
     check_entry,
     check_times,
+    check_unchained,
     event_codes,
     learn_outcome,
 )
@@ -41,7 +42,7 @@ def read_cohort(data: pd.DataFrame, roles: Roles) -> tuple[Frame, Outcome, np.nd
     codecs, values = read_columns(data, roles, faults)
     if faults.messages:
         with faults.noted():
-            _check_status(codecs, values, roles)
+            check_status(codecs, values, roles)
     faults.refuse()
 
     for j, codec in enumerate(codecs):
@@ -55,10 +56,11 @@ def read_cohort(data: pd.DataFrame, roles: Roles) -> tuple[Frame, Outcome, np.nd
 
 def read_columns(data: pd.DataFrame, roles: Roles, faults: Faults) -> tuple[list[Codec], np.ndarray]:
     """The sound columns. Each of the others leaves a fault."""
-    with faults.noted():
-        check_one_row_each(data, roles.ids)
+    if roles.patient is None:
+        with faults.noted():
+            check_one_row_each(data, roles.ids)
     inferred, levels = {}, 0
-    columns = {name: series for name, series in data.items() if name not in roles.ids}
+    columns = {name: series for name, series in data.items() if name not in roles.identifiers}
     for name, series in columns.items():
         with faults.noted():
             codec = _checked_codec(name, series, roles)
@@ -84,6 +86,8 @@ def read_columns(data: pd.DataFrame, roles: Roles, faults: Faults) -> tuple[list
         entry, time = names.index(roles.entry), names.index(roles.time)
         with faults.noted():
             check_entry(codecs[entry], codecs[time], values[:, entry], values[:, time])
+            if roles.patient is None:
+                check_unchained(codecs[entry], values[:, entry], values[:, time])
     return codecs, values[:, : len(codecs)]
 
 
@@ -109,7 +113,7 @@ def _comparable(codecs: dict[Hashable, Codec], roles: Roles) -> list[Codec]:
     return list(codecs.values())
 
 
-def _check_status(codecs: list[Codec], values: np.ndarray, roles: Roles) -> None:
+def check_status(codecs: list[Codec], values: np.ndarray, roles: Roles) -> None:
     for codec, column in zip(codecs, values.T, strict=True):
         if codec.name == roles.event:
             seen = np.unique(column).tolist()

@@ -35,6 +35,8 @@ class Roles:
     implied_terms: bool = False  # R has written out the `.` of the user's formula
     rules: bool = True  # find the cohort's rules, and keep them
     endpoints: Any = ()
+    patient: Hashable | None = None  # with it, the table has several rows a patient
+    visit: Hashable | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.rules, bool | np.bool_):
@@ -53,6 +55,10 @@ class Roles:
         return [self.time, self.event, *([] if self.entry is None else [self.entry])]
 
     @property
+    def identifiers(self) -> list[Hashable]:
+        return list(dict.fromkeys([*([] if self.patient is None else [self.patient]), *self.ids]))
+
+    @property
     def of_endpoints(self) -> list["Roles"]:
         """These roles, with each endpoint in turn as the outcome."""
         return [replace(self, **endpoint._asdict(), endpoints=()) for endpoint in self.endpoints]
@@ -60,15 +66,22 @@ class Roles:
     def check(self, names: Sequence[Hashable]) -> None:
         ordered = [name for pair in self.order for name in pair]
         arguments = {"time": [self.time], "event": [self.event], "entry": self.outcome[2:]}
+        for argument, name in (("patient", self.patient), ("visit", self.visit)):
+            arguments[argument] = [] if name is None else [name]
         for argument, wanted in (arguments | {"ids": self.ids, "order": ordered}).items():
             for name in wanted:
                 require_column(name, names, argument)
-        parts = [*self.outcome, *dict.fromkeys(self.ids)]
+        if self.visit is not None and self.patient is None:
+            raise DataError(
+                f"Column {self.visit!r} is named in visit, but nothing says whose visits they are. "
+                "Name the identifier in patient."
+            )
+        parts = [*self.outcome, *arguments["visit"], *self.identifiers]
         for name in parts:
-            if parts.count(name) > 1 or (name in ordered and name in [self.event, *self.ids]):
+            if parts.count(name) > 1 or (name in ordered and name in [self.event, *self.identifiers]):
                 raise DataError(
-                    f"Column {name!r} is named in more than one of time, event, entry, ids and order. "
-                    "Give each part a column of its own."
+                    f"Column {name!r} is named in more than one of time, event, entry, ids, order, patient "
+                    "and visit. Give each part a column of its own."
                 )
         for endpoint in self.endpoints:
             for name in (endpoint.time, endpoint.event):

@@ -24,6 +24,7 @@ _ID_NAME = re.compile(
 _CODE_NAME = re.compile(r"[^a-z](id|mrn)$|^(case|record)\w*(id|no|nr|num|number)$", re.IGNORECASE)
 FEWEST_REPEATED_IDS = 20
 MOST_ROWS_AN_ID = 20
+_NAME_THE_PATIENT = "Name the identifier in patient, with the visit's time in visit if each row is a visit."
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,14 @@ def check_one_row_each(data: pd.DataFrame, ids: list[Hashable]) -> None:
     if repeats := int(keys.duplicated().sum()):
         raise DataError(
             f"Column {listing(ids)}, named in ids, repeats in {repeats} rows, so the table has several "
-            "rows a patient. SurvDiff needs one: keep each patient's baseline covariates and outcome."
+            f"rows a patient. {_NAME_THE_PATIENT}"
         )
     for name in ids:
         # Beside a visit number a patient's id repeats; so does a number within each site.
         if _repeats_like_an_id(data[name].nunique(), len(keys)):
             warn(
                 f"Column {name!r}, named in ids, repeats. If it alone identifies a patient, the table has "
-                "several rows a patient, and SurvDiff needs one: keep the baseline covariates and outcome."
+                f"several rows a patient. {_NAME_THE_PATIENT}"
             )
 
 
@@ -94,8 +95,9 @@ def warn_if_repeated_identifier(codec: Codec, values: np.ndarray) -> None:
     if suspect or sounds_like("patient_name", codec.name) or _CODE_NAME.search(str(codec.name)):
         warn(
             f"Column {codec.name!r} has {len(distinct)} values in {len(present)} rows, like an identifier "
-            "that repeats, and real values will reappear in the output. If it identifies patients, keep one "
-            f"row for each and pass {argument('ids', codec.name)}."
+            "that repeats, and real values will reappear in the output. If it identifies patients, pass "
+            f"{argument('patient', codec.name)}, or keep one row for each and pass "
+            f"{argument('ids', codec.name)}."
         )
 
 
