@@ -12,7 +12,8 @@
 #'   `Surv(days / 365.25, status)`. Later times become this one, censored, in every endpoint. It may also hold
 #'   one time for each of the `n` patients.
 #' @return A data frame of the fitted data's class. For `nsim > 1`, a list of them of class `survdiff_copies`,
-#'   which [with()][with.survdiff_copies] maps over.
+#'   which [with()][with.survdiff_copies] maps over. As for any [stats::simulate()] method, the attribute
+#'   `"seed"` holds `seed`, or without one the value of `.Random.seed` before the call.
 #' @seealso [survdiff_pool()] for intervals that allow for synthesis.
 #' @examples
 #' fit <- survdiff_fit(Surv(time, status) ~ ., data = survival::veteran, seed = 1)
@@ -39,6 +40,7 @@ simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL
   }
   n <- n %||% about$description$patients
 
+  origin <- seed_attribute(seed)
   request <- list(
     n = sprintf("%.0f", as.double(n) * nsim), seed = resolve_seed(seed), device = object$device,
     censor_at = read_censor_at(censor_at, about, n, nsim)
@@ -46,10 +48,18 @@ simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL
   progress <- progress_callback(object$progress, "Simulating")
   table <- call_python("sample", object$payload, to_json(request), given, progress)
   copies <- split_copies(table, nsim, n, about$annotations, newdata)
-  if (nsim == 1) {
-    return(copies[[1]])
+  poolable <- is.null(newdata) && is.null(about$description$epsilon)
+  result <- if (nsim == 1) copies[[1]] else new_copies(copies, poolable)
+  attr(result, "seed") <- origin
+  result
+}
+
+seed_attribute <- function(seed) {
+  if (!is.null(seed)) {
+    return(structure(as.double(resolve_seed(seed)), kind = as.list(RNGkind())))
   }
-  new_copies(copies, poolable = is.null(newdata) && is.null(about$description$epsilon))
+  if (!exists(".Random.seed", globalenv(), inherits = FALSE)) stats::runif(1)
+  get(".Random.seed", globalenv())
 }
 
 split_copies <- function(table, nsim, n, annotations, newdata) {

@@ -11,7 +11,7 @@ expect_saved_rows <- function(fit, format) {
   drawn <- simulate(fit, n = nrow(saved), seed = 1)
   testthat::expect_identical(lapply(drawn, attributes), lapply(saved, attributes))
   # Another processor rounds differently, which can move a value by its last recorded digit.
-  testthat::expect_equal(drawn, saved, tolerance = 0.02)
+  testthat::expect_equal(drawn, saved, tolerance = 0.02, ignore_attr = "seed")
 }
 
 test_that("an RDS and a file of format 1 give the rows that they gave", {

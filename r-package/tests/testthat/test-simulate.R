@@ -1,15 +1,24 @@
 test_that("seeds behave as in R", {
   withr::local_seed(1)
   expect_identical(simulate(lung_fit, seed = 2^40), simulate(lung_fit, seed = 2^40))
-  expect_false(identical(simulate(lung_fit, seed = -1), simulate(lung_fit, seed = 1)))
-  expect_false(identical(simulate(lung_fit), simulate(lung_fit)))
+  expect_false(identical(simulate(lung_fit, seed = -1)$time, simulate(lung_fit, seed = 1)$time))
+  expect_false(identical(simulate(lung_fit)$time, simulate(lung_fit)$time))
   expect_identical(withr::with_seed(3, simulate(lung_fit)), withr::with_seed(3, simulate(lung_fit)))
+})
+
+test_that("the seed attribute is that of stats' own methods, and repeats the draw", {
+  withr::local_seed(1)
+  own <- attr(simulate(lm(age ~ 1, lung), seed = 7), "seed")
+  expect_identical(attr(simulate(lung_fit, n = 5, seed = 7), "seed"), own)
+  copies <- simulate(lung_fit, nsim = 2, n = 5)
+  assign(".Random.seed", attr(copies, "seed"), globalenv())
+  expect_identical(simulate(lung_fit, nsim = 2, n = 5), copies)
 })
 
 test_that("copies are the consecutive parts of one draw", {
   copies <- simulate(lung_fit, nsim = 3, n = 20, seed = 1)
   expect_s3_class(copies, "survdiff_copies")
-  expect_identical(do.call(rbind, copies), simulate(lung_fit, n = 60, seed = 1))
+  expect_identical(do.call(rbind, copies), simulate(lung_fit, n = 60, seed = 1), ignore_attr = "seed")
   expect_identical(dim(simulate(lung_fit)), dim(lung))
 })
 

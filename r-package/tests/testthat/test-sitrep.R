@@ -29,3 +29,8 @@ test_that("library() starts no Python, and one that cannot start is explained", 
   expect_match(said$fit, "could not start.*survdiff_sitrep")
   expect_match(paste(said$sitrep, collapse = " "), "none could be started.*no-python.*Renviron")
 })
+
+test_that("?survdiff still opens survival's page", {
+  pages <- utils::help("survdiff", package = c("survdiff", "survival"))
+  expect_identical(basename(dirname(dirname(pages))), "survival")
+})
