@@ -6,14 +6,12 @@ check_declaration <- function(privacy, data) {
   }
   check_known(names(privacy$bounds), names(data), "bounds")
   check_known(names(privacy$levels), names(data), "levels")
-  declared <- c(privacy$bounds, privacy$levels)
-  # Bounds that are dates would be read at midnight in another zone than the column's.
-  kinds <- replace(column_kinds, "datetime", "date-times")
-  for (name in names(declared)) {
-    found <- kinds[column_type(data[[name]])]
-    if (!is.na(found) && found != kinds[[column_type(declared[[name]])]] && !all(is.na(data[[name]]))) {
+  # No other class is checked, since one stray word in a file changes it. Python reads each cell by itself.
+  for (name in names(Filter(function(ends) inherits(ends, "POSIXct"), privacy$bounds))) {
+    # One time of day makes readr take all dates as midnight in UTC, and not in the bounds' zone.
+    if (inherits(data[[name]], "Date")) {
       stop_data(
-        "Column {.val {name}} holds {found}, but is declared as {.cls {class(declared[[name]])}}.",
+        "Column {.val {name}} holds dates, but is declared as date-times.",
         "Convert the column, or declare it in its own kind."
       )
     }

@@ -12,7 +12,11 @@ read_outcome <- function(formula, data, privacy = NULL) {
     )
   }
   check_columns(data[unlist(columns)])
-  check_time_scale(parts[names(parts) != "event"], columns, data, env)
+  times <- parts[names(parts) != "event"]
+  # A private fit reads a factor's cells as text.
+  if (is.null(privacy) || !any(vapply(data[unlist(columns[names(times)])], is.factor, NA))) {
+    check_time_scale(times, columns, data, env)
+  }
   status <- if (is.null(privacy)) {
     read_status(parts$event, columns, data, env, arguments$multi_state)
   } else {

@@ -150,17 +150,30 @@ def test_one_row_moves_no_more_counts_than_there_are_histograms(trial, declare, 
     assert errors.std() == pytest.approx(5, rel=4 / math.sqrt(2 * len(errors)))
 
 
-@pytest.mark.parametrize(("epsilon", "rate"), [(1, 0.25), (8, 0.01), (3, 1.0)])
-def test_epsilon_agrees_with_a_second_accountant(epsilon, rate):
-    guarantee = plan(epsilon, 1e-5, 15, 0.2, 200, rate)
-    step = dp_accounting.PoissonSampledDpEvent(
-        rate, dp_accounting.GaussianDpEvent(guarantee.noise_multiplier)
-    )
+def second_opinion(guarantee):
+    gaussian = dp_accounting.GaussianDpEvent
+    step = dp_accounting.PoissonSampledDpEvent(guarantee.sample_rate, gaussian(guarantee.noise_multiplier))
     second = dp_accounting.pld.PLDAccountant(value_discretization_interval=5e-4)
-    second.compose(dp_accounting.GaussianDpEvent(guarantee.histogram_noise), 15).compose(step, 200)
-    assert second.get_epsilon(1e-5) <= guarantee.epsilon <= epsilon
-    assert second.get_epsilon(1e-5) > 0.99 * epsilon
+    second.compose(gaussian(guarantee.histogram_noise), guarantee.histograms).compose(step, guarantee.steps)
+    for noise in guarantee.calibration_noise:
+        second.compose(gaussian(noise))
+    return second.get_epsilon(guarantee.delta)
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "rate", "rounds"), [(1, 0.25, (0.2, 0.8)), (8, 0.01, (1,)), (3, 1.0, ())]
+)
+def test_epsilon_agrees_with_a_second_accountant(epsilon, rate, rounds):
+    guarantee = plan(epsilon, 1e-5, 15, 0.2, 200, rate, rounds)
+    assert len(guarantee.calibration_noise) == len(rounds)
+    assert 0.99 * epsilon < second_opinion(guarantee) <= guarantee.epsilon <= epsilon
 
 
 def test_a_huge_budget_is_left_unspent():
     assert plan(1000, 1e-5, 15, 0.2, 20, 0.25).epsilon < 1000
+
+
+def test_a_small_delta_is_accounted_where_a_long_double_is_a_double(monkeypatch):
+    monkeypatch.setattr(np, "longdouble", np.float64)
+    guarantee = plan.__wrapped__(3, 1e-12, 15, 0.2, 20, 0.25)
+    assert 0.9 * 3 < second_opinion(guarantee) <= guarantee.epsilon <= 3

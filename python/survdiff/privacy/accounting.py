@@ -13,6 +13,10 @@ from survdiff.errors import missing_extra
 LEAST_NOISE = 0.4  # below this the accountant's grid outgrows memory; a larger budget is left unspent
 ACCURACY = 0.002  # of ε
 FINEST_ACCURACY = 0.001  # finer takes the accountant minutes
+MOST_NOISE = 1e6
+# Of the budget that the histograms leave: half of the whole, by default.
+CALIBRATION_SHARE = 0.625
+RENYI_ORDERS = [*(1 + k / 10 for k in range(1, 100)), *(round(11 * 1.1**k) for k in range(68))]
 
 
 @dataclass(frozen=True)
@@ -27,23 +31,41 @@ class Guarantee:
     sample_rate: float
     noise_multiplier: float  # in clipping norms
     unit: str = "one row"
+    calibration_noise: tuple[float, ...] = ()  # for each round, in clipping norms
 
 
 @functools.cache
 def plan(
-    epsilon: float, delta: float, histograms: int, histogram_share: float, steps: int, sample_rate: float
+    epsilon: float,
+    delta: float,
+    histograms: int,
+    histogram_share: float,
+    steps: int,
+    sample_rate: float,
+    rounds: tuple[float, ...] = (),
 ) -> Guarantee:
-    """The least noise for the gradients that keeps them and the histograms together within the budget."""
-    # Gaussian mechanisms compose exactly, so all histograms count as one, with this noise.
-    margins = max(1 / (math.sqrt(histogram_share) * _gaussian_strength(epsilon, delta)), LEAST_NOISE)
+    """The least noise for the gradients that keeps them, the histograms and calibration within the budget.
+
+    `rounds` has each round's share of calibration's budget.
+    """
+    # Gaussian mechanisms compose exactly, so all histograms count as one, and so do all rounds.
+    margins = _gaussian_noise(epsilon, delta, histogram_share)
+    calibration = calibration_noise(epsilon, delta, histogram_share, rounds)
+    whole_table = [margins, *([sum(noise**-2 for noise in calibration) ** -0.5] if rounds else [])]
     accuracy = max(ACCURACY * epsilon, FINEST_ACCURACY)
 
     @functools.cache
     def spent(noise: float) -> float:
-        return _epsilon([(margins, 1.0, 1), (noise, sample_rate, steps)], delta, accuracy)
+        if noise > MOST_NOISE:
+            raise ValueError(
+                "The budget leaves nothing for training. Lower histogram_share, or raise epsilon."
+            )
+        history = [*((each, 1.0, 1) for each in whole_table), (noise, sample_rate, steps)]
+        return _epsilon(history, delta, accuracy)
 
     # The central limit of Bu et al. (2020) gives a start, which spares most of the accountant's calls.
-    strength = math.sqrt(1 - histogram_share) * _gaussian_strength(epsilon, delta)
+    left = (1 - histogram_share) * (1 - CALIBRATION_SHARE * bool(rounds))
+    strength = math.sqrt(left) * _gaussian_strength(epsilon, delta)
     low = high = max(math.log1p(strength**2 / (sample_rate**2 * steps)) ** -0.5, LEAST_NOISE)
     while spent(high) > epsilon:
         low, high = high, 1.2 * high
@@ -53,7 +75,21 @@ def plan(
         # Aimed a little low, so that the root's own error cannot overspend.
         root = brentq(lambda noise: spent(noise) - (1 - ACCURACY) * epsilon, low, 1.01 * high, rtol=1e-4)
         low = root if spent(root) <= epsilon else high
-    return Guarantee(spent(low), delta, histograms, margins * math.sqrt(histograms), steps, sample_rate, low)
+    each = margins * math.sqrt(histograms)
+    return Guarantee(
+        spent(low), delta, histograms, each, steps, sample_rate, low, calibration_noise=calibration
+    )
+
+
+def calibration_noise(
+    epsilon: float, delta: float, histogram_share: float, rounds: tuple[float, ...]
+) -> tuple[float, ...]:
+    together = _gaussian_noise(epsilon, delta, CALIBRATION_SHARE * (1 - histogram_share))
+    return tuple(together / math.sqrt(share) for share in rounds)
+
+
+def _gaussian_noise(epsilon: float, delta: float, share: float) -> float:
+    return max(1 / (math.sqrt(share) * _gaussian_strength(epsilon, delta)), LEAST_NOISE)
 
 
 def _gaussian_strength(epsilon: float, delta: float) -> float:
@@ -68,12 +104,16 @@ def _gaussian_strength(epsilon: float, delta: float) -> float:
 def _epsilon(history: list[tuple[float, float, int]], delta: float, accuracy: float) -> float:
     """An upper bound. Each entry of `history` is a noise multiplier, a sampling rate and a count."""
     try:
-        from opacus.accountants import PRVAccountant
+        from opacus.accountants import PRVAccountant, RDPAccountant
     except ModuleNotFoundError as error:
         raise missing_extra("privacy", error) from error
-    accountant = PRVAccountant()
-    accountant.history = history
+    tight, loose = PRVAccountant(), RDPAccountant()
+    tight.history = loose.history = history
     with warnings.catch_warnings():
         # A sampling rate of 1 takes a logarithm of 0, and the grid is sized by a looser accountant.
         warnings.simplefilter("ignore")
-        return float(accountant.get_epsilon(delta, eps_error=accuracy))
+        try:
+            return float(tight.get_epsilon(delta, eps_error=accuracy))
+        except (ValueError, RuntimeError):
+            # A small δ is lost in the grid's rounding, above all where a long double is a plain double.
+            return float(loose.get_epsilon(delta, alphas=RENYI_ORDERS))

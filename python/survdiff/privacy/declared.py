@@ -10,12 +10,15 @@ from survdiff.cohort import checks
 from survdiff.cohort.frame import frame_of
 from survdiff.cohort.outcome import Outcome, censored_codes, event_codes
 from survdiff.cohort.roles import Roles
+from survdiff.columns.codecs import Codec
 from survdiff.columns.identifiers import Identifier, check_one_row_each
-from survdiff.columns.labels import find_labels, spelling
+from survdiff.columns.labels import spelling
 from survdiff.columns.scalars import to_json
+from survdiff.encoding.column import Column
 from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
-from survdiff.limits import MOST_LEVELS_IN_ALL
+from survdiff.limits import MOST_LEVELS_IN_ALL, SMALLEST_COHORT
+from survdiff.privacy.cells import STRAY, read_levels, read_measures
 from survdiff.privacy.domains import Domain
 from survdiff.rules.ordering import build_ordering
 from survdiff.wording import either, listing, literal
@@ -95,22 +98,32 @@ def read_declared(data: pd.DataFrame, roles: Roles, schema: Schema) -> np.ndarra
     check_one_row_each(data, roles.ids)
     values = np.empty((len(data), len(schema.columns)), order="F")
     for j, (codec, column) in enumerate(zip(schema.frame.codecs, schema.columns, strict=True)):
-        series = data[codec.name]
-        if column.scale is not None:
-            raw = codec.encode(series)
-            values[:, j] = column.precision.round(raw.clip(*column.allowed))
-            if beyond := int(((raw < column.allowed[0]) | (raw > column.allowed[1])).sum()):
-                warn(f"Column {codec.name!r} has {beyond} values beyond its bounds. They were clipped.")
-            continue
-        # By spelling too, since one stray word in a file turns every other row's numbers into text.
-        known = [codec.show(code) for code in column.levels]
-        index, seen = pd.factorize(series)
-        found = find_labels(seen, known)
-        values[:, j] = np.array([*(np.nan if k is None else column.levels[k] for k in found), np.nan])[index]
-        if strays := [label for label, k in zip(seen.tolist(), found, strict=True) if k is None]:
-            fate = "Their rows were left out" if j in schema.outcome.columns else "They were made missing"
-            warn(
-                f"Column {codec.name!r} has the undeclared values {listing(strays, 3)}, beside the levels "
-                f"{listing(known, 5)}. {fate}. Declare them, or recode the column."
-            )
+        fate = "Their rows were left out" if j in schema.outcome.columns else "They were made missing"
+        read = _levels if column.scale is None else _measures
+        values[:, j] = read(data[codec.name], codec, column, fate)
     return values[~np.isnan(values[:, schema.outcome.columns]).any(axis=1)]
+
+
+def _measures(series: pd.Series, codec: Codec, column: Column, fate: str) -> np.ndarray:
+    raw, stray = read_measures(series, codec)
+    if stray.any():
+        examples = listing(dict.fromkeys(map(str, series[stray])), 3)
+        problem = f"Column {codec.name!r} holds {codec.kind}s, but has the values {examples}."
+        if stray.sum() >= SMALLEST_COHORT and np.isnan(raw).all():
+            raise DataError(f"{problem} Convert the column, or declare its levels.")
+        warn(f"{problem} {fate}. Correct them.")
+    if beyond := int(((raw < column.allowed[0]) | (raw > column.allowed[1])).sum()):
+        warn(f"Column {codec.name!r} has {beyond} values beyond its bounds. They were clipped.")
+    return column.precision.round(raw.clip(*column.allowed))
+
+
+def _levels(series: pd.Series, codec: Codec, column: Column, fate: str) -> np.ndarray:
+    known = [codec.show(code) for code in column.levels]
+    found = read_levels(series, known)
+    if (stray := found == STRAY).any():
+        examples = listing({str(cell): cell for cell in series[stray].tolist()}.values(), 3)
+        warn(
+            f"Column {codec.name!r} has the undeclared values {examples}, beside the levels "
+            f"{listing(known, 5)}. {fate}. Declare them, or recode the column."
+        )
+    return np.array([*column.levels, np.nan])[np.nan_to_num(found, nan=STRAY).astype(int)]

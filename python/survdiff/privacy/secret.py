@@ -31,7 +31,7 @@ class SecretNoise(Noise):
 
     def uniform(self, *shape: int) -> Tensor:
         bits = np.frombuffer(os.urandom(2 * math.prod(shape)), np.uint16).astype(np.float32)
-        return torch.from_numpy((bits + 0.5) / 2**16).reshape(shape).to(self.generator.device)
+        return ((torch.from_numpy(bits) + 0.5) / 2**16).reshape(shape).to(self.generator.device)
 
     def normal(self, *shape: int) -> Tensor:
         return torch.special.ndtri(self.uniform(*shape))

@@ -101,7 +101,7 @@ test_that("a declaration that does not fit the table is refused by name", {
   expect_refusal(fit(declare(), Surv(time, status) ~ age), "age")
   expect_refusal(fit(declare(list(time = 0:1, aeg = 0:1))), '"aeg", used in `bounds`.*"age"')
   expect_refusal(fit(declare(list(time = 0:1, status = 0:1), list())), '"status" is the status')
-  expect_refusal(fit(declare(levels = list(status = c("0", "1")))), '"status" holds numbers')
+  expect_refusal(fit(declare(list(time = 0:1, celltype = 0:1)), Surv(time, status) ~ celltype), "numbers")
   expect_error(fit(list(epsilon = 8)), "must come from `survdiff_privacy")
 })
 
@@ -114,4 +114,31 @@ test_that("a faulty declaration is refused at once", {
   expect_error(declare(levels = list(status = veteran$status)), '"status".*each given once')
   expect_error(declare(levels = list(time = 0:1)), "in both")
   expect_error(declare(digits = c(status = 0)), "not in `bounds`")
+})
+
+test_that("one more line in a file changes how no other line is read", {
+  privacy <- declare(
+    bounds = list(time = c(0, 9), size = c(0, 9), seen = as.Date(c("1970-01-01", "1970-01-09"))),
+    levels = list(status = 0:1, smoker = c(FALSE, TRUE), site = c("01", "02"), sex = c("M", "F"), arm = 0:1)
+  )
+  lines <- c(
+    "time;status;smoker;site;sex;arm;size;seen", "1;0;F;01;F;0;0,5;1970-01-01", "2;1;T;02;F;1;7;1970-01-02"
+  )
+  expected <- rbind(c(1, 0, 0, 0, 1, 0, 0.5, 0), c(2, 1, 1, 1, 1, 1, 7, 86400))
+  # The fit is stopped where the noise would begin, and gives up the values that it has read.
+  mock <- reticulate::import("unittest.mock", convert = FALSE)
+  patch <- mock$patch("survdiff.fitting.private.learn_margins", side_effect = list())
+  margins <- patch$start()
+  on.exit(patch$stop())
+  read <- function(lines, ...) {
+    margins$reset_mock()
+    data <- utils::read.csv2(text = lines, ...)
+    expect_error(suppressWarnings(quick_fit(Surv(time, status) ~ ., data, privacy = privacy)))
+    reticulate::py_to_r(margins$call_args$args)[[2]]
+  }
+  expect_equal(read(lines), expected)
+  for (stray in c("?;?;unknown;X;M;True;n/a;unknown", "3;TRUE;1;1,5;0;0,5;Inf;1970-01-02 13:45", ";;;;;;;")) {
+    expect_equal(read(c(lines, stray))[1:2, ], expected)
+    expect_equal(read(c(lines, stray), stringsAsFactors = TRUE)[1:2, ], expected)
+  }
 })
