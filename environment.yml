@@ -25,4 +25,6 @@ dependencies:
   - r-rmarkdown
   - r-pkgdown
   - r-remotes
+  - r-pkgbuild
   - pandoc
+  - libjemalloc # for the test of R under another allocator

@@ -110,6 +110,18 @@ def test_a_cpu_model_stays_there_after_pickling(trial, gpu, device):
     assert (device_of(model), gpu.launched) == ("cpu", 0)
 
 
+def test_a_gpu_without_kernels_is_passed_over_by_auto_and_refused_by_name(trial, gpu, monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore.")
+
+    monkeypatch.setattr(gpu, "_check", refuse)
+    with pytest.warns(UserWarning, match="so the CPU is used: CUDA error: no kernel image") as caught:
+        model = fit(trial)
+    assert (device_of(model), len(model.sample(5)), len(caught)) == ("cpu", 5, 1)
+    with pytest.raises(ValueError, match=r"cannot use the GPU.*no kernel image.*Choose device 'cpu'"):
+        fit(trial, device="cuda")
+
+
 FAULTS = {
     "sum": (lambda x: x + torch.ones(3), "mixes devices"),
     "from numpy": (lambda x: x * torch.from_numpy(np.ones(3)), "mixes devices"),

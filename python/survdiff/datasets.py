@@ -4,7 +4,7 @@ from importlib import resources
 
 import pandas as pd
 
-from survdiff.errors import missing_extra
+from survdiff.errors import missing_scikit_survival
 
 NAMES = ("gbsg2", "aids", "metabric")
 
@@ -33,7 +33,7 @@ def load(name: str) -> pd.DataFrame:
     try:
         from sksurv.datasets import load_aids, load_gbsg2
     except ImportError as error:
-        raise missing_extra("evaluation", error) from error
+        raise missing_scikit_survival(f"The cohort {name!r}") from error
 
     cohort, outcome = load_aids() if name == "aids" else load_gbsg2()
     status, time = (outcome[field] for field in outcome.dtype.names)

@@ -34,9 +34,14 @@ def warn(message: str) -> None:
 def missing_extra(extra: str, error: ImportError) -> ImportError:
     """The error for an optional dependency that is not installed."""
     # Name the third-party packages: `survdiff[extra]` would make pip ask an index for our own name.
-    packages = {"evaluation": "lifelines scikit-survival matplotlib jinja2 geomloss", "privacy": "opacus"}[
-        extra
-    ]
+    packages = {"evaluation": "lifelines scikit-learn matplotlib jinja2 geomloss", "privacy": "opacus"}[extra]
     return ImportError(
         f"This needs SurvDiff's '{extra}' extra, and {error.name} is missing. Run: pip install {packages}"
+    )
+
+
+def missing_scikit_survival(purpose: str) -> ImportError:
+    return ImportError(
+        f"{purpose} needs scikit-survival. Run: pip install scikit-survival. On Python 3.13 or later, and on "
+        "Arm processors such as Apple's, that needs a C compiler."
     )

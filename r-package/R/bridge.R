@@ -16,22 +16,37 @@ bridge <- function() {
 }
 
 import_core <- function() {
-  import_torch()
+  has_own_blas <- import_torch()
   folder <- system.file("python", package = "survdiff")
-  reticulate::import_from_path("survdiff.rbridge", folder, convert = FALSE)
+  core <- reticulate::import_from_path("survdiff.rbridge", folder, convert = FALSE)
+  if (!has_own_blas) core$blas$avoid_batched_products()
+  core
 }
 
-# On Linux, torch would call R's BLAS in place of its own. It would then round otherwise than in Python, and
-# crash in the batched products of some releases of OpenBLAS.
+# On Linux, torch would call R's BLAS in place of its own, and then round otherwise than in Python.
+# Returns whether that was prevented.
 import_torch <- function() {
-  os <- reticulate::import("os")
-  if (reticulate::py_has_attr(os, "RTLD_DEEPBIND")) {
-    sys <- reticulate::import("sys")
-    flags <- sys$getdlopenflags()
-    on.exit(sys$setdlopenflags(flags))
-    sys$setdlopenflags(bitwOr(flags, os$RTLD_DEEPBIND))
-    reticulate::import("torch")
+  if (Sys.info()[["sysname"]] != "Linux") {
+    return(TRUE)
   }
+  os <- reticulate::import("os")
+  sys <- reticulate::import("sys", convert = FALSE)
+  is_loaded <- reticulate::py_to_r(sys$modules$`__contains__`("torch"))
+  if (is_loaded || !reticulate::py_has_attr(os, "RTLD_DEEPBIND") || has_other_allocator()) {
+    return(FALSE)
+  }
+  flags <- reticulate::py_to_r(sys$getdlopenflags())
+  on.exit(sys$setdlopenflags(flags))
+  sys$setdlopenflags(bitwOr(flags, os$RTLD_DEEPBIND))
+  reticulate::import("torch")
+  TRUE
+}
+
+# Under RTLD_DEEPBIND, torch would give memory from a preloaded jemalloc or tcmalloc to glibc's free().
+has_other_allocator <- function() {
+  ctypes <- reticulate::import("ctypes", convert = FALSE)
+  malloc_in <- function(library) as.character(ctypes$cast(ctypes$CDLL(library)$malloc, ctypes$c_void_p))
+  malloc_in(NULL) != malloc_in("libc.so.6")
 }
 
 # Runs an action of survdiff.rbridge, and signals its warnings and its error as R's own.

@@ -64,6 +64,7 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   if (!is.character(models) || anyNA(models)) {
     stop_usage("{.arg models} must hold names, as in {.code c(\"cox\", \"forest\")}.")
   }
+  if ("forest" %in% models) require_forest()
   if (!is.null(model)) check_model(model)
   real <- bare_table(real, "real")
   synthetic <- bare_table(synthetic, "synthetic")

@@ -9,11 +9,14 @@ python_packages <- list(
     "formulaic>=1.1", "numpy>=1.26", "pandas>=2.3", "safetensors>=0.4", "scipy>=1.11",
     "threadpoolctl>=3.1", "torch>=2.6", "tqdm>=4.66"
   ),
-  evaluation = c(
-    "geomloss>=0.2.6", "jinja2>=3.1", "lifelines>=0.30", "matplotlib>=3.8", "scikit-survival>=0.24"
-  ),
+  evaluation = c("geomloss>=0.3", "jinja2>=3.1", "lifelines>=0.30.1", "matplotlib>=3.8", "scikit-learn>=1.4"),
   privacy = "opacus>=1.5"
 )
+
+# Asked for only when it is used, since on many machines it needs a compiler.
+require_forest <- function() {
+  reticulate::py_require("scikit-survival>=0.24")
+}
 
 .onLoad <- function(libname, pkgname) {
   reticulate::py_require(unname(unlist(python_packages)), python_version = paste0(">=", oldest_python))

@@ -154,4 +154,7 @@ def test_memory_is_far_below_a_distance_matrix(law):
 def test_importing_survdiff_loads_no_extra():
     extras = "{'lifelines', 'sksurv', 'sklearn', 'matplotlib', 'jinja2', 'geomloss', 'opacus'}"
     script = f"import sys, survdiff; print(sorted({extras} & sys.modules.keys()))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+    # Nor does the report load what may need a compiler.
+    script += "; import survdiff.evaluation.assessment, survdiff.evaluation.report"
+    script += "; print('sksurv' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["[]", "False"]

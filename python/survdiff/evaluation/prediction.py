@@ -10,11 +10,10 @@ import pandas as pd
 from lifelines import CoxPHFitter, WeibullAFTFitter
 from lifelines.exceptions import ConvergenceError
 from scipy.stats import norm
-from sksurv.ensemble import RandomSurvivalForest
-from sksurv.metrics import concordance_index_censored, concordance_index_ipcw, integrated_brier_score
-from sksurv.util import Surv
 
 from survdiff.cohort.endpoints import endpoint_columns
+from survdiff.errors import missing_scikit_survival
+from survdiff.evaluation.accuracy import censoring_curve, concordance, integrated_brier
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.fidelity import subsample
 from survdiff.evaluation.measures import Concern, Measure
@@ -59,6 +58,12 @@ def _regression(
 
 
 def _forest(train: Patients, x: np.ndarray, times: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        from sksurv.ensemble import RandomSurvivalForest
+        from sksurv.util import Surv
+    except ImportError as error:
+        raise missing_scikit_survival("The model 'forest'") from error
+
     rows = subsample(np.arange(len(train.x)), MOST_FOREST_ROWS, np.random.default_rng(seed))
     forest = RandomSurvivalForest(n_estimators=100, max_depth=3, random_state=seed)
     forest.fit(train.x[rows], Surv.from_arrays(train.event[rows], train.time[rows]))
@@ -152,11 +157,12 @@ def _scores(learner: Learner, train: Patients, test: Patients, times: np.ndarray
         with contextlib.suppress(ConvergenceError):
             risk, survival = learner(train._replace(x=train.x[:, kept]), test.x[:, kept], times, seed)
     # The weights come from the holdout itself, followed just past the horizon, so none is ever zero.
-    followed = Surv.from_arrays(test.event & (test.time <= times[-1]), test.time)
+    within = test.event & (test.time <= times[-1])
+    followed = censoring_curve(test.time, within)
     return [
-        concordance_index_censored(test.event, test.time, risk)[0],
-        concordance_index_ipcw(followed, followed, risk)[0],
-        integrated_brier_score(followed, followed, survival, times),
+        concordance(test.time, test.event, risk, np.ones(test.event.sum())),
+        concordance(test.time, within, risk, followed.at(test.time[within]) ** -2),
+        integrated_brier(test.time, within, survival, times, followed),
     ]
 
 

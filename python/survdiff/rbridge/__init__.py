@@ -9,10 +9,12 @@ import torch
 
 from survdiff.cohort.checks import check_size
 from survdiff.errors import DataWarning
-from survdiff.rbridge import evaluations, faults, models, statuses, trials
+from survdiff.rbridge import blas, evaluations, faults, models, statuses, trials
 from survdiff.rbridge.notices import notice
 from survdiff.runtime.devices import choose_device
 from survdiff.wording import speaking_r
+
+__all__ = ["blas", "call"]
 
 _IMPORTING_PROCESS = os.getpid()
 

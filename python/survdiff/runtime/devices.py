@@ -1,5 +1,7 @@
 """Where and how torch runs: device, threads and number types."""
 
+import functools
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -8,19 +10,63 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from survdiff.wording import either
+
+_GPU_REMEDY = "Choose device 'cpu', or install a build of torch for this GPU."
 _NEWER_NAMES = {"high": ("tf32", "tf32"), "medium": ("tf32", "bf16")}  # on a GPU, and on the CPU
 
 
 def choose_device(device: str | torch.device) -> torch.device:
-    """Resolve "auto", and refuse a device that this machine lacks."""
+    """Resolve "auto", and refuse a device that this machine lacks or this torch cannot use."""
     if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if not torch.cuda.is_available():
+            return torch.device("cpu")
+        if fault := _fault_of("cuda"):
+            _tell_of_fallback(fault)
+        return torch.device("cpu" if fault else "cuda")
     kind = str(device).partition(":")[0]
     if kind not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}.")
     if kind == "cuda" and not torch.cuda.is_available():
         raise ValueError("device is 'cuda', but torch finds no CUDA GPU here. Use device 'auto' or 'cpu'.")
+    if kind == "cuda" and (fault := _fault_of(device)):
+        raise ValueError(f"device is 'cuda', but torch cannot use the GPU: {fault}. {_GPU_REMEDY}")
     return torch.device(device)
+
+
+def _fault_of(device: str | torch.device) -> str | None:
+    """Torch calls a GPU available even if it has no kernels for it, so one is tried."""
+    try:
+        ones = torch.ones(2, 2, device=device)
+        (ones @ ones).sum().item()
+    except RuntimeError as error:
+        if "fork" in str(error):
+            return "this is a forked worker"
+        return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+    return None
+
+
+@functools.cache  # once is enough
+def _tell_of_fallback(fault: str) -> None:
+    warnings.warn(f"Torch cannot use the GPU, so the CPU is used: {fault}. {_GPU_REMEDY}", stacklevel=2)
+
+
+@contextmanager
+def _explaining_forks() -> Iterator[None]:
+    """Once torch's autograd has run beside any accelerator, it refuses to run in a fork of that process."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "fork-based multiprocessing" not in str(error):
+            raise
+        remedy = either(
+            python="Start the workers with multiprocessing's 'spawn' method, or with joblib",
+            r="Use parallel::makeCluster() and parLapply() in place of mclapply()",
+        )
+        raise RuntimeError(
+            "On a machine with a GPU, a forked worker cannot make this kind of fit once its parent has made "
+            f"one. {remedy}, or make no such fit before forking."
+        ) from error
 
 
 @contextmanager
@@ -43,6 +89,7 @@ def own_torch_state(threads: int) -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
+        stack.enter_context(_explaining_forks())
         stack.enter_context(fixed_threads(threads))
         for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
             stack.enter_context(torch.autocast(kind, enabled=False))
