@@ -24,7 +24,8 @@ SIGNATURES = {
     "load": "(path, device='auto')",
     "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95)",
     "evaluate": "(real, synthetic, time, event, *, holdout=None, censored=None, entry=None, ids=(), "
-    "terms=None, models=('cox',), seed=0, model=None, keys=(), endpoints=())",
+    "terms=None, models=('cox',), seed=0, model=None, keys=(), endpoints=(), patient=None, "
+    "visit=None)",
     "Evaluation.plot": "(self, name='survival')",
     "Evaluation.html": "(self)",
     "Evaluation.to_html": "(self, path)",

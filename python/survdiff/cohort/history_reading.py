@@ -64,16 +64,16 @@ def read_histories(data: pd.DataFrame, roles: Roles) -> HistoryTable:
     return HistoryTable(frame_of(data, codecs, identifiers), timeline, histories, by_row)
 
 
-def _is_blank(column: pd.Series) -> np.ndarray:
+def is_blank(column: pd.Series) -> np.ndarray:
     codes, seen = pd.factorize(column)
     return np.array([*(isinstance(value, str) and not value.strip() for value in seen), True])[codes]
 
 
 def _with_patients(data: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows of patients who have an outcome, and each row's patient."""
-    nameless = _is_blank(data[roles.patient])
+    nameless = is_blank(data[roles.patient])
     if nameless.any():
-        filled = ~np.all([_is_blank(column) for _, column in data[nameless].items()], axis=0)
+        filled = ~np.all([is_blank(column) for _, column in data[nameless].items()], axis=0)
         if filled.any():
             raise DataError(
                 f"Column {roles.patient!r} is missing in {filled.sum()} rows, so they belong to no patient. "
@@ -81,11 +81,11 @@ def _with_patients(data: pd.DataFrame, roles: Roles) -> tuple[pd.DataFrame, np.n
             )
         data = data[~nameless]
     owner = _patient_numbers(roles.patient, data[roles.patient])
-    blank = {name: _is_blank(data[name]) for name in roles.outcome}
+    blank = {name: is_blank(data[name]) for name in roles.outcome}
     lacking = np.any(list(blank.values()), axis=0)
     unfollowed = np.bincount(owner, ~lacking) == 0
     if roles.visit is not None:
-        blank[roles.visit] = _is_blank(data[roles.visit])
+        blank[roles.visit] = is_blank(data[roles.visit])
     faults = Faults()
     faults.messages = [
         f"Column {name!r} is missing in {count} rows of patients who have an outcome. Fill it in for every "

@@ -147,7 +147,7 @@ def agreement(concerns: list[Concern], of_table: pd.DataFrame, of_model: pd.Data
     return Answer(question, "good", "Yes, all that were tried.", reasons, next_step)
 
 
-def possible_rows(possibility: Possibility) -> Answer:
+def possible_rows(possibility: Possibility, of_histories: bool = False) -> Answer:
     question = "Are the rows possible?"
     if possibility.concerns:
         next_step = "Correct the generator and make a new table, or remove these rows and evaluate again."
@@ -175,6 +175,11 @@ def possible_rows(possibility: Possibility) -> Answer:
         if (rules := len(possibility.rules))
         else "No rule between columns was found in the real rows.",
     ]
+    if of_histories:
+        reasons.append(
+            "Each patient's rows follow one another as the real ones do: nothing constant changes, nothing "
+            "goes back that cannot, and no row comes after the end."
+        )
     return Answer(question, "good", "Yes, as far as was checked.", reasons, scope)
 
 

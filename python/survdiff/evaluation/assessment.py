@@ -39,13 +39,10 @@ def assess(
     model: generator.Generator | None,
     keys: list[Hashable],
 ) -> Evaluation:
-    if unknown := [name for name in models if name not in prediction.LEARNERS]:
-        raise ValueError(
-            f"There is no model {listing(unknown)}. Choose among {listing(prediction.LEARNERS)}."
-        )
+    learners = read_learners(models)
     comparison = compare(real, synthetic, holdout, roles)
     columns = [codec.name for codec in comparison.codecs]
-    key_columns = _read_keys(keys, columns, roles)
+    key_columns = read_keys(keys, columns, roles)
     if model is not None:
         generator.check_generator(model, columns)
     facts = None if model is None else model.describe()
@@ -53,10 +50,9 @@ def assess(
     further = endpoint_columns(comparison.outcome)
     model_terms, _ = read_terms(terms, comparison.codecs, comparison.outcome.columns + further, "terms")
     left_out: dict[str, str] = {}
-    if terms is None or roles.implied_terms or str(terms).strip("~ ") == ".":
+    if names_no_terms(terms, roles):
         model_terms, left_out = without_followers(model_terms, comparison)
     ratios, unfitted = hazard_ratios.compare_ratios(comparison, model_terms)
-    learners = {name: prediction.LEARNERS[name] for name in models}
     scores = prediction.held_out_scores(comparison, learners, random_stream(seed, "prediction"))
     exposure = disclosure(comparison, key_columns, DISCLOSURE_LEVEL, random_stream(seed, "disclosure"))
     possibility = judge_possibility(comparison, POSSIBILITY_LEVEL)
@@ -71,7 +67,7 @@ def assess(
         judge_distributions(comparison, DISTRIBUTIONS_LEVEL, random_stream(seed, "likeness")),
     ]
     of_table = judge_analyses(comparison, ratios, share * FINDINGS_LEVEL)
-    of_model = None if drawn is None else _of_model(drawn, model_terms, share)
+    of_model = None if drawn is None else judge_drawn(drawn, model_terms, share)
     disagreements = [concern for _, found in parts for concern in found] + of_table.concerns
     disagreements += endpoints.concerns
     disagreements += of_model.concerns if of_model else []
@@ -101,13 +97,25 @@ def assess(
     )
 
 
-def _read_keys(keys: list[Hashable], columns: list[Hashable], roles: Roles) -> list[int]:
+def read_learners(models: list[str]) -> dict[str, prediction.Learner]:
+    if unknown := [name for name in models if name not in prediction.LEARNERS]:
+        raise ValueError(
+            f"There is no model {listing(unknown)}. Choose among {listing(prediction.LEARNERS)}."
+        )
+    return {name: prediction.LEARNERS[name] for name in models}
+
+
+def names_no_terms(terms: str | Sequence[str] | None, roles: Roles) -> bool:
+    return terms is None or roles.implied_terms or str(terms).strip("~ ") == "."
+
+
+def read_keys(keys: list[Hashable], columns: list[Hashable], roles: Roles) -> list[int]:
     for name in keys:
-        require_column(name, [*columns, *roles.ids], "keys")
-        if name in roles.ids:
+        require_column(name, [*columns, *roles.identifiers], "keys")
+        if name in roles.identifiers:
             raise DataError(
-                f"Column {name!r} is named in both ids and keys. Identifiers are checked already, so leave "
-                "it out of keys."
+                f"Column {name!r} is named in both {'ids' if name in roles.ids else 'patient'} and keys. "
+                "Identifiers are checked already, so leave it out of keys."
             )
     return sorted({columns.index(name) for name in keys})
 
@@ -123,9 +131,13 @@ def _more_rows(
     return with_other_rows(comparison, rows, roles)
 
 
-def _of_model(drawn: Comparison, terms: list[Term], share: float) -> Analyses:
-    ratios, _ = hazard_ratios.compare_ratios(drawn, terms)
+def judge_drawn(
+    drawn: Comparison, terms: list[Term], share: float, analyses: list[hazard_ratios.Analysis] | None = None
+) -> Analyses:
+    ratios, _ = hazard_ratios.compare_ratios(drawn, terms, analyses)
     concerns, table = judge_analyses(drawn, ratios, share * FINDINGS_LEVEL)
     concerns = hazard_ratios.judge(drawn, ratios, share * HAZARD_RATIOS_LEVEL)[1] + concerns
-    where = f"in {len(drawn.synthetic):,} more rows from the model"
+    where = (
+        f"in {len(drawn.synthetic):,} more {'patients' if drawn.from_histories else 'rows'} from the model"
+    )
     return Analyses([each._replace(sentence=f"{where}, {each.sentence}") for each in concerns], table)

@@ -35,6 +35,8 @@ class Comparison:
     impossible: int  # synthetic rows left out: no outcome, a negative time, or entry not before exit
     real_identifiers: list[str]  # id columns whose real values appear in the synthetic table
     extra_columns: list[str]  # that only the synthetic table has
+    from_histories: bool = False  # each row stands for a patient's several
+    common_labels: frozenset[tuple[int, float]] = frozenset()  # by column and code; in a history's other rows
 
     @property
     def names(self) -> list[str]:
@@ -71,9 +73,9 @@ def compare(
     frame, outcome, real_values = read_cohort(real, roles)
     codecs = list(frame.codecs)
     outcome = read_endpoints(codecs, outcome, real_values, roles)
-    matrices = {"real": real_values, "synthetic": _read(synthetic, "synthetic", codecs, outcome, roles)}
+    matrices = {"real": real_values, "synthetic": read_table(synthetic, "synthetic", codecs, outcome, roles)}
     if holdout is not None:
-        matrices["holdout"] = _read(holdout, "holdout", codecs, outcome, roles)
+        matrices["holdout"] = read_table(holdout, "holdout", codecs, outcome, roles)
 
     impossible = {}
     for name, values in matrices.items():
@@ -90,7 +92,7 @@ def compare(
             f"{impossible['holdout']} rows. Correct those rows, or leave them out."
         )
     if holdout is not None:
-        _check_held_out(matrices["real"], matrices["holdout"])
+        check_held_out(matrices["real"], matrices["holdout"])
     return Comparison(
         codecs,
         outcome,
@@ -98,24 +100,34 @@ def compare(
         matrices["synthetic"],
         matrices.get("holdout"),
         len(synthetic) - len(matrices["synthetic"]),
-        [str(name) for name in roles.ids if name in synthetic and _are_copied(synthetic[name], real[name])],
+        [str(name) for name in roles.ids if name in synthetic and are_copied(synthetic[name], real[name])],
         [str(name) for name in synthetic.columns if name not in real],
     )
 
 
 def with_other_rows(comparison: Comparison, synthetic: pd.DataFrame, roles: Roles) -> Comparison:
     codecs = list(comparison.codecs)
-    values = _read(synthetic, "model's", codecs, comparison.outcome, roles)
+    values = read_table(synthetic, "model's", codecs, comparison.outcome, roles)
     return replace(comparison, codecs=codecs, synthetic=_possible_in_days(values, codecs, comparison.outcome))
 
 
 def _possible_in_days(values: np.ndarray, codecs: list[Codec], outcome: Outcome) -> np.ndarray:
+    values = in_days(values, codecs)
+    return values[is_possible(values, outcome)]
+
+
+def in_days(values: np.ndarray, codecs: list[Codec]) -> np.ndarray:
+    """In place."""
     values[:, [codec.kind in ("date", "duration") for codec in codecs]] /= SECONDS_A_DAY
+    return values
+
+
+def is_possible(values: np.ndarray, outcome: Outcome) -> np.ndarray:
     time, entry = values[:, outcome.time], outcome.entry_of(values)
-    return values[(time >= 0) if entry is None else (entry >= 0) & (entry < time)]
+    return (time >= 0) if entry is None else (entry >= 0) & (entry < time)
 
 
-def _check_held_out(real: np.ndarray, holdout: np.ndarray) -> None:
+def check_held_out(real: np.ndarray, holdout: np.ndarray) -> None:
     known = row_hashes(real)
     shared, by_chance = row_hashes(holdout).isin(known).mean(), known.duplicated(keep=False).mean()
     if shared > by_chance + MOST_SHARED:
@@ -125,14 +137,16 @@ def _check_held_out(real: np.ndarray, holdout: np.ndarray) -> None:
         )
 
 
-def _are_copied(synthetic: pd.Series, real: pd.Series) -> bool:
+def are_copied(synthetic: pd.Series, real: pd.Series) -> bool:
     """Row numbers are not compared: they would match real numbers by chance."""
     drawn = set(map(spelling, synthetic.dropna()))
     row_numbers = drawn <= set(map(str, range(len(synthetic) + 1)))
     return not row_numbers and not drawn.isdisjoint(map(spelling, real.dropna()))
 
 
-def _read(table: pd.DataFrame, which: str, codecs: list[Codec], outcome: Outcome, roles: Roles) -> np.ndarray:
+def read_table(
+    table: pd.DataFrame, which: str, codecs: list[Codec], outcome: Outcome, roles: Roles
+) -> np.ndarray:
     """Levels that the real table lacks are added to `codecs`."""
     try:
         checks.check_table(table, replace(roles, ids=()))

@@ -4,6 +4,7 @@ import numpy as np
 
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.fidelity import ColumnMetrics
+from survdiff.limits import SMALLEST_GROUP
 from survdiff.survival.curves import Curve, cumulative_incidence, kaplan_meier
 from survdiff.survival.risk_sets import RiskSets
 
@@ -13,7 +14,9 @@ EVENT_INTERVALS = 5
 
 
 def time_grid(comparison: Comparison, quantile: float = RELIABLE_FOLLOW_UP) -> np.ndarray:
-    return np.linspace(0, np.quantile(comparison.real[:, comparison.outcome.time], quantile), GRID_POINTS)
+    times = comparison.real[:, comparison.outcome.time]
+    latest = np.sort(times)[-SMALLEST_GROUP] if comparison.from_histories else np.inf
+    return np.linspace(0, min(np.quantile(times, quantile), latest), GRID_POINTS)
 
 
 def curve_gaps(comparison: Comparison, real: np.ndarray, synthetic: np.ndarray) -> dict[str, float]:

@@ -29,6 +29,8 @@ def evaluate(
     model: Generator | None = None,
     keys: Sequence[Hashable] | str = (),
     endpoints: Sequence[Sequence[Any]] = (),
+    patient: Hashable | None = None,
+    visit: Hashable | None = None,
 ) -> Evaluation:
     """Compare any generator's output with the real rows that it learnt from.
 
@@ -53,6 +55,9 @@ def evaluate(
         What an outsider could know of a patient, such as age and sex.
     endpoints : list of pairs
         As in `SurvDiff.fit`. Each gets its own curve and hazard ratios, and is no covariate.
+    patient, visit : column name, optional
+        As in `SurvDiff.fit`, and by default those of `model`. Every figure then counts patients, and
+        trajectories, events a patient and transitions are compared too.
 
     Returns
     -------
@@ -67,7 +72,10 @@ def evaluate(
     >>> copied.metrics["identical_share"]
     1.0
     """
-    roles = Roles(time, event, censored, entry, ids, endpoints=endpoints)
+    if patient is None and isinstance(model, Generator):
+        facts = model.describe()
+        patient, visit = facts.get("patient"), facts.get("visit") if visit is None else visit
+    roles = Roles(time, event, censored, entry, ids, endpoints=endpoints, patient=patient, visit=visit)
     return evaluate_roles(real, synthetic, holdout, roles, terms, models, seed, model, keys)
 
 
@@ -84,6 +92,8 @@ def evaluate_roles(
 ) -> Evaluation:
     try:
         from survdiff.evaluation.assessment import assess
+        from survdiff.evaluation.history_assessment import assess_histories
     except ModuleNotFoundError as error:
         raise missing_extra("evaluation", error) from error
-    return assess(real, synthetic, holdout, roles, terms, as_list(models), seed, model, as_list(keys))
+    run = assess if roles.patient is None else assess_histories
+    return run(real, synthetic, holdout, roles, terms, as_list(models), seed, model, as_list(keys))

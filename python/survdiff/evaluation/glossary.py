@@ -3,6 +3,7 @@
 SECTIONS = {
     "Is anyone exposed?": {
         "copied_patients": "Number of real patients with an exact copy",
+        "copied_histories": "Number of real patients whose first rows have a copy",
         "copied_share": "Share of real patients with an exact copy",
         "identical_share": "Share of synthetic rows that equal a real row",
         "near_copy_share": "Share of synthetic rows very near a real row",
@@ -23,6 +24,9 @@ SECTIONS = {
     "Do analyses agree?": {
         "hr_error": "Mean gap in hazard ratios, in real standard errors",
         "ci_overlap": "Overlap of their 95% intervals (higher is better)",
+        "transition_error": "Mean gap in rates of events, in real standard errors",
+        "history_error": "Mean gap in other figures of histories, in real standard errors",
+        "trajectory_gap": "Mean gap between trajectories, in standard deviations",
         "c_index": "Ranking of held-out patients, Harrell's C (higher is better)",
         "c_index_uno": "Ranking of held-out patients, Uno's C (higher is better)",
         "brier": "Error in predicting held-out patients (Brier score)",

@@ -1,5 +1,7 @@
 """Does the user's Cox model give the same answers on both tables?"""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
@@ -9,9 +11,11 @@ from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.measures import Concern, Measure
 from survdiff.evaluation.robust import robust_errors
 from survdiff.evaluation.verdicts import Z
+from survdiff.limits import SMALLEST_GROUP
 from survdiff.survival.cox import fit_cox
 from survdiff.survival.design import Product
 from survdiff.survival.estimates import Estimate, estimate, risk_sets
+from survdiff.survival.risk_sets import RiskSets
 from survdiff.survival.terms import Term
 
 ERROR_THRESHOLD = 1.0  # real standard errors
@@ -20,15 +24,31 @@ COLUMNS = ["term", "cause", "unit", "real", "real_std_error", "synthetic", "synt
 ROBUST = ["real_robust_error", "synthetic_robust_error"]
 
 
-def compare_ratios(comparison: Comparison, terms: list[Term]) -> tuple[pd.DataFrame, dict[str, str]]:
+class Analysis(NamedTuple):
+    """One cause's Cox model, in these rows."""
+
+    name: str
+    cause: int
+    rows: Comparison
+    real_owner: np.ndarray | None = None  # each row's patient, where they have several
+    synthetic_owner: np.ndarray | None = None
+
+
+def compare_ratios(
+    comparison: Comparison, terms: list[Term], analyses: list[Analysis] | None = None
+) -> tuple[pd.DataFrame, dict[str, str]]:
     """Log hazard ratios by term, and why some have none. `unit` is 1 for a level, else the term's SD."""
+    if analyses is None:
+        causes = range(1, len(comparison.outcome.causes) + 1)
+        analyses = [Analysis(comparison.cause_name(cause), cause, comparison) for cause in causes]
     rows = []
     reasons: dict[str, str] = {}
-    for cause in range(1, len(comparison.outcome.causes) + 1):
-        real, fallen = estimate(terms, comparison.real, comparison.outcome.follow_up(comparison.real), cause)
+    for analysis in analyses:
+        values = analysis.rows.real
+        real, fallen = estimate(terms, values, analysis.rows.outcome.follow_up(values), analysis.cause)
         reasons |= fallen
         if real is not None:
-            rows += _rows(comparison, real)
+            rows += _rows(analysis, real, reasons)
     table = pd.DataFrame(rows, columns=COLUMNS + ROBUST).set_index("term")
     table["error"] = (table.synthetic - table.real).abs() / table.real_std_error
     # The synthetic interval is set at the real cohort's size, so that drawing more rows costs no overlap.
@@ -75,38 +95,56 @@ def judge(
     return measures, concerns
 
 
-def _rows(comparison: Comparison, real: Estimate) -> list[tuple[object, ...]]:
-    design, spreads = real.design, np.array(real.design.spreads)
+def _rows(analysis: Analysis, real: Estimate, reasons: dict[str, str]) -> list[tuple[object, ...]]:
+    comparison, design, spreads = analysis.rows, real.design, np.array(real.design.spreads)
     covariance, (x, complete) = np.linalg.inv(real.information), design.matrix(comparison.real)
     cases = comparison.real[complete]
+    owner = None if analysis.real_owner is None else analysis.real_owner[complete]
     sets = risk_sets(design, cases, comparison.outcome.follow_up(cases), real.cause)
-    robust = robust_errors(x, sets, real.coefficients, covariance)
-    *synthetic, synthetic_robust = _synthetic_fit(comparison, real)
-    figures = (
-        np.array([real.coefficients, np.sqrt(np.diag(covariance)), *synthetic, robust, synthetic_robust]).T
-        / spreads[:, None]
-    )
-    rows = []
-    for label, product, spread, numbers in zip(real.labels, design.products, spreads, figures, strict=True):
+    error, robust = _errors(x, sets, real.coefficients, covariance, owner)
+    *synthetic, synthetic_robust = _synthetic_fit(comparison, real, analysis.synthetic_owner)
+    figures = np.array([real.coefficients, error, *synthetic, robust, synthetic_robust]).T / spreads[:, None]
+    patients, rows = len(cases if owner is None else np.unique(owner)), []
+    for j, (label, product, numbers) in enumerate(zip(real.labels, design.products, figures, strict=True)):
+        if owner is not None and _patients_behind(x[sets.event, j], owner[sets.event]) < SMALLEST_GROUP:
+            reasons.setdefault(label, "too few patients with events at one of its values")
+            continue
         binary = all(f.kind == "level" or _is_binary(comparison.real[:, f.column]) for f in product)
-        name = _name(comparison, label, product)
-        unit = 1.0 if binary else spread
-        rows.append((name, comparison.cause_name(real.cause), unit, *numbers[:4], len(cases), *numbers[4:]))
+        name, unit = _name(comparison, label, product), 1.0 if binary else spreads[j]
+        rows.append((name, analysis.name, unit, *numbers[:4], patients, *numbers[4:]))
     return rows
 
 
-def _synthetic_fit(comparison: Comparison, real: Estimate) -> np.ndarray:
+def _patients_behind(at_events: np.ndarray, owner: np.ndarray) -> int:
+    """Those with an event away from the commonest value. One patient can have five events."""
+    values, counts = np.unique(at_events, return_counts=True)
+    usual = at_events == values[counts.argmax()]
+    return min(len(np.unique(owner[rows])) for rows in [~usual, *[usual] * (len(values) == 2)])
+
+
+def _errors(
+    x: np.ndarray, sets: RiskSets, coefficients: np.ndarray, covariance: np.ndarray, owner: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The standard errors that an analyst would report, and more cautious ones."""
+    usual = np.sqrt(np.abs(np.diag(covariance)))
+    sandwich, enlarged = robust_errors(x, sets, coefficients, covariance, owner)
+    return (usual, enlarged) if owner is None else (sandwich, np.fmax(usual, enlarged))
+
+
+def _synthetic_fit(comparison: Comparison, real: Estimate, owner: np.ndarray | None) -> np.ndarray:
     """Coefficients, standard errors and robust ones under the real design, or NaN where there are none."""
     x, complete = real.design.matrix(comparison.synthetic)
     cases = comparison.synthetic[complete]
     result = np.full((3, x.shape[1]), np.nan)
     if (comparison.outcome.cause_of(cases) == real.cause).any():
         varies = np.ptp(x, 0) > 0
+        if not varies.any():
+            return result
         x = x[:, varies] - x[:, varies].mean(0)
         sets = risk_sets(real.design, cases, comparison.outcome.follow_up(cases), real.cause)
         fit = fit_cox(x, sets)
         covariance = np.linalg.inv(fit.information + 1e-9 * np.eye(x.shape[1]))
-        errors = np.sqrt(np.abs(np.diag(covariance))), robust_errors(x, sets, fit.coefficients, covariance)
+        errors = _errors(x, sets, fit.coefficients, covariance, None if owner is None else owner[complete])
         result[:, varies] = np.where(np.abs(fit.last_step) < 1e-3, [fit.coefficients, *errors], np.nan)
     return result
 

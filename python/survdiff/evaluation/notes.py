@@ -13,6 +13,11 @@ NO_HOLDOUT = (
     "disclosure (member_auc, density_auc, outlier_auc, found_share, exposed_share, dcr_share, "
     "nn_distance_ratio, attribute_inference, linkability)."
 )
+BY_PATIENT = (
+    "Patients have several rows, and every figure counts patients. In the figures of exposure, a row stands "
+    "for a patient's history. Survival curves, prediction and the likeness of columns take each patient's "
+    "first row and first event. The Cox model takes all rows, with robust standard errors by patient."
+)
 
 
 def notes(
@@ -27,12 +32,20 @@ def notes(
         "That agreement is no evidence about other analyses.",
         "These figures test a few kinds of disclosure. The absence of a warning does not rule out others.",
     ]
+    if comparison.from_histories:
+        said.append(BY_PATIENT)
     if comparison.holdout is None:
         said.append(NO_HOLDOUT)
     elif no_scores:
         said.append("Prediction was not measured: it needs covariates, and early events in the holdout.")
     if ratios.empty:
         said.append("Hazard ratios were not compared: the real rows support no Cox coefficient.")
+    elif comparison.from_histories:
+        if (complete := ratios.patients.max()) < len(comparison.real):
+            said.append(
+                f"The Cox model uses the {complete} of {len(comparison.real)} real patients who are at risk "
+                "in a complete row."
+            )
     elif (complete := ratios.patients.min()) < len(comparison.real):
         said.append(
             f"The Cox model uses the {complete} of {len(comparison.real)} real rows that are complete."

@@ -65,14 +65,15 @@ class Gallery:
         for row, (source, values) in enumerate(self._tables()):
             time, _, entry = comparison.outcome.follow_up(values)
             for tick, count in zip(ticks, number_at_risk(time, entry, ticks), strict=True):
-                table.text(tick, row, str(count), color=COLOURS[source], ha="center", va="center")
+                shown = f"<{SMALLEST_GROUP}" if self._shown(count) < count else str(count)
+                table.text(tick, row, shown, color=COLOURS[source], ha="center", va="center")
             for cause, incidence in (
                 curves.incidence_curves(comparison, values, grid).items() if competing else ()
             ):
-                rest[0].step(grid, incidence, where="post", **_line(source))
+                rest[0].step(grid, incidence, where="post", **line_style(source))
                 rest[0].set_ylabel("Cumulative incidence")
                 if source == "real":
-                    rest[0].annotate(_text(cause), (grid[-1], incidence[-1]), ha="right", va="bottom")
+                    rest[0].annotate(plain_text(cause), (grid[-1], incidence[-1]), ha="right", va="bottom")
         table.set(
             xticks=ticks,
             yticks=[0, 1],
@@ -81,16 +82,16 @@ class Gallery:
             xlabel=self._axis(comparison.outcome.time),
         )
         table.set_title("At risk", loc="left", fontsize=10)
-        return _tidy(figure)
+        return tidy(figure)
 
     def endpoints(self) -> Figure:
         groups = self.endpoint_curves.groupby("endpoint", sort=False)
-        figure, panels = _panels(len(groups), 2, 3.0)
+        figure, panels = panel_grid(len(groups), 2, 3.0)
         for (name, own), axes in zip(groups, panels, strict=True):
             _draw_curves(axes, own)
-            axes.set(title=_text(str(name), 40), xlabel="Time")
+            axes.set(title=plain_text(str(name), 40), xlabel="Time")
         panels[0].legend(frameon=False)
-        return _tidy(figure)
+        return tidy(figure)
 
     def hazard_ratios(self) -> Figure:
         ratios = self.ratios.head(MOST_TERMS)
@@ -107,7 +108,7 @@ class Gallery:
         causes = [f"{cause}: " if len(self.comparison.outcome.causes) > 1 else "" for cause in ratios.cause]
         units = ["" if unit == 1 else " (per SD)" for unit in ratios.unit]
         labels = [
-            _text(cause + term, 40) + unit
+            plain_text(cause + term, 40) + unit
             for cause, term, unit in zip(causes, ratios.index, units, strict=True)
         ]
         axes.axvline(1, color="grey", lw=0.8)
@@ -124,24 +125,26 @@ class Gallery:
             minor_formatter=NullFormatter(),
         )
         figure.legend(frameon=False, loc="outside upper right", ncols=2)
-        return _tidy(figure)
+        return tidy(figure)
 
     def times(self) -> Figure:
         outcome, grid = self.comparison.outcome, time_grid(self.comparison, 1)
-        figure, panels = _panels(len(outcome.causes) + 1, 2, 2.6)
+        figure, panels = panel_grid(len(outcome.causes) + 1, 2, 2.6)
         edges = np.linspace(0, grid[-1] or 1, 21)
         for cause, axes in enumerate(panels):
             for source, values in self._tables():
                 times = values[outcome.cause_of(values) == cause, outcome.time].clip(max=edges[-1])
-                axes.stairs(np.histogram(times, edges)[0] / len(values) / edges[1], edges, **_line(source))
+                axes.stairs(
+                    np.histogram(times, edges)[0] / len(values) / edges[1], edges, **line_style(source)
+                )
             title = f"Event: {self.comparison.cause_name(cause)}" if cause else "Censored"
-            axes.set(title=_text(title), xlabel=self._axis(outcome.time), ylabel="Density")
+            axes.set(title=plain_text(title), xlabel=self._axis(outcome.time), ylabel="Density")
         panels[0].legend(frameon=False)
-        return _tidy(figure)
+        return tidy(figure)
 
     def margins(self) -> Figure:
         metrics, columns = ColumnMetrics(self.comparison), self._most_different()
-        figure, panels = _panels(len(columns), 4, 1.9)
+        figure, panels = panel_grid(len(columns), 4, 1.9)
         for j, axes in zip(columns, panels, strict=True):
             pair = [values[:, j] for _, values in self._tables()]
             if metrics.is_label[j] or metrics.few_valued[j]:
@@ -150,11 +153,8 @@ class Gallery:
                 # The outer patients are gathered into the end bins, so the axis shows nobody's extreme value.
                 edges = np.histogram_bin_edges([], 15, tuple(np.nanquantile(pair[0], [0.02, 0.98])))
                 for source, column in zip(COLOURS, pair, strict=True):
-                    axes.stairs(
-                        np.histogram(column.clip(edges[0], edges[-1]), edges)[0] / len(column),
-                        edges,
-                        **_line(source),
-                    )
+                    counts = np.histogram(column.clip(edges[0], edges[-1]), edges)[0]
+                    axes.stairs(self._shown(counts) / len(column), edges, **line_style(source))
                 if self.comparison.codecs[j].kind == "date":
                     axes.xaxis.set_major_formatter(
                         FuncFormatter(lambda day, _: str(np.datetime64(int(day), "D"))[:7])
@@ -165,7 +165,7 @@ class Gallery:
         figure.legend(
             *panels[0].get_legend_handles_labels(), frameon=False, loc="outside upper right", ncols=2
         )
-        return _tidy(figure)
+        return tidy(figure)
 
     def correlations(self) -> Figure:
         metrics, columns = ColumnMetrics(self.comparison), self._most_different()
@@ -173,7 +173,7 @@ class Gallery:
             metrics.correlations(values)[np.ix_(columns, columns)] for _, values in self._tables()
         )
         figure = Figure((WIDTH * 0.8, WIDTH * 0.62), layout="constrained")
-        axes, names = figure.subplots(), [_text(self.comparison.names[j], 20) for j in columns]
+        axes, names = figure.subplots(), [plain_text(self.comparison.names[j], 20) for j in columns]
         image = axes.imshow(synthetic - real, cmap="PuOr_r", vmin=-0.3, vmax=0.3)
         axes.set_xticks(range(len(names)), names, rotation=90, fontsize=8)
         axes.set_yticks(range(len(names)), names, fontsize=8)
@@ -194,7 +194,7 @@ class Gallery:
             axes.scatter(x, y, 12, COLOURS[source], marker=MARKERS[source], alpha=0.6, lw=0, label=source)
         axes.set(xticks=[], yticks=[], xlabel="Similar patients lie close together")
         figure.legend(frameon=False, loc="outside upper right", ncols=2)
-        return _tidy(figure)
+        return tidy(figure)
 
     def distances(self) -> Figure:
         coordinates, rng = Coordinates(self.comparison), random_stream(self.seed, "distances")
@@ -207,10 +207,15 @@ class Gallery:
         figure = Figure((WIDTH, 2.8), layout="constrained")
         axes = figure.subplots()
         for source, each in found.items():
-            axes.stairs(np.histogram(each.clip(max=edges[-1]), edges)[0] / len(each), edges, **_line(source))
+            axes.stairs(
+                np.histogram(each.clip(max=edges[-1]), edges)[0] / len(each), edges, **line_style(source)
+            )
         axes.set(xlabel="Distance to the nearest (other) real patient", ylabel="Share of rows")
         axes.legend(frameon=False)
-        return _tidy(figure)
+        return tidy(figure)
+
+    def _shown(self, counts: np.ndarray) -> np.ndarray:
+        return counts
 
     def _words(self) -> str:
         labels = (str(label) for codec in self.comparison.codecs for label in codec.labels)
@@ -224,7 +229,7 @@ class Gallery:
         return sorted(np.argsort(-gaps, kind="stable")[:MOST_PANELS].tolist())
 
     def _axis(self, j: int, most: int = 60) -> str:
-        return _text(self.comparison.names[j], most) + (
+        return plain_text(self.comparison.names[j], most) + (
             " (days)" if self.comparison.codecs[j].kind == "duration" else ""
         )
 
@@ -233,41 +238,42 @@ class Gallery:
         common = np.flatnonzero(heights[0] * len(pair[0]) > SMALLEST_GROUP - 0.5)
         shown = np.sort(common[np.argsort(-heights[0][common], kind="stable")[:MOST_BARS]])
         labels = [
-            "missing" if np.isnan(value) else _text(self.comparison.label(j, value), 12)
+            "missing" if np.isnan(value) else plain_text(self.comparison.label(j, value), 12)
             for value in values[shown]
         ]
         labels += ["other"] * (len(shown) < len(values))
-        for shift, source, height in zip((-0.2, 0.2), COLOURS, heights, strict=True):
+        for shift, source, height, column in zip((-0.2, 0.2), COLOURS, heights, pair, strict=True):
             bars = np.r_[height[shown], 1 - height[shown].sum()][: len(labels)]
+            bars = self._shown(np.round(bars * len(column))) / len(column)
             axes.bar(np.arange(len(labels)) + shift, bars, 0.4, color=COLOURS[source], label=source)
         axes.set_xticks(range(len(labels)), labels, rotation=45 if sum(map(len, labels)) > 20 else 0)
 
 
 def _draw_curves(axes: Axes, table: pd.DataFrame) -> None:
     for source, curve in table.groupby("source"):
-        axes.step(curve.time, curve.survival, where="post", **_line(source))
+        axes.step(curve.time, curve.survival, where="post", **line_style(source))
         axes.fill_between(
             curve.time, curve.conf_low, curve.conf_high, step="post", color=COLOURS[source], alpha=0.15, lw=0
         )
     axes.set(ylabel="Event-free survival", ylim=(0, 1.02))
 
 
-def _line(source: str) -> dict[str, Any]:
+def line_style(source: str) -> dict[str, Any]:
     return {"color": COLOURS[source], "linestyle": LINES[source], "linewidth": 1.5, "label": source}
 
 
-def _panels(count: int, across: int, height: float) -> tuple[Figure, list[Axes]]:
+def panel_grid(count: int, across: int, height: float) -> tuple[Figure, list[Axes]]:
     down = math.ceil(count / across)
     figure = Figure((WIDTH, 0.3 + height * down), layout="constrained")
     return figure, [figure.add_subplot(down, across, position + 1) for position in range(count)]
 
 
-def _text(label: str, most: int = 30) -> str:
+def plain_text(label: str, most: int = 30) -> str:
     """Users' text stays text: matplotlib would read a pair of dollar signs as a formula."""
     return (label if len(label) <= most else label[: most - 1] + "…").replace("$", r"\$")
 
 
-def _tidy(figure: Figure) -> Figure:
+def tidy(figure: Figure) -> Figure:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     return figure

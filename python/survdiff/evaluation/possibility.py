@@ -35,17 +35,24 @@ class Possibility(NamedTuple):
     rules: pd.DataFrame  # each rule of the real rows, the rows that break it, and a verdict
 
 
-def judge_possibility(comparison: Comparison, level: float) -> Possibility:
+def judge_possibility(
+    comparison: Comparison, level: float, breaches: list[Breach] | None = None
+) -> Possibility:
+    """With histories, `comparison` has one of each patient's rows, and `breaches` tell of all of them."""
     n, m = len(comparison.real), len(comparison.synthetic)
-    breaches = [breach for check in CHECKS for breach in check(comparison)]
+    breaches = list(strange_values(comparison)) if breaches is None else breaches
+    one, many = ("history", "histories") if comparison.from_histories else ("row", "rows")
     concerns, oddities, impossible = [], [], np.zeros(m, bool)
     if comparison.impossible:
-        sentence = f"{_rows(comparison.impossible)} left out for a missing or impossible outcome."
+        subject = f"{one} was" if comparison.impossible == 1 else f"{many} were"
+        sentence = (
+            f"{comparison.impossible} synthetic {subject} left out for a missing or impossible outcome."
+        )
         concerns.append(Concern("fidelity", sentence))
     for breach in breaches:
         if not (count := int(breach.rows.sum())):
             continue
-        sentence = f"{count:,} synthetic {'row has' if count == 1 else 'rows have'} {breach.what}."
+        sentence = f"{count:,} synthetic {f'{one} has' if count == 1 else f'{many} have'} {breach.what}."
         p_value = _p_value(count, breach.real_rows, comparison)
         if breach.outright or (
             p_value < level / 2 / len(breaches) and count / m - breach.real_rows / n > SHARE_THRESHOLD
@@ -98,11 +105,7 @@ def _about(rules: pd.DataFrame, rows: int) -> list[str]:
     return sentences + [f"The table of rules has {rest:,} more like these."] * (rest > 0)
 
 
-def _rows(count: int) -> str:
-    return f"{count} synthetic {'row was' if count == 1 else 'rows were'}"
-
-
-def _strange_values(comparison: Comparison) -> Iterator[Breach]:
+def strange_values(comparison: Comparison) -> Iterator[Breach]:
     for j, (codec, name) in enumerate(zip(comparison.codecs, comparison.names, strict=True)):
         real, drawn = comparison.real[:, j], comparison.synthetic[:, j]
         known, counts = np.unique(real[~np.isnan(real)], return_counts=True)
@@ -123,7 +126,3 @@ def _strange_numbers(known: np.ndarray, drawn: np.ndarray, name: str, is_date: b
     yield Breach(far & ~negative, f"a value of {name!r} far outside the real range")
     if not is_date and not (known % 1).any():
         yield Breach(drawn % 1 > 0, f"a fraction in {name!r}, where real patients have whole numbers")
-
-
-# Each yields the breaches of one kind.
-CHECKS = (_strange_values,)

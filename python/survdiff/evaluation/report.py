@@ -1,5 +1,6 @@
 """The evaluation as one self-contained HTML page."""
 
+import functools
 import io
 import warnings
 from importlib import resources
@@ -23,6 +24,7 @@ def render(evaluation: object, gallery: Gallery) -> str:
     """Only the template reads `evaluation`, which is an `Evaluation`."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["number"] = _number
+    environment.filters["small_number"] = functools.partial(_number, decimals=12)
     environment.filters["ratio"] = lambda log: "none" if np.isnan(log) else f"{np.exp(min(log, 700)):.4g}"
     environment.filters["thousands"] = "{:,}".format
     environment.filters["percent"] = "{:.0%}".format
@@ -53,9 +55,9 @@ def render(evaluation: object, gallery: Gallery) -> str:
     )
 
 
-def _number(value: float) -> str:
+def _number(value: float, decimals: int = 5) -> str:
     """Three digits, and never a power of ten."""
-    shown = np.format_float_positional(round(value, 5), 3, fractional=False, trim="-")
+    shown = np.format_float_positional(round(value, decimals), 3, fractional=False, trim="-")
     return "none" if np.isnan(value) else shown
 
 

@@ -51,6 +51,11 @@ class Evaluation:
     endpoints : pandas.DataFrame
         For each further endpoint, and for survival after an earlier event: patients, events, `km_gap` and
         `hr_error`. `endpoint_ratios` and `endpoint_curves` hold their Cox estimates and their curves.
+    histories : pandas.DataFrame
+        With `patient`: events a patient, the rate of each transition, and how each column moves from row to
+        row, in both tables. `trajectories`, `transition_curves` and `counts` hold what the plots show.
+    impossible_histories : pandas.DataFrame
+        With `patient`: the synthetic patients with each kind of fault.
     """
 
     measures: dict[str, Measure]
@@ -65,9 +70,14 @@ class Evaluation:
     revealed: pd.DataFrame
     statements: list[Statement]
     rules: pd.DataFrame
-    endpoints: pd.DataFrame
-    endpoint_ratios: pd.DataFrame
-    endpoint_curves: pd.DataFrame
+    endpoints: pd.DataFrame = field(default_factory=pd.DataFrame)
+    endpoint_ratios: pd.DataFrame = field(default_factory=pd.DataFrame)
+    endpoint_curves: pd.DataFrame = field(default_factory=pd.DataFrame)
+    histories: pd.DataFrame = field(default_factory=pd.DataFrame)
+    impossible_histories: pd.DataFrame = field(default_factory=pd.DataFrame)
+    trajectories: pd.DataFrame = field(default_factory=pd.DataFrame)
+    transition_curves: pd.DataFrame = field(default_factory=pd.DataFrame)
+    counts: pd.DataFrame = field(default_factory=pd.DataFrame)
     date: datetime.date = field(default_factory=datetime.date.today)
 
     @property
@@ -90,7 +100,8 @@ class Evaluation:
     def plot(self, name: str = "survival") -> "Figure":
         """One of survival, hazard_ratios, times, margins, correlations, embedding and distances.
 
-        With further endpoints there is also endpoints.
+        With further endpoints there is also endpoints. With `patient`, trajectories, events and transitions
+        take the place of times, embedding and distances.
         """
         return self._gallery.draw(name)
 
@@ -119,12 +130,27 @@ class Evaluation:
         ]
         if len(self.endpoints):
             lines += ["", self.endpoints.round(3).to_string()]
+        if len(self.histories):
+            lines += [
+                "",
+                self.histories[["real", "synthetic", "error"]].to_string(float_format="{:.3g}".format),
+            ]
         return "\n".join([*lines, "", "Notes:", *map(_bullet, self.notes)])
 
     @cached_property
     def _gallery(self) -> "Gallery":
+        from survdiff.evaluation.history_plots import HistoryGallery
         from survdiff.evaluation.plots import Gallery
 
+        if self.comparison.from_histories:
+            return HistoryGallery(
+                self.comparison,
+                self.hazard_ratios,
+                self.seed,
+                means=self.trajectories,
+                hazards=self.transition_curves,
+                counts=self.counts,
+            )
         return Gallery(self.comparison, self.hazard_ratios, self.seed, self.endpoint_curves)
 
 

@@ -9,9 +9,16 @@ MOST_LEVERAGE = 0.9
 
 
 def robust_errors(
-    x: np.ndarray, sets: RiskSets, coefficients: np.ndarray, covariance: np.ndarray
-) -> np.ndarray:
-    """The sandwich estimate from score residuals, enlarged for leverage so that it nears the jackknife's."""
+    x: np.ndarray,
+    sets: RiskSets,
+    coefficients: np.ndarray,
+    covariance: np.ndarray,
+    owner: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sandwich estimate from score residuals, and the same enlarged for leverage, near the jackknife's.
+
+    With `owner`, the residuals of each patient's rows are summed, as under `cluster(id)`.
+    """
     risk = relative_risk(x, coefficients)
     totals = np.maximum(sets.at_risk(risk, np.ones(len(x))), 1e-100)
     means, jumps = sets.at_risk(risk, x) / totals[:, None], sets.tied / totals
@@ -22,4 +29,9 @@ def robust_errors(
     residuals = sets.event[:, None] * (x - means[sets.after - 1]) - risk[:, None] * expected
     exposure = (hazard[sets.after] - hazard[sets.first])[:, 0]
     leverage = risk * (expected @ covariance * expected).sum(1) / np.maximum(exposure, 1e-100)
-    return np.sqrt(np.square(residuals @ covariance / (1 - leverage.clip(0, MOST_LEVERAGE))[:, None]).sum(0))
+    influence = residuals @ covariance
+    if owner is not None:
+        influence = np.column_stack([np.bincount(owner, column) for column in influence.T])
+        leverage = np.bincount(owner, leverage)
+    enlarged = influence / (1 - leverage.clip(0, MOST_LEVERAGE))[:, None]
+    return np.linalg.norm(influence, axis=0), np.linalg.norm(enlarged, axis=0)

@@ -12,6 +12,10 @@ from survdiff.evaluation.glossary import MEANINGS
 from survdiff.model import SurvDiff, from_bytes
 from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r
 
+# Tables that only some evaluations have.
+INDEXED = ("endpoints", "endpoint_ratios", "histories", "impossible_histories")
+PLAIN = ("endpoint_curves", "trajectories", "transition_curves", "counts")
+
 
 @dataclass(frozen=True)
 class _ModelForR:
@@ -55,12 +59,9 @@ def evaluate(
         "rules": evaluation.rules,
         "curves": survival_curves(evaluation.comparison),
     }
-    if len(evaluation.endpoints):
-        tables["endpoints"] = evaluation.endpoints.reset_index()
-    if len(evaluation.endpoint_ratios):
-        tables["endpoint_ratios"] = evaluation.endpoint_ratios.reset_index()
-    if len(evaluation.endpoint_curves):
-        tables["endpoint_curves"] = evaluation.endpoint_curves.reset_index(drop=True)
+    further = {name: getattr(evaluation, name).reset_index() for name in INDEXED}
+    further |= {name: getattr(evaluation, name).reset_index(drop=True) for name in PLAIN}
+    tables |= {name: table for name, table in further.items() if len(table)}
     return {
         "tables": {name: frame_to_r(table) for name, table in tables.items()},
         "sentences": json.dumps(

@@ -23,7 +23,7 @@ def reappearing(comparison: Comparison) -> list[tuple[int, float]]:
         if codec.kind == "label":
             codes, counts = np.unique(comparison.real[:, j], return_counts=True)
             rare = codes[(counts < SMALLEST_GROUP) & np.isin(codes, comparison.synthetic[:, j])]
-            found += [(j, code) for code in rare]
+            found += [(j, code) for code in rare if (j, code) not in comparison.common_labels]
     return found
 
 

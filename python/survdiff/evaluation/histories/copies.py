@@ -1,0 +1,42 @@
+"""Copied histories. A short one can match by chance and a long one cannot, so each length has a test."""
+
+import numpy as np
+
+from survdiff.cohort.histories import Histories
+from survdiff.evaluation.disclosure import copies
+from survdiff.evaluation.histories.reading import Cohorts
+from survdiff.evaluation.histories.views import changing_columns
+from survdiff.evaluation.measures import Concern, Measure
+from survdiff.limits import SMALLEST_GROUP
+
+LENGTHS = (2, 3, 5, 8)
+
+
+def copied_histories(
+    cohorts: Cohorts, level: float, rng: np.random.Generator
+) -> tuple[dict[str, Measure], list[Concern]]:
+    """Only the first rows are compared, so that a copy with another ending is found too."""
+    found = {}
+    for length in LENGTHS:
+        real, synthetic = (_beginnings(cohorts, each, length) for each in cohorts.tables.values())
+        if len(real) >= SMALLEST_GROUP and len(synthetic):
+            chance = copies.chance_of_equality(real, rng)
+            real = copies.distinct(real) if copies.repeats_are_errors(real, chance) else real
+            found[length] = copies.copied_patients(real, synthetic, chance)
+    if not found:
+        return {}, []
+    length = min(found, key=lambda length: found[length].p_value)
+    measure, p_value = found[length]
+    sentence = (
+        f"the synthetic table holds an exact copy of the first {length} rows of {measure.value:,.0f} of the "
+        f"real patients. Chance would give {measure.fresh_sample:,.0f}."
+    )
+    return {"copied_histories": measure}, [Concern("disclosure", sentence)] * (p_value < level / len(found))
+
+
+def _beginnings(cohorts: Cohorts, histories: Histories, length: int) -> np.ndarray:
+    """The first rows side by side, for the patients who have as many. A visit's final outcome is left out."""
+    first, later = histories.first[histories.sizes >= length], changing_columns(cohorts)
+    final = [] if cohorts.timeline.visit is None else cohorts.timeline.outcome.columns
+    rows = [histories.values[first + k][:, later] for k in range(1, length)]
+    return np.hstack([np.delete(histories.values[first], final, axis=1), *rows])
