@@ -115,7 +115,7 @@ warn_of_tags <- function(data) {
 
 check_one_row_each <- function(data, clusters, removed, ids) {
   repeats <- function(name) is.atomic(data[[name]]) && anyDuplicated(stats::na.omit(data[[name]])) > 0
-  remedy <- "Keep one row a patient, such as the baseline values with the last follow-up."
+  remedy <- "Pass {.code patient = \"{name}\"}, with the visit's time in {.arg visit} if each row is a visit."
   for (name in Filter(repeats, clusters)) {
     stop_data(
       "Column {.val {name}} repeats within {.fn cluster} or {.fn frailty}: it shows several rows a patient.",

@@ -93,8 +93,8 @@ restore_column <- function(values, spec, prototype) {
   )
   if (prototype$type == "factor" && !"levels" %in% names(kept)) {
     # An identifier, whose levels are the fresh values of this copy.
-    kept$levels <- as.character(spec$levels[values])
-    values <- seq_along(values)
+    kept$levels <- as.character(spec$levels[unique(values)])
+    values <- match(values, unique(values))
   }
   values <- if ("integer64" %in% kept$class) bit64::as.integer64(values) else as_storage(values, prototype)
   if (!is.null(prototype$tags)) {

@@ -8,7 +8,7 @@ new_copies <- function(copies, poolable) {
 #' @param expr An analysis, in which the copy's columns are variables. Give it no `data` argument. It may name
 #'   a stored formula, as in `coxph(model)`. For a formula with `.`, use [lapply()] on the copies instead.
 #' @param ... Must be empty.
-#' @return A list of class `survdiff_fits` with one result for each copy. It records the rows per copy for
+#' @return A list of class `survdiff_fits` with one result for each copy. It records the patients per copy for
 #'   [survdiff_pool()].
 #' @examples
 #' library(survival)
@@ -23,7 +23,8 @@ with.survdiff_copies <- function(data, expr, ...) {
   formulas <- Filter(rlang::is_formula, sapply(all.vars(analysis), get0, envir = caller, simplify = FALSE))
   structure(
     lapply(data, function(copy) eval(analysis, c(copy, lapply(formulas, bind_to, copy)), caller)),
-    n_synthetic = unique(vapply(data, nrow, 0L)),
+    n_synthetic = unique(vapply(data, count_patients, 0L, attr(data, "histories")[["patient"]])),
+    histories = attr(data, "histories"),
     poolable = attr(data, "poolable"),
     class = c("survdiff_fits", "list")
   )
@@ -52,7 +53,8 @@ subset_with_attributes <- function(x, i) {
 print.survdiff_copies <- function(x, ...) {
   writeLines(cli::pluralize("{length(x)} synthetic cop{?y/ies}. Use with() on all, or [[ to take one."))
   if (length(x) > 0) {
-    writeLines(cli::pluralize("The first, of {nrow(x[[1]])} patient{?s}, begins:"))
+    patients <- count_patients(x[[1]], attr(x, "histories")[["patient"]])
+    writeLines(paste("The first, of", patients, ngettext(patients, "patient,", "patients,"), "begins:"))
     print(utils::head(x[[1]]), ...)
   }
   invisible(x)

@@ -24,6 +24,8 @@
 #'   its rows to tell a fault from the luck of one draw, and the report says what it keeps and holds.
 #' @param keys Names of the columns that an outsider could know, such as age and sex.
 #' @param endpoints As in [survdiff_fit()]. Each gets its own curve and hazard ratios.
+#' @param patient,visit As in [survdiff_fit()], and by default those of `model`. Every figure then counts
+#'   patients, and trajectories, events a patient and transitions are compared too.
 #' @return A list of class `survdiff_evaluation`, which holds no patient rows and survives [saveRDS()]:
 #'
 #' * `answers`: the three answers, each with its `standing` (good, doubtful or bad), reason and next step.
@@ -39,6 +41,9 @@
 #'   unusual or kept.
 #' * `endpoints`: for each further endpoint, and for survival after an earlier event, its patients, events,
 #'   `km_gap` and `hr_error`. `endpoint_ratios` and `endpoint_curves` hold their Cox estimates and curves.
+#' * `histories`: with `patient`, events a patient, the rate of each transition, and how each column moves
+#'   from row to row. `impossible_histories` counts the synthetic patients with each kind of fault.
+#'   `trajectories`, `transition_curves` and `counts` hold what the plots show.
 #' @seealso [plot.survdiff_evaluation()], and `vignette("releasing", package = "survdiff")`.
 #' @examples
 #' library(survival)
@@ -54,7 +59,8 @@
 #' survdiff_report(evaluation, tempfile(fileext = ".html"))
 #' @export
 survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids = NULL, terms = NULL,
-                              models = "cox", seed = 0, model = NULL, keys = NULL, endpoints = NULL) {
+                              models = "cox", seed = 0, model = NULL, keys = NULL, endpoints = NULL,
+                              patient = NULL, visit = NULL) {
   check_not_coxph(...names(), "terms")
   check_no_dots(...)
   check_formula(formula)
@@ -69,7 +75,12 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   real <- bare_table(real, "real")
   synthetic <- bare_table(synthetic, "synthetic")
   check_size(formula, real)
-  plan <- read_formula(formula, real, ids, endpoints = endpoints)
+  if (is.null(patient)) {
+    patient <- model$about$description[["patient"]]
+    visit <- visit %||% model$about$description[["visit"]]
+  }
+  history <- read_history_roles(patient, visit, real)
+  plan <- read_formula(formula, real, ids, endpoints = endpoints, history = history)
   is_implied <- names_no_terms(terms %||% formula)
   terms <- read_model(terms, "terms", formula, real, plan)
   check_keys(keys, names(real), plan$columns)
@@ -150,6 +161,11 @@ print.survdiff_evaluation <- function(x, digits = 3, ...) {
   if (!is.null(x[["endpoints"]])) {
     print(x[["endpoints"]], digits = digits, row.names = FALSE)
     writeLines("")
+  }
+  if (!is.null(x[["histories"]])) {
+    rows <- x[["histories"]]
+    lines <- paste0(shown(rows$synthetic), " ", shown(rows$real), "  ", rows$figure)
+    writeLines(c("synthetic      real", lines, ""))
   }
   writeLines(c("Notes:", bullets(x$notes)))
   invisible(x)

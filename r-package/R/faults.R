@@ -21,18 +21,18 @@ column_faults <- function(data) {
 }
 
 # `code` reads the formula and checks its columns. A private fit reads its columns by their declaration.
-with_all_faults <- function(code, formula, data, ids, privacy = NULL) {
+with_all_faults <- function(code, formula, data, ids, privacy = NULL, patient = NULL) {
   if (!is.null(privacy)) {
     return(code)
   }
   tryCatch(code, survdiff_data_error = function(error) {
     # A formula that cannot be read names no columns to check.
-    others <- tryCatch(table_faults(formula, data, ids), survdiff_error = function(unreadable) NULL)
+    others <- tryCatch(table_faults(formula, data, ids, patient), survdiff_error = function(unreadable) NULL)
     stop_faults(unique(unname(c(error$faults %||% conditionMessage(error), others))))
   })
 }
 
-table_faults <- function(formula, data, ids) {
+table_faults <- function(formula, data, ids, patient) {
   env <- environment(formula)
   arguments <- surv_arguments(formula[[2]], env)
   parts <- arguments[intersect(c("entry", "time", "event"), names(arguments))]
@@ -47,7 +47,7 @@ table_faults <- function(formula, data, ids) {
   # check_time_scale() has spoken of a factor among the times.
   times <- unlist(columns[names(columns) != "event"])
   sound <- setdiff(names(used), c(names(faults), columns$event, names(Filter(is.factor, used[times]))))
-  roles <- c(columns, list(ids = I(intersect(c(ids, right$clusters), sound))))
+  roles <- c(columns, list(ids = I(intersect(c(ids, right$clusters), sound))), patient = unname(patient))
   found <- if (length(sound) > 0) {
     suppressWarnings(call_python("find_faults", encode_table(used[sound]), to_json(roles)))
   }

@@ -1,7 +1,7 @@
 #' Learn a survival cohort
 #'
-#' Fits a diffusion model to a table with one row a patient. [simulate()][simulate.survdiff_model] then
-#' draws new patients from it.
+#' Fits a diffusion model to a table with one row a patient, or with several under `patient`.
+#' [simulate()][simulate.survdiff_model] then draws new patients from it.
 #'
 #' @section The formula:
 #' The raw columns that the formula uses are synthesised, with those in `ids`, `order` and `endpoints`, so the
@@ -11,10 +11,20 @@
 #'   `Surv(AVAL, 1 - CNSR)` work, while `Surv(end - start, status)` needs its own column first.
 #' * A factor status gives competing risks, with the first level meaning censored. Write a numeric or text
 #'   status with several causes as `factor(status, levels = ...)`.
-#' * `Surv(entry, exit, status)` gives delayed entry. Left and interval censoring, and several rows a patient,
-#'   are refused.
+#' * `Surv(entry, exit, status)` gives delayed entry. Left and interval censoring are refused.
 #' * The status is read as `Surv()` reads it. A reading that looks reversed draws a warning: a bare `CNSR`, a
 #'   first level such as `"Dead of disease"`, or a reason for censoring among the causes.
+#'
+#' @section Several rows a patient:
+#' Name the identifier in `patient`. The output has the layout of `data`, whose rows may come in any order.
+#'
+#' * One row an interval, as [tmerge()][survival::tmerge] writes it: `Surv(start, stop, status) ~ .`. Events
+#'   may recur, and a factor status gives several states.
+#' * One row a visit, with the final time and status repeated: `Surv(time, status) ~ .`, and the visit's time
+#'   in `visit`.
+#'
+#' The preserved model is the counting-process Cox model, for each transition. A visit's values hold until the
+#' next. `cluster(id)` may stand in the formula. See `vignette("histories", package = "survdiff")`.
 #'
 #' @section Preserved models:
 #' A model may hold columns, `factor()`, `log()`, `sqrt()`, powers, products, `strata()`, and the splines
@@ -34,7 +44,7 @@
 #' other attributes are not kept.
 #'
 #' @param formula A formula such as `Surv(time, status) ~ .`.
-#' @param data A data frame, tibble or data.table with one row a patient.
+#' @param data A data frame, tibble or data.table.
 #' @param ... Must be empty. For an argument of `coxph()`, such as `weights`, the error says what to do.
 #' @param ids Names of identifier columns. They are never learnt or stored, never enter `.`, and come back
 #'   as fresh values.
@@ -52,6 +62,9 @@
 #'   keeps its curve and the models in `preserve`, is cut by `censor_at`, and never enters `.`. Their raw
 #'   times must be in the unit of the main one. A private fit takes each to end by the main time, unless
 #'   `order` has it come after.
+#' @param patient The name of the identifier, if a patient has several rows. It never enters `.`, and comes
+#'   back as fresh values.
+#' @param visit The name of each visit's time, in the unit of the raw follow-up time. It never enters `.`.
 #' @return An object of class `survdiff_model`. It holds no patient rows and no reference to Python, so
 #'   [saveRDS()] works as well as [survdiff_save()].
 #'
@@ -71,7 +84,8 @@
 #' summary(fit)
 #' @export
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
-                         seed = NULL, control = survdiff_control(), rules = TRUE, endpoints = NULL) {
+                         seed = NULL, control = survdiff_control(), rules = TRUE, endpoints = NULL,
+                         patient = NULL, visit = NULL) {
   check_not_coxph(...names(), "preserve")
   check_not_options(...names())
   check_no_dots(...)
@@ -84,13 +98,14 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   class <- table_class(data)
   data <- bare_table(data)
   check_size(formula, data)
+  history <- read_history_roles(patient, visit, data, privacy)
   if (!is.null(privacy)) check_declaration(privacy, data)
   plan <- with_all_faults(
-    read_formula(formula, data, ids, order, privacy, endpoints), formula, data, ids, privacy
+    read_formula(formula, data, ids, order, privacy, endpoints, history), formula, data, ids, privacy, patient
   )
   preserved <- read_preserve(preserve, formula, data, plan)
   cohort <- data[plan$columns]
-  with_all_faults(check_columns(cohort), formula, data, ids, privacy)
+  with_all_faults(check_columns(cohort), formula, data, ids, privacy, patient)
   warn_of_tags(cohort)
   tell_left_out(setdiff(names(data), plan$columns), "synthesised")
 
@@ -105,7 +120,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
       rescaled_time = rescaled_time(formula),
       table_class = class,
       prototypes = if (is.null(privacy)) {
-        Map(column_prototype, cohort, names(cohort) %in% plan$roles$ids)
+        Map(column_prototype, cohort, names(cohort) %in% c(plan$roles$ids, patient))
       } else {
         declared_prototypes(privacy, learnt)
       }

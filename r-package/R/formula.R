@@ -6,21 +6,29 @@ check_formula <- function(formula) {
   }
 }
 
-read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL, endpoints = NULL) {
+read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL, endpoints = NULL,
+                         history = list()) {
   ids <- read_ids(ids, data)
   order <- read_order(order, data)
   outcome <- read_outcome(formula, data, privacy)
   endpoints <- read_endpoints(endpoints, data, privacy)
   further <- endpoint_columns(endpoints)
-  right <- read_terms(formula, data, c(ids, unnamed_in(formula, further)), "formula")
-  check_one_row_each(data, right$clusters, right$removed, ids)
-  ids <- union(ids, right$clusters)
+  patient <- history$patient
+  hidden <- c(ids, patient, unnamed_in(formula, c(further, history$visit)))
+  right <- read_terms(formula, data, hidden, "formula")
+  if (length(history) == 0) {
+    check_one_row_each(data, right$clusters, right$removed, ids)
+  } else if (!is.null(patient)) {
+    check_clusters(formula, right$clusters, c(ids, patient))
+  }
+  ids <- setdiff(union(ids, right$clusters), patient)
 
-  used <- c(outcome$entry, outcome$time, outcome$event, right$columns, ids, unlist(order), further)
+  named <- c(ids, unlist(order), further, unlist(history))
+  used <- c(outcome$entry, outcome$time, outcome$event, right$columns, named)
   columns <- intersect(names(data), used)
   list(
     columns = columns,
-    roles = c(outcome, list(ids = I(ids), order = order, endpoints = endpoints)),
+    roles = c(outcome, list(ids = I(ids), order = order, endpoints = endpoints), history),
     terms = right$labels
   )
 }

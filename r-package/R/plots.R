@@ -6,17 +6,26 @@ source_colours <- c(real = "#0072B2", synthetic = "#D55E00")
 #' @param x The result of [survdiff_evaluate()].
 #' @param which `"survival"` gives Kaplan-Meier curves with 95% bands, counting any cause as the event.
 #'   `"hazard_ratios"` gives a forest plot with 95% intervals, in which a number's ratio is for one real
-#'   standard deviation. `"endpoints"` gives the curves of further endpoints.
+#'   standard deviation. `"endpoints"` gives the curves of further endpoints. With `patient`,
+#'   `"trajectories"` gives the mean of each varying column over time, `"events"` the events and rows a
+#'   patient, and `"transitions"` each one's cumulative hazard. Each of their points rests on five patients
+#'   or more.
 #' @param ... Must be empty.
 #' @return A ggplot.
 #' @inherit survdiff_evaluate examples
 #' @export
-plot.survdiff_evaluation <- function(x, which = c("survival", "hazard_ratios", "endpoints"), ...) {
+plot.survdiff_evaluation <- function(x,
+                                     which = c("survival", "hazard_ratios", "endpoints", "trajectories",
+                                               "events", "transitions"),
+                                     ...) {
   check_no_dots(...)
   drawn <- switch(rlang::arg_match(which),
     survival = survival_plot(x$curves, x$time_label),
     hazard_ratios = forest_plot(x$hazard_ratios),
-    endpoints = endpoints_plot(x[["endpoint_curves"]])
+    endpoints = endpoints_plot(x[["endpoint_curves"]]),
+    trajectories = trajectories_plot(history_part(x, "trajectories"), x$time_label),
+    events = counts_plot(history_part(x, "counts")),
+    transitions = transitions_plot(history_part(x, "transition_curves"), x$time_label)
   )
   drawn +
     ggplot2::scale_colour_manual(values = source_colours) +
@@ -67,4 +76,51 @@ forest_plot <- function(ratios) {
     ggplot2::scale_x_log10() +
     ggplot2::labs(x = "Hazard ratio, with 95% interval", y = NULL) +
     if (length(unique(ratios$cause)) > 1) ggplot2::facet_wrap("cause")
+}
+
+history_part <- function(x, name) {
+  if (is.null(x[["histories"]])) {
+    stop_usage("This evaluation has one row a patient. For histories, name the identifier in {.arg patient}.")
+  }
+  x[[name]] %||% stop_usage("This evaluation has no {sub('_', ' ', name)} that rest on five patients.")
+}
+
+in_order <- function(labels) {
+  factor(labels, unique(labels))
+}
+
+courses_plot <- function(curves, height, panel) {
+  curves$panel <- in_order(curves[[panel]])
+  ggplot2::ggplot(curves, ggplot2::aes(.data$time, .data[[height]])) +
+    ggplot2::geom_line(ggplot2::aes(colour = .data$source, linetype = .data$source)) +
+    ggplot2::geom_point(ggplot2::aes(colour = .data$source, shape = .data$source), size = 1) +
+    ggplot2::facet_wrap("panel", scales = "free_y")
+}
+
+trajectories_plot <- function(means, time_label) {
+  courses_plot(means, "mean", "column") +
+    ggplot2::geom_ribbon(
+      ggplot2::aes(ymin = .data$conf_low, ymax = .data$conf_high, fill = .data$source),
+      alpha = 0.15
+    ) +
+    ggplot2::scale_fill_manual(values = source_colours) +
+    ggplot2::labs(x = time_label, y = "Mean among those still followed")
+}
+
+transitions_plot <- function(curves, time_label) {
+  courses_plot(curves, "cumulative_hazard", "transition") +
+    ggplot2::labs(x = time_label, y = "Cumulative hazard")
+}
+
+counts_plot <- function(counts) {
+  # The two panels share labels, which each must put in its own order.
+  counts$bar <- in_order(paste(counts$counted, counts$number))
+  ggplot2::ggplot(counts, ggplot2::aes(.data$bar, .data$share, colour = .data$source, fill = .data$source)) +
+    ggplot2::geom_col(position = "dodge") +
+    ggplot2::scale_fill_manual(values = source_colours) +
+    ggplot2::scale_x_discrete(
+      labels = stats::setNames(counts$number, counts$bar), guide = ggplot2::guide_axis(angle = 45)
+    ) +
+    ggplot2::facet_wrap("counted", scales = "free") +
+    ggplot2::labs(x = "Number a patient", y = "Share of patients")
 }

@@ -12,7 +12,8 @@
 #'   [with()][with.survdiff_copies] returns. A fit may also be a [survfit][survival::survfit.formula] object,
 #'   or a data frame of `estimate` and `std_error`, with its terms as row names or in a column `term`.
 #' @param n_real The number of real patients that the model was fitted to.
-#' @param n_synthetic Rows in each copy. `with()` supplies it; for any other list the default is `n_real`.
+#' @param n_synthetic Patients in each copy. `with()` supplies it; for any other list the default is `n_real`.
+#'   With several rows a patient, put `cluster(id)` in the analysis, and its robust variances are pooled.
 #' @param conf_level The intervals' coverage.
 #' @param times,rmean For `survfit` objects: the times at which to pool survival rates, and those up to which
 #'   to pool restricted means. A time beyond a curve's follow-up gives `NA`. These terms have no p-value.
@@ -37,6 +38,7 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, t
     stop_usage("{.arg n_real} is needed: the number of real patients that the model was fitted to.")
   }
   check_count(n_real)
+  check_counts_patients(n_real, attr(fits, "histories"))
   n_synthetic <- n_synthetic %||% attr(fits, "n_synthetic") %||% assume_copy_size(fits, n_real)
   check_count(n_synthetic)
   check_level(conf_level)
@@ -58,7 +60,10 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, t
       conf_low = estimate - margin, conf_high = estimate + margin,
       p_value = if (any(are_curves)) NA_real_ else 2 * stats::pnorm(-abs(estimate / std_error))
     ),
-    pooling = list(copies = length(fits), n_real = n_real, n_synthetic = n_synthetic, level = conf_level),
+    pooling = c(
+      list(copies = length(fits), n_real = n_real, n_synthetic = n_synthetic, level = conf_level),
+      unit = if (!is.null(attr(fits, "histories"))) "patients"
+    ),
     class = c("survdiff_pool", "data.frame")
   )
 }
@@ -66,6 +71,9 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, t
 # A fit's own rows cannot give the size of a copy, since it may use a subset, but they can refute the default.
 assume_copy_size <- function(fits, n_real) {
   rows <- function(fit) {
+    if (is.list(fit) && !is.null(fit[["n.id"]])) {
+      return(max(fit[["n.id"]]))
+    }
     if (inherits(fit, "survfit")) {
       return(sum(fit$n))
     }
@@ -75,7 +83,7 @@ assume_copy_size <- function(fits, n_real) {
   if (most > n_real) {
     raise_warning(format_lines(c(
       "A fit uses {format_count(most)} rows, yet each copy is taken to have {format_count(n_real)}.",
-      "The intervals may be too narrow. Give the rows per copy as {.arg n_synthetic}."
+      "The intervals may be too narrow. Give the patients per copy as {.arg n_synthetic}."
     ), environment()))
   }
   n_real
@@ -149,7 +157,8 @@ print.survdiff_pool <- function(x, digits = 3, ...) {
   pooling <- attr(x, "pooling")
   if (!is.null(pooling)) {
     writeLines(cli::pluralize(
-      "Pooled over {pooling$copies} cop{?y/ies} of {format_count(pooling$n_synthetic)} rows, from ",
+      "Pooled over {pooling$copies} cop{?y/ies} of {format_count(pooling$n_synthetic)} ",
+      "{pooling$unit %||% 'rows'}, from ",
       "{format_count(pooling$n_real)} real patients; {100 * pooling$level}% intervals"
     ))
   }

@@ -28,7 +28,8 @@ read_model <- function(model, arg, formula, data, plan) {
   }
   check_known(intersect(all.vars(model), names(data)), plan$columns, arg, "must be in the formula too")
   whole <- rlang::new_formula(formula[[2]], model[[2]], environment(model))
-  hidden <- c(plan$roles$ids, unnamed_in(whole, endpoint_columns(plan$roles$endpoints)))
+  no_covariates <- c(endpoint_columns(plan$roles$endpoints), plan$roles$visit)
+  hidden <- c(plan$roles$ids, plan$roles$patient, unnamed_in(whole, no_covariates))
   read_terms(whole, data[plan$columns], hidden, arg)$labels
 }
 
@@ -38,7 +39,8 @@ names_no_terms <- function(model) {
     return(FALSE)
   }
   right <- rlang::f_rhs(model)
-  while (rlang::is_call(right, "-", n = 2)) right <- right[[2]]
+  adds_cluster <- function(call) rlang::is_call(call, "+", n = 2) && is_cluster_call(call[[3]])
+  while (rlang::is_call(right, "-", n = 2) || adds_cluster(right)) right <- right[[2]]
   identical(right, quote(.))
 }
 

@@ -7,7 +7,8 @@
 #' @param ... Must be empty.
 #' @param n Patients in each copy: by default as many as were fitted, or as `newdata` has rows.
 #' @param newdata A data frame or named list that fixes some columns. The others are drawn given these, one
-#'   row out for each row in. A single row is repeated `n` times. Conditioning is not a causal intervention.
+#'   patient out for each row in. A single row is repeated `n` times. With several rows a patient, it fixes
+#'   baseline columns. Conditioning is not a causal intervention.
 #' @param censor_at End follow-up at this time, in the units of the raw time column: days for
 #'   `Surv(days / 365.25, status)`. Later times become this one, censored, in every endpoint. It may also hold
 #'   one time for each of the `n` patients.
@@ -47,9 +48,12 @@ simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL
   )
   progress <- progress_callback(object$progress, "Simulating")
   table <- call_python("sample", object$payload, to_json(request), given, progress)
-  copies <- split_copies(table, nsim, n, about$annotations, newdata)
+  copies <- split_copies(table, nsim, n, about, newdata)
   poolable <- is.null(newdata) && is.null(about$description$epsilon)
   result <- if (nsim == 1) copies[[1]] else new_copies(copies, poolable)
+  if (nsim > 1 && !is.null(about$description[["patient"]])) {
+    attr(result, "histories") <- about$description[c("patient", "patients", "rows")]
+  }
   attr(result, "seed") <- origin
   result
 }
@@ -62,12 +66,17 @@ seed_attribute <- function(seed) {
   get(".Random.seed", globalenv())
 }
 
-split_copies <- function(table, nsim, n, annotations, newdata) {
+split_copies <- function(table, nsim, n, about, newdata) {
   specs <- from_json(table$columns)
-  lapply(seq_len(nsim), function(copy) {
-    values <- table$values[(copy - 1) * n + seq_len(n), , drop = FALSE]
-    columns <- decode_columns(values, specs, annotations$prototypes)
-    new_table(with_given_tags(columns, newdata, annotations$prototypes), annotations$table_class)
+  prototypes <- about$annotations$prototypes
+  number <- patient_numbers(table, specs, about$description[["patient"]]) - 1L
+  copy <- factor(as.integer(number %/% n), seq_len(nsim) - 1L)
+  lapply(unname(split(seq_along(number), copy)), function(rows) {
+    owner <- number[rows] %% n + 1
+    columns <- decode_columns(table$values[rows, , drop = FALSE], specs, prototypes)
+    columns <- with_constant_tags(columns, owner, about)
+    columns <- with_given_tags(columns, newdata[owner, , drop = FALSE], prototypes)
+    new_table(columns, about$annotations$table_class)
   })
 }
 

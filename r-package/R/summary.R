@@ -15,6 +15,8 @@
 #' * `findings`: the findings that nobody named, as `kept` and `not_kept`. `unexamined` counts those beyond
 #'   the most that calibration takes.
 #' * `rules`: a sentence for each rule that the synthetic rows obey.
+#' * With several rows a patient: `patient`, `visit`, `rows`, the columns that are `varying` within a patient,
+#'   and a data frame of `transitions`, in which `from` is `NA` before any event.
 #' @examples
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)
 #' summary(fit)
@@ -32,6 +34,10 @@ summary.survdiff_model <- function(object, ...) {
   facts$models <- model_accounts(facts)
   facts$findings <- finding_account(facts)
   facts$rules <- as.character(facts[["rules"]])
+  if (!is.null(facts[["patient"]])) {
+    facts$varying <- as.character(facts$varying)
+    facts$transitions <- transition_table(facts$transitions)
+  }
   facts$formula <- object$about$annotations$formula
   structure(facts, class = "summary.survdiff_model")
 }
@@ -70,6 +76,7 @@ overview <- function(facts) {
     ),
     Time = paste0(facts$time, if (!is.null(facts$entry)) paste0(", at risk from ", facts$entry)),
     Status = sprintf("%s (censored: %s; event: %s)", facts$event, codes(facts$censored), codes(facts$causes)),
+    history_lines(facts),
     Endpoints = if (length(endpoints) > 0) paste(endpoints, collapse = "; "),
     Training = paste0(
       facts$preset, " preset, ", format_count(facts$steps), " steps, ", format_count(facts$parameters),

@@ -4,14 +4,22 @@
 \alias{plot.survdiff_evaluation}
 \title{Plot real beside synthetic}
 \usage{
-\method{plot}{survdiff_evaluation}(x, which = c("survival", "hazard_ratios", "endpoints"), ...)
+\method{plot}{survdiff_evaluation}(
+  x,
+  which = c("survival", "hazard_ratios", "endpoints", "trajectories", "events",
+    "transitions"),
+  ...
+)
 }
 \arguments{
 \item{x}{The result of \code{\link[=survdiff_evaluate]{survdiff_evaluate()}}.}
 
 \item{which}{\code{"survival"} gives Kaplan-Meier curves with 95\% bands, counting any cause as the event.
 \code{"hazard_ratios"} gives a forest plot with 95\% intervals, in which a number's ratio is for one real
-standard deviation. \code{"endpoints"} gives the curves of further endpoints.}
+standard deviation. \code{"endpoints"} gives the curves of further endpoints. With \code{patient},
+\code{"trajectories"} gives the mean of each varying column over time, \code{"events"} the events and rows a
+patient, and \code{"transitions"} each one's cumulative hazard. Each of their points rests on five patients
+or more.}
 
 \item{...}{Must be empty.}
 }

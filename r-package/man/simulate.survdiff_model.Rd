@@ -27,7 +27,8 @@
 \item{n}{Patients in each copy: by default as many as were fitted, or as \code{newdata} has rows.}
 
 \item{newdata}{A data frame or named list that fixes some columns. The others are drawn given these, one
-row out for each row in. A single row is repeated \code{n} times. Conditioning is not a causal intervention.}
+patient out for each row in. A single row is repeated \code{n} times. With several rows a patient, it fixes
+baseline columns. Conditioning is not a causal intervention.}
 
 \item{censor_at}{End follow-up at this time, in the units of the raw time column: days for
 \code{Surv(days / 365.25, status)}. Later times become this one, censored, in every endpoint. It may also hold

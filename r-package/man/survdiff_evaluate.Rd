@@ -16,7 +16,9 @@ survdiff_evaluate(
   seed = 0,
   model = NULL,
   keys = NULL,
-  endpoints = NULL
+  endpoints = NULL,
+  patient = NULL,
+  visit = NULL
 )
 }
 \arguments{
@@ -48,6 +50,9 @@ its rows to tell a fault from the luck of one draw, and the report says what it 
 \item{keys}{Names of the columns that an outsider could know, such as age and sex.}
 
 \item{endpoints}{As in \code{\link[=survdiff_fit]{survdiff_fit()}}. Each gets its own curve and hazard ratios.}
+
+\item{patient, visit}{As in \code{\link[=survdiff_fit]{survdiff_fit()}}, and by default those of \code{model}. Every figure then counts
+patients, and trajectories, events a patient and transitions are compared too.}
 }
 \value{
 A list of class \code{survdiff_evaluation}, which holds no patient rows and survives \code{\link[=saveRDS]{saveRDS()}}:
@@ -65,6 +70,9 @@ or kept.
 unusual or kept.
 \item \code{endpoints}: for each further endpoint, and for survival after an earlier event, its patients, events,
 \code{km_gap} and \code{hr_error}. \code{endpoint_ratios} and \code{endpoint_curves} hold their Cox estimates and curves.
+\item \code{histories}: with \code{patient}, events a patient, the rate of each transition, and how each column moves
+from row to row. \code{impossible_histories} counts the synthetic patients with each kind of fault.
+\code{trajectories}, \code{transition_curves} and \code{counts} hold what the plots show.
 }
 }
 \description{

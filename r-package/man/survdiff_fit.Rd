@@ -15,13 +15,15 @@ survdiff_fit(
   seed = NULL,
   control = survdiff_control(),
   rules = TRUE,
-  endpoints = NULL
+  endpoints = NULL,
+  patient = NULL,
+  visit = NULL
 )
 }
 \arguments{
 \item{formula}{A formula such as \code{Surv(time, status) ~ .}.}
 
-\item{data}{A data frame, tibble or data.table with one row a patient.}
+\item{data}{A data frame, tibble or data.table.}
 
 \item{...}{Must be empty. For an argument of \code{coxph()}, such as \code{weights}, the error says what to do.}
 
@@ -48,6 +50,11 @@ the right side of \code{formula}. A named list gives several, as in
 keeps its curve and the models in \code{preserve}, is cut by \code{censor_at}, and never enters \code{.}. Their raw
 times must be in the unit of the main one. A private fit takes each to end by the main time, unless
 \code{order} has it come after.}
+
+\item{patient}{The name of the identifier, if a patient has several rows. It never enters \code{.}, and comes
+back as fresh values.}
+
+\item{visit}{The name of each visit's time, in the unit of the raw follow-up time. It never enters \code{.}.}
 }
 \value{
 An object of class \code{survdiff_model}. It holds no patient rows and no reference to Python, so
@@ -57,8 +64,8 @@ Faults in the data are errors of class \code{survdiff_data_error} and warnings o
 \code{survdiff_data_warning}.
 }
 \description{
-Fits a diffusion model to a table with one row a patient. \link[=simulate.survdiff_model]{simulate()} then
-draws new patients from it.
+Fits a diffusion model to a table with one row a patient, or with several under \code{patient}.
+\link[=simulate.survdiff_model]{simulate()} then draws new patients from it.
 }
 \section{The formula}{
 
@@ -69,11 +76,24 @@ same terms run on the output. A message lists the columns that are left out.
 \code{Surv(AVAL, 1 - CNSR)} work, while \code{Surv(end - start, status)} needs its own column first.
 \item A factor status gives competing risks, with the first level meaning censored. Write a numeric or text
 status with several causes as \code{factor(status, levels = ...)}.
-\item \code{Surv(entry, exit, status)} gives delayed entry. Left and interval censoring, and several rows a patient,
-are refused.
+\item \code{Surv(entry, exit, status)} gives delayed entry. Left and interval censoring are refused.
 \item The status is read as \code{Surv()} reads it. A reading that looks reversed draws a warning: a bare \code{CNSR}, a
 first level such as \code{"Dead of disease"}, or a reason for censoring among the causes.
 }
+}
+
+\section{Several rows a patient}{
+
+Name the identifier in \code{patient}. The output has the layout of \code{data}, whose rows may come in any order.
+\itemize{
+\item One row an interval, as \link[survival:tmerge]{tmerge()} writes it: \code{Surv(start, stop, status) ~ .}. Events
+may recur, and a factor status gives several states.
+\item One row a visit, with the final time and status repeated: \code{Surv(time, status) ~ .}, and the visit's time
+in \code{visit}.
+}
+
+The preserved model is the counting-process Cox model, for each transition. A visit's values hold until the
+next. \code{cluster(id)} may stand in the formula. See \code{vignette("histories", package = "survdiff")}.
 }
 
 \section{Preserved models}{

@@ -23,7 +23,8 @@ or a data frame of \code{estimate} and \code{std_error}, with its terms as row n
 
 \item{n_real}{The number of real patients that the model was fitted to.}
 
-\item{n_synthetic}{Rows in each copy. \code{with()} supplies it; for any other list the default is \code{n_real}.}
+\item{n_synthetic}{Patients in each copy. \code{with()} supplies it; for any other list the default is \code{n_real}.
+With several rows a patient, put \code{cluster(id)} in the analysis, and its robust variances are pooled.}
 
 \item{conf_level}{The intervals' coverage.}
 

@@ -16,7 +16,7 @@ from survdiff.evaluation.default_terms import without_followers
 from survdiff.evaluation.disclosure.judgement import disclosure
 from survdiff.evaluation.distributions import judge_distributions
 from survdiff.evaluation.histories import courses, views
-from survdiff.evaluation.histories.copies import copied_histories
+from survdiff.evaluation.histories.copies import chance_of_equal_single_rows, copied_histories
 from survdiff.evaluation.histories.faults import find_faults
 from survdiff.evaluation.histories.figures import history_figures, judge_figures
 from survdiff.evaluation.histories.reading import Cohorts, compare_histories, with_other_histories
@@ -64,11 +64,10 @@ def assess_histories(
     ratios, unfitted = hazard_ratios.compare_ratios(baselines, model_terms, views.cox_analyses(cohorts))
     scores = prediction.held_out_scores(baselines, learners, random_stream(seed, "prediction"))
 
-    level = assessment.DISCLOSURE_LEVEL
-    exposure = disclosure(
-        profiles, key_columns, level * (1 - COPIES_SHARE), random_stream(seed, "disclosure")
-    )
-    of_copies, copies = copied_histories(cohorts, level * COPIES_SHARE, random_stream(seed, "copies"))
+    level, rng = assessment.DISCLOSURE_LEVEL, random_stream(seed, "disclosure")
+    least_chance = chance_of_equal_single_rows(cohorts.real, rng)
+    exposure = disclosure(profiles, key_columns, level * (1 - COPIES_SHARE), rng, least_chance)
+    of_copies, copies = copied_histories(cohorts, level * COPIES_SHARE, rng)
     breaches, impossible = find_faults(cohorts)
     possibility = judge_possibility(single_rows, assessment.POSSIBILITY_LEVEL, breaches)
 

@@ -9,6 +9,8 @@ quick_fit <- function(formula, data, ..., control = quick()) {
   suppressMessages(survdiff_fit(formula, data, ..., seed = 1, control = control))
 }
 
+quiet_fit <- function(...) suppressWarnings(quick_fit(...), classes = "survdiff_data_warning")
+
 # The lowest performance scores have too few patients, of which the fit warns.
 delayedAssign("lung_fit", suppressWarnings(
   quick_fit(Surv(time, status) ~ ., lung, control = quick(40)),

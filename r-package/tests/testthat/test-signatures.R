@@ -3,7 +3,7 @@ public <- alist(
   survdiff_fit(
     formula, data, ...,
     ids = NULL, order = NULL, preserve = NULL, privacy = NULL, seed = NULL, control = survdiff_control(),
-    rules = TRUE, endpoints = NULL
+    rules = TRUE, endpoints = NULL, patient = NULL, visit = NULL
   ),
   survdiff_control(
     preset = "default", epochs = NULL, device = "auto", calibrate = TRUE, progress = NULL, ...,
@@ -13,7 +13,8 @@ public <- alist(
   survdiff_pool(fits, n_real, n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL),
   survdiff_evaluate(
     formula, real, synthetic, holdout = NULL, ...,
-    ids = NULL, terms = NULL, models = "cox", seed = 0, model = NULL, keys = NULL, endpoints = NULL
+    ids = NULL, terms = NULL, models = "cox", seed = 0, model = NULL, keys = NULL, endpoints = NULL,
+    patient = NULL, visit = NULL
   ),
   survdiff_report(x, file = tempfile("survdiff-", fileext = ".html"), open = rlang::is_interactive()),
   survdiff_save(object, file),
@@ -31,7 +32,10 @@ public <- alist(
   ),
   simulate.survdiff_model(object, nsim = 1, seed = NULL, ..., n = NULL, newdata = NULL, censor_at = NULL),
   with.survdiff_copies(data, expr, ...),
-  plot.survdiff_evaluation(x, which = c("survival", "hazard_ratios", "endpoints"), ...),
+  plot.survdiff_evaluation(
+    x,
+    which = c("survival", "hazard_ratios", "endpoints", "trajectories", "events", "transitions"), ...
+  ),
   tidy.survdiff_pool(x, exponentiate = FALSE, conf.level = NULL, ...)
 )
 names(public) <- vapply(public, rlang::call_name, "")

@@ -99,9 +99,12 @@ class Disclosure(NamedTuple):
     revealed: pd.DataFrame  # by column: how often a match on the keys has the patient's value, and chance
 
 
-def disclosure(comparison: Comparison, keys: list[int], level: float, rng: np.random.Generator) -> Disclosure:
+def disclosure(
+    comparison: Comparison, keys: list[int], level: float, rng: np.random.Generator, least_chance: float = 0
+) -> Disclosure:
+    """`least_chance` is a known lower bound on the chance that two patients are equal."""
     coordinates, (for_copies, for_labels, for_keys) = Coordinates(comparison), rng.spawn(3)
-    of_copies, patients = _copies(comparison, coordinates, for_copies)
+    of_copies, patients = _copies(comparison, coordinates, least_chance, for_copies)
     tests, measures = _distances(comparison, patients, coordinates, rng)
     against_holdout = tests.keys() - {"near_copy_share"}
     tests = of_copies | tests
@@ -154,11 +157,11 @@ def _raises_odds(measure: Measure) -> bool:
 
 
 def _copies(
-    comparison: Comparison, coordinates: Coordinates, rng: np.random.Generator
+    comparison: Comparison, coordinates: Coordinates, least_chance: float, rng: np.random.Generator
 ) -> tuple[dict[str, Evidence], np.ndarray]:
     """Also the real rows with each patient once: a repeated row would make a distance of zero look usual."""
     real, synthetic = comparison.real, comparison.synthetic
-    chance = copies.chance_of_equality(real, rng)
+    chance = max(copies.chance_of_equality(real, rng), least_chance)
     if copies.repeats_are_errors(real, chance):
         real, synthetic = copies.distinct(real), copies.distinct(synthetic)
     scales = (coordinates, Coordinates(comparison, by_rank=False))

@@ -34,6 +34,14 @@ def copied_histories(
     return {"copied_histories": measure}, [Concern("disclosure", sentence)] * (p_value < level / len(found))
 
 
+def chance_of_equal_single_rows(real: Histories, rng: np.random.Generator) -> float:
+    """Histories of one row match far more often than the others, which hide that from an estimate on all."""
+    single = real.values[real.first[real.sizes == 1]]
+    if len(single) * (len(single) - 1) <= 4 * copies.ALIKE_PAIRS:
+        return 0.0
+    return copies.chance_of_equality(single, rng) * (len(single) / len(real.sizes)) ** 2
+
+
 def _beginnings(cohorts: Cohorts, histories: Histories, length: int) -> np.ndarray:
     """The first rows side by side, for the patients who have as many. A visit's final outcome is left out."""
     first, later = histories.first[histories.sizes >= length], changing_columns(cohorts)
