@@ -16,7 +16,9 @@ from survdiff.cohort.cox_arguments import answers_cox_arguments
 from survdiff.cohort.formulas import Preserve
 from survdiff.cohort.roles import Roles
 from survdiff.diffusion.objective import LOSSES
+from survdiff.errors import DataError
 from survdiff.fitting.fitted import Fitted
+from survdiff.fitting.histories import fit_histories
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.private import fit_privately
 from survdiff.fitting.run import Run
@@ -25,9 +27,8 @@ from survdiff.runtime.devices import choose_device, own_torch_state
 from survdiff.runtime.files import write_atomically
 from survdiff.runtime.progress import Progress, reporting
 from survdiff.runtime.streams import random_stream
-from survdiff.sampling.censoring import read_horizon, rows_for, warn_of_censoring
+from survdiff.sampling.censoring import read_horizon, rows_for
 from survdiff.sampling.given import read_given
-from survdiff.sampling.rejection import draw_rows
 from survdiff.storage.models import Saved, read_model, write_model
 from survdiff.trials.protocol import Eligible, read_protocol
 from survdiff.trials.studies import estimate_power, run_trials
@@ -109,8 +110,10 @@ class SurvDiff:
         preserve: Preserve = None,
         rules: bool = True,
         endpoints: Sequence[Sequence[Any]] = (),
+        patient: Hashable | None = None,
+        visit: Hashable | None = None,
     ) -> Self:
-        """Learn every column of `data`, which has one row a patient.
+        """Learn every column of `data`, which has one row a patient unless `patient` is named.
 
         Parameters
         ----------
@@ -135,18 +138,40 @@ class SurvDiff:
         endpoints : list of pairs
             Further times to an event, each as `(time, event)` or `(time, event, censored)`. Each keeps its
             curve and the models in `preserve`, is cut by `censor_at`, and is no covariate.
+        patient : column name, optional
+            The identifier, in a table with several rows a patient. With `entry`, each row is an interval
+            from `entry` to `time`, as `tmerge` writes it.
+        visit : column name, optional
+            With `patient`: the time of each row's visit. Every row then repeats the final time and status.
 
         Returns
         -------
         self
         """
-        roles = Roles(time, event, censored, entry, ids, order, rules=rules, endpoints=endpoints)
+        roles = Roles(
+            time,
+            event,
+            censored,
+            entry,
+            ids,
+            order,
+            rules=rules,
+            endpoints=endpoints,
+            patient=patient,
+            visit=visit,
+        )
         return self._fit(data, roles, preserve)
 
     def _fit(self, data: pd.DataFrame, roles: Roles, preserve: Preserve) -> Self:
         sizing = functools.partial(config.settings_for, self.preset, self.epochs, self.settings)
         calibrated, stream = self.calibrate and self.preset != "paper", random_stream(self.seed, "fit")
         run = Run(sizing, choose_device(self.device), stream, self.progress, calibrated, self.findings)
+        if self.privacy is not None and roles.patient is not None:
+            raise DataError(
+                f"Column {roles.patient!r} is named in patient, but differential privacy protects one row, "
+                "and a patient would have several. Keep each patient's baseline covariates and outcome in "
+                "one row, or fit without privacy."
+            )
         if self.privacy is not None:
             self._result = fit_privately(data, roles, self.privacy, preserve, run)
         elif self._result is not None and self._result.guarantee is not None:
@@ -155,7 +180,9 @@ class SurvDiff:
                 "Start from a new SurvDiff(privacy=...)."
             )
         else:
-            self._result = fit_cohort(data, roles, preserve, run)
+            self._result = (fit_cohort if roles.patient is None else fit_histories)(
+                data, roles, preserve, run
+            )
         self._stream = random_stream(self.seed, "unseeded samples")
         self.annotations_ = {}
         return self
@@ -173,28 +200,24 @@ class SurvDiff:
         Parameters
         ----------
         n : int, optional
-            By default the size of the cohort, or the rows of `given`.
+            The number of patients. By default the size of the cohort, or the rows of `given`.
         seed : int, optional
             One seed gives one table on one machine and device. Without it each call gives a new table.
         given : dict or pandas.DataFrame, optional
-            Columns to fix exactly; the others are drawn. A data frame gives one row for each of its rows.
-        censor_at : number, or one for each row, optional
+            Columns to fix exactly; the others are drawn. A data frame gives a patient for each of its rows.
+        censor_at : number, or one for each patient, optional
             End all follow-up at this time, in the time column's units. Every endpoint is cut.
         """
         fitted = self._fitted
         source = fitted.source
         if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 0):
             raise ValueError(f"n must be a whole number of patients, not {n!r}.")
-        check_size(int(n or 0), len(source.schema.columns))
+        check_size(round(int(n or 0) * fitted.rows_a_patient), len(source.schema.columns))
         fixed = read_given(source.schema, given, n, rows_for(censor_at, source.patients))
         horizon = None if censor_at is None else read_horizon(fixed, censor_at)
         stream = self._stream_for(seed, "sample")
-        acceptance = None if fitted.tilt is None else fitted.tilt.acceptance
         with own_torch_state(source.settings.threads), reporting(self.progress, "Sampling", "row") as report:
-            values = draw_rows(source, fixed, stream, report, acceptance=acceptance, horizon=horizon)
-        if horizon is not None:
-            warn_of_censoring(source.schema, values, horizon)
-        return fixed.schema.frame.restore(values)
+            return fitted.sample(fixed, horizon, stream, report)
 
     def trial(
         self,
@@ -240,7 +263,7 @@ class SurvDiff:
         """
         fitted = self._fitted
         protocol = read_protocol(
-            fitted.source.schema, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout, eligible
+            fitted.trial_schema, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout, eligible
         )
         with own_torch_state(fitted.source.settings.threads):
             return run_trials(fitted, protocol, n, 1, self._stream_for(seed, "trial"))[0]
@@ -287,7 +310,7 @@ class SurvDiff:
         """
         fitted, stream = self._fitted, self._stream_for(seed, "power")
         protocol = read_protocol(
-            fitted.source.schema, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout, eligible
+            fitted.trial_schema, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout, eligible
         )
         with (
             own_torch_state(fitted.source.settings.threads),

@@ -1,15 +1,17 @@
 """Write a model of each kind in the current format, with the rows that it must give.
 
-    ./run.sh exec env PYTHONPATH=tests python tests/models/write_fixtures.py
+    ./run.sh exec env PYTHONPATH=tests:. python tests/models/write_fixtures.py [KIND ...]
 
 Run this only until the format is released. After that, its files are what users hold.
 """
 
+import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from tests.histories.studies import INTERVAL_ROLES, VISIT_ROLES, recurrent_study, visit_study
 
 from survdiff import DataWarning, Privacy, SurvDiff, load
 from survdiff.storage.container import FORMAT
@@ -62,6 +64,24 @@ def endpoints():
     return SurvDiff(**SMALL).fit(table, "time", "status", endpoints=[("rtime", "recur")])
 
 
+def visits():
+    """Gaps, a column that never goes back, and one that moves with the time."""
+    table = visit_study(0, 200)
+    return SurvDiff(**SMALL).fit(table.assign(age=(table.age + table.day / 365.25).round(1)), **VISIT_ROLES)
+
+
+def intervals():
+    """Two kinds of event, time off risk, a count, a flag of the last row, and a rule within each row."""
+    table = recurrent_study(0, 200, days_off_risk=6)
+    table = table.assign(
+        status=table.status * (1 + table.stop % 2),
+        length=table.stop - table.start,
+        episode=table.groupby("id").cumcount() + 1,
+        died=(~table.id.duplicated(keep="last") & (table.id % 3 == 0)).astype(int),
+    )
+    return SurvDiff(**SMALL).fit(table, **INTERVAL_ROLES, censored=0)
+
+
 def wide():
     """Common factors and the linear shortcut."""
     rng = np.random.default_rng(0)
@@ -83,7 +103,10 @@ def private():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)
-    for kind in (registry, entry, rules, endpoints, wide, paper, private):
+    for kind in (registry, entry, rules, endpoints, visits, intervals, wide, paper, private):
+        if sys.argv[1:] and kind.__name__ not in sys.argv:
+            continue
         path = Path(__file__).with_name(f"format-{FORMAT}-{kind.__name__}.survdiff")
         kind().save(path)
-        load(path, device="cpu").sample(ROWS, seed=1).to_csv(path.with_suffix(".csv"), index=False)
+        patients = ROWS // 4 if kind in (visits, intervals) else ROWS
+        load(path, device="cpu").sample(patients, seed=1).to_csv(path.with_suffix(".csv"), index=False)

@@ -21,7 +21,8 @@ def load(name):
 
 def assert_gives_its_rows(model, name):
     expected = pd.read_csv(MODELS / f"{name}.csv")
-    drawn = pd.read_csv(io.StringIO(model.sample(len(expected), seed=1).to_csv(index=False)))
+    patients = expected.get(model.describe()["patient"], expected.index).nunique()
+    drawn = pd.read_csv(io.StringIO(model.sample(patients, seed=1).to_csv(index=False)))
     # Another processor rounds differently, which can move a value by its last recorded digit.
     pd.testing.assert_frame_equal(drawn, expected, rtol=0.02, atol=0.011)
 
@@ -92,7 +93,7 @@ def test_the_kept_rows_show_a_change_in_a_saved_constant(name, record, key, valu
 
 
 def test_format_2_holds_every_kind_of_feature():
-    models = (load(name) for name in ("format-2-registry", "format-2-endpoints"))
+    models = (load(name) for name in ("format-2-registry", "format-2-endpoints", "format-2-visits"))
     features = [each for model in models for each in unpack(model.to_bytes())[1]["tilt"]["features"]]
     assert {each["record"] for each in features} == {
         each.tag for each in TILT.fields["features"].each.records

@@ -22,7 +22,7 @@ class ModelTargets:
     """One model, with a target for each cause, and the reason for each term that is not matched in full."""
 
     model: Model
-    patients: int  # its complete cases
+    patients: int | None  # its complete cases, where rows are patients
     targets: list[CoxTarget] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)
     altered_by: list[str] = field(default_factory=list)  # terms without which it is another model
@@ -45,9 +45,10 @@ def model_targets(
     view: View,
     codecs: list[Codec],
     rng: np.random.Generator,
+    patients: int | None = None,
 ) -> ModelTargets:
-    """`dropped` holds the reasons for terms that have been given up already."""
-    outcome, patients, seen = view.outcome, len(real), view.rows(reference)
+    """`dropped` holds the reasons for terms given up already. Without `patients`, each real row is one."""
+    outcome, patients, seen = view.outcome, patients or len(real), view.rows(reference)
     real, reference = view.of(real), view.of(reference)
     # Knots at the real quantiles would be single patients' values.
     terms = with_knots([term for term in model.terms if term.label not in dropped], reference)

@@ -93,34 +93,45 @@ def calibrate(
     others += endpoint_targets(schema, models, real, reference, rng)
 
     wanted = [(model, main) for model in models] + endpoint_models(schema, models)
-    dropped: list[dict[str, str]] = [{} for _ in wanted]
-    for retries in range(MOST_RETRIES + 1):
-        asked = [
-            model_targets(model, given_up, real, reference, view, codecs, rng)
-            for (model, view), given_up in zip(wanted, dropped, strict=True)
-        ]
-        targets: list[Target] = [*(target for each in asked for target in each.targets), *others]
-        balance, errors = _balance(
-            Balancer(targets, reference, len(real), sample.reference_errors(targets)), asked
-        )
-        worst = max(
-            ((error, k, label) for k, own in enumerate(errors) for label, error in own.items()), default=None
-        )
-        if worst is None or worst[0] < max(OUT_OF_REACH, 2 * sample.noise) or retries == MOST_RETRIES:
-            break
-        # One term that the generator cannot reach, such as a proxy of the outcome, drags the others along.
-        dropped[worst[1]][worst[2]] = TOO_FAR
 
+    def ask(k: int, dropped: dict[str, str]) -> ModelTargets:
+        return model_targets(wanted[k][0], dropped, real, reference, wanted[k][1], codecs, rng)
+
+    def balancer_for(asked: list[ModelTargets]) -> Balancer:
+        targets: list[Target] = [*(target for each in asked for target in each.targets), *others]
+        return Balancer(targets, reference, len(real), sample.reference_errors(targets))
+
+    targets, balance, accounts = reach_models(len(wanted), ask, balancer_for, sample.noise)
     first = len(targets) - len(others)
     gaps = np.concatenate([np.empty(0), *balance.gaps[first : first + len(findings.targets)]])
-    accounts = [
-        _model_account(*pair, sample.noise, len(wanted) > 1) for pair in zip(asked, errors, strict=True)
-    ]
     account = Account(
         accounts, *_findings_account(findings, np.abs(gaps) * np.sqrt(len(real))), findings.unexamined
     )
     features = [target.features for target in targets]
     return Tilt(features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, account)
+
+
+def reach_models(
+    count: int,
+    ask: Callable[[int, dict[str, str]], ModelTargets],
+    balancer_for: Callable[[list[ModelTargets]], Balancer],
+    noise: float,
+) -> tuple[list[Target], Balance, list[ModelAccount]]:
+    """`ask` gives a model's targets without the terms given up so far. A balancer has those first."""
+    dropped: list[dict[str, str]] = [{} for _ in range(count)]
+    for retries in range(MOST_RETRIES + 1):
+        asked = [ask(k, given_up) for k, given_up in enumerate(dropped)]
+        balancer = balancer_for(asked)
+        balance, errors = _balance(balancer, asked)
+        worst = max(
+            ((error, k, label) for k, own in enumerate(errors) for label, error in own.items()), default=None
+        )
+        if worst is None or worst[0] < max(OUT_OF_REACH, 2 * noise) or retries == MOST_RETRIES:
+            break
+        # One term that the generator cannot reach, such as a proxy of the outcome, drags the others along.
+        dropped[worst[1]][worst[2]] = TOO_FAR
+    accounts = [model_account(*pair, noise, count > 1) for pair in zip(asked, errors, strict=True)]
+    return balancer.targets, balance, accounts
 
 
 def _balance(balancer: Balancer, asked: list[ModelTargets]) -> tuple[Balance, list[dict[str, float]]]:
@@ -152,9 +163,7 @@ def _term_errors(asked: list[ModelTargets], balance: Balance) -> list[dict[str, 
     return errors
 
 
-def _model_account(
-    asked: ModelTargets, errors: dict[str, float], noise: float, several: bool
-) -> ModelAccount:
+def model_account(asked: ModelTargets, errors: dict[str, float], noise: float, several: bool) -> ModelAccount:
     model, missed = asked.model, {label: TOO_FAR for label, error in errors.items() if error > PRESERVED}
     if noise > MOST_NOISE:
         reason = f"in so large a cohort it is matched only to about {noise:.1f} standard errors"

@@ -27,22 +27,28 @@ class Learnable(NamedTuple):
 
 
 def withhold_rare_levels(
-    frame: Frame, outcome: Outcome, values: np.ndarray, rng: np.random.Generator
+    frame: Frame,
+    outcome: Outcome,
+    values: np.ndarray,
+    rng: np.random.Generator,
+    owner: np.ndarray | None = None,
 ) -> Learnable:
-    """`values` is changed in place."""
+    """`values` is changed in place. `owner` gives each row's patient, where patients have several."""
     codecs, affected = list(frame.codecs), {}
     levels: list[list[float] | None] = []
     for j, codec in enumerate(frame.codecs):
         column = values[:, j]
-        distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        rare, filled = counts < SMALLEST_GROUP, counts.sum()
-        codes = has_few_values(len(distinct), filled) and counts[rare].sum() <= MOST_RARE_CODES * filled
+        distinct, counts, filled = _patients_by_value(column, owner)
+        rare = counts < SMALLEST_GROUP
         if j == outcome.event:
             levels.append(distinct.tolist())
-        elif codec.kind != "label" and filled >= SMALLEST_GROUP and not (codes or len(distinct) <= 2):
+        elif is_measurement(codec, counts, filled):
             levels.append(None)
-        elif rare.all() and filled == len(column):
-            rng.shuffle(column)
+        elif rare.all() and not np.isnan(column).any():
+            if owner is None:
+                rng.shuffle(column)
+            else:
+                column[:] = rng.permutation(column[np.unique(owner, return_index=True)[1]])[owner]
             levels.append(distinct.tolist())
             warn(
                 f"Column {codec.name!r} has no level of {SMALLEST_GROUP} patients or more. Its labels are "
@@ -61,6 +67,23 @@ def withhold_rare_levels(
             "never generated. To keep them, group them into larger levels."
         )
     return Learnable(replace(frame, codecs=codecs), values, levels)
+
+
+def is_measurement(codec: Codec, counts: np.ndarray, filled: int) -> bool:
+    """`counts` are each value's patients."""
+    few = has_few_values(len(counts), filled)
+    codes = few and counts[counts < SMALLEST_GROUP].sum() <= MOST_RARE_CODES * filled
+    return codec.kind != "label" and filled >= SMALLEST_GROUP and not (codes or len(counts) <= 2)
+
+
+def _patients_by_value(column: np.ndarray, owner: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, int]:
+    """The distinct values, the patients who have each, and those who have any."""
+    known = ~np.isnan(column)
+    if owner is None:
+        return *np.unique(column[known], return_counts=True), int(known.sum())
+    distinct, index = np.unique(column[known], return_inverse=True)
+    pairs = np.unique(owner[known] * len(distinct) + index)
+    return distinct, np.bincount(pairs % max(len(distinct), 1)), len(np.unique(owner[known]))
 
 
 def _unlisted(codec: Codec, column: np.ndarray, common: np.ndarray) -> tuple[Codec, list[float]]:

@@ -28,7 +28,7 @@ def learn_scale(values: np.ndarray, rng: np.random.Generator) -> Scale:
     precision = learn_precision(distinct, counts)
     distinct, counts = _on_grid(distinct, counts, precision)
     step = precision.step
-    heaped = _heaped(distinct, counts, step)
+    heaped = heaped_counts(distinct, counts, step)
     heaped = np.where(np.isin(distinct, precision.exceptions), counts, heaped)
     smooth = np.repeat(distinct, np.where(heaped < 0, 0, counts - heaped))
     clusters = [part for part in split_at_gaps(smooth, step) if len(part) >= SMALLEST_GROUP]
@@ -39,7 +39,7 @@ def learn_scale(values: np.ndarray, rng: np.random.Generator) -> Scale:
     pieces = [(np.array([value]), np.ones(1)) for value in distinct[heaped > 0]]
     sizes = blurred_counts(np.r_[heaped[heaped > 0], [len(cluster) for cluster in clusters]], rng)
     pieces += [_smoothed(*pair, step, rng) for pair in zip(clusters, sizes[len(pieces) :], strict=True)]
-    return _mixture(pieces, sizes / sizes.sum())
+    return mixture(pieces, sizes / sizes.sum())
 
 
 def split_at_gaps(ordered: np.ndarray, step: float) -> list[np.ndarray]:
@@ -100,7 +100,7 @@ def allowed_range(scale: Scale, values: np.ndarray, precision: Precision) -> tup
     return lowest if values.min() < 0 else max(lowest, 0.0), -precision.floor(float(-high - above))
 
 
-def _heaped(distinct: np.ndarray, counts: np.ndarray, step: float) -> np.ndarray:
+def heaped_counts(distinct: np.ndarray, counts: np.ndarray, step: float) -> np.ndarray:
     """Each value's patients beyond a smooth column's: none, or at least `SMALLEST_GROUP`. A rare code has
     −1.
     """
@@ -175,7 +175,7 @@ def _room(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return -np.r_[0, halves], np.r_[halves, 0]
 
 
-def _mixture(pieces: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray) -> Scale:
+def mixture(pieces: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray) -> Scale:
     grid = np.unique(np.concatenate([knots for knots, _ in pieces]))
     before, up_to = np.zeros((2, len(grid)))
     for (knots, shares), weight in zip(pieces, weights, strict=True):

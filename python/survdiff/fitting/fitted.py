@@ -3,12 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from torch import Tensor
 
 from survdiff.calibration.account import Account
 from survdiff.calibration.tilt import Tilt
 from survdiff.cohort.endpoints import endpoints_of
+from survdiff.encoding.schema import Schema
+from survdiff.errors import DataError
+from survdiff.histories.stage import HistoryStage
 from survdiff.privacy.accounting import Guarantee
+from survdiff.runtime.progress import Report
+from survdiff.sampling.censoring import Horizon, warn_of_censoring
+from survdiff.sampling.given import Given
+from survdiff.sampling.rejection import draw_rows
 from survdiff.sampling.source import PatientSource
 
 
@@ -22,11 +31,44 @@ class Fitted:
     tilt: Tilt | None = None
     guarantee: Guarantee | None = None
     first_format: int = 2  # a model that began in format 1 holds more of its cohort
+    histories: HistoryStage | None = None  # with several rows a patient
+
+    @property
+    def rows_a_patient(self) -> float:
+        return 1 if self.histories is None else self.histories.course.plan.rows / self.source.patients
+
+    @property
+    def trial_schema(self) -> Schema:
+        if self.histories is not None:
+            raise DataError(
+                "A trial needs a model of one row a patient, and this one has several. Fit each patient's "
+                "baseline covariates and outcome, and name a second event in endpoints."
+            )
+        return self.source.schema
+
+    def sample(
+        self, given: Given, horizon: Horizon | None, stream: np.random.Generator, report: Report
+    ) -> pd.DataFrame:
+        source, tilt, frame = self.source, self.tilt, given.schema.frame
+        if self.histories is None:
+            acceptance = None if tilt is None else tilt.acceptance
+            patients = draw_rows(source, given, stream, report, acceptance=acceptance, horizon=horizon)
+            table = frame.restore(patients)
+        else:
+            self.histories.check_given(given)
+            drawn = self.histories.draw(source, given, stream, report, tilt=tilt, horizon=horizon)
+            patients, table = drawn.patients, self.histories.table(frame, drawn.marked)
+        if horizon is not None:
+            warn_of_censoring(source.schema, patients, horizon)
+        return table
 
     def describe(self) -> dict[str, Any]:
         source, guarantee = self.source, self.guarantee
         schema, outcome, codecs = source.schema, source.schema.outcome, source.schema.frame.codecs
         roles = {outcome.time: "time", outcome.event: "event", outcome.entry: "entry"}
+        if self.histories is not None:
+            timeline = self.histories.course.plan.timeline
+            roles |= {timeline.outcome.entry: "entry", timeline.visit: "visit"}
         for endpoint in endpoints_of(outcome):
             roles |= {endpoint.time: "endpoint time", endpoint.event: "endpoint event"}
         learnt = {
@@ -45,6 +87,8 @@ class Fitted:
             "time": codecs[outcome.time].name,
             "event": status.name,
             "entry": None if outcome.entry is None else codecs[outcome.entry].name,
+            "patient": None,
+            "visit": None,
             "censored": [status.show(code) for code in outcome.censored],
             "causes": [status.show(code) for codes in outcome.causes for code in codes],
             "endpoints": [
@@ -67,4 +111,5 @@ class Fitted:
             "epsilon": guarantee and guarantee.epsilon,
             "delta": guarantee and guarantee.delta,
             "privacy_unit": guarantee and guarantee.unit,
+            **({} if self.histories is None else self.histories.describe(schema)),
         }

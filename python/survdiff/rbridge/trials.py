@@ -42,7 +42,7 @@ def power(payload: bytes, request_json: str, eligible: Callback, test: Callback,
 
 def _read(payload: bytes, request: dict[str, Any], eligible: Callback) -> tuple[Fitted, Protocol]:
     fitted = from_bytes(payload, request["device"] if torch.cuda.is_available() else "cpu")._fitted
-    schema, design = fitted.source.schema, request["design"]
+    schema, design = fitted.trial_schema, request["design"]
     design["arm"] = {str(name): name for name in schema.frame.names}.get(design["arm"], design["arm"])
     design |= {name: _with_times(design[name]) for name in ("hazard_ratio", "accrual")}
     if eligible is not None:

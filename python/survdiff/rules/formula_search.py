@@ -166,6 +166,9 @@ def _formula(table: Table, kind: str, target: int, members: list[int], tests: in
     units = np.array([unit_of(table.codecs[j]) for j in sources]) / unit_of(table.codecs[target])
     halves = [table.step(j) / 2 for j in (target, *sources)]
     rule = Formula(kind, 0, list(range(1, len(members))), [], 0, halves[0], [0.0] * len(sources))
+    if kind == "sum" and len(set(halves)) == 1 and halves[0] > 2 * CLOSE_FIT * some[:, 0].std():
+        # Flags and small counts are not rounded, and half a step either way would admit two totals.
+        rule = replace(rule, tolerance=halves[0] / 2)
 
     trials = []
     for errors, weights in product(

@@ -39,6 +39,12 @@ class Given:
     def columns(self) -> frozenset[int]:
         return frozenset(self.exact | self.matched)
 
+    def of(self, rows: np.ndarray) -> "Given":
+        exact, matched = (
+            {j: column[rows] for j, column in part.items()} for part in (self.exact, self.matched)
+        )
+        return Given(self.schema, len(rows), exact, matched)
+
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         values = np.full((len(rows), len(self.schema.columns)), np.nan, order="F")
         for j, column in (self.exact | self.matched).items():

@@ -8,6 +8,8 @@ from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
 from survdiff.hazards.clock import Clock
 from survdiff.hazards.stage import HazardPlan
+from survdiff.histories.plan import CoursePlan
+from survdiff.histories.summaries import Digest
 from survdiff.limits import MOST_ROWS, SMALLEST_COHORT
 from survdiff.privacy.accounting import Guarantee
 from survdiff.sampling.plan import SamplingPlan
@@ -17,6 +19,7 @@ from survdiff.storage.fields import (
     NUMBER,
     SHARE,
     TEXT,
+    Either,
     Many,
     Maybe,
     Record,
@@ -24,6 +27,7 @@ from survdiff.storage.fields import (
     number,
     whole,
 )
+from survdiff.storage.history_records import COURSE, DIGEST
 from survdiff.storage.outcome_records import NUMBERS, POSITION
 from survdiff.storage.table_records import SCALE, SCHEMA
 from survdiff.storage.tilt_records import TILT
@@ -48,6 +52,14 @@ class Description:
     tilt: Tilt | None
     guarantee: Guarantee | None
     annotations: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class HistoryDescription(Description):
+    """With several rows a patient. The schema is then that of the patients' own rows."""
+
+    course: CoursePlan
+    digest: Digest | None
 
 
 # `Settings` checks the range of each.
@@ -103,7 +115,7 @@ GUARANTEE = Record(
     noise_multiplier=number(0),
     unit=TEXT,
 )
-MODEL = Record(
+ONE_ROW_MODEL = Record(
     "model",
     Description,
     preset=choice("default", "paper"),
@@ -117,4 +129,8 @@ MODEL = Record(
     tilt=Maybe(TILT),
     guarantee=Maybe(GUARANTEE),
     annotations=MAPPING,
+)
+MODEL = Either(
+    ONE_ROW_MODEL,
+    Record("history_model", HistoryDescription, **ONE_ROW_MODEL.fields, course=COURSE, digest=Maybe(DIGEST)),
 )

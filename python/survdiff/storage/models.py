@@ -17,12 +17,16 @@ from survdiff.errors import ModelFileError
 from survdiff.fitting.fitted import Fitted
 from survdiff.hazards.inputs import Inputs
 from survdiff.hazards.stage import UNIFORMS, HazardStage, earlier_columns, shape_of
+from survdiff.histories.course import Course, fewest_course_weights
+from survdiff.histories.drawing import draw_courses
+from survdiff.histories.stage import HistoryStage
+from survdiff.histories.summaries import Followed
 from survdiff.runtime.devices import own_torch_state
 from survdiff.sampling.keeping import breaks_any
 from survdiff.sampling.source import PatientSource
 from survdiff.storage import container, format_1
 from survdiff.storage.fields import InvalidFieldError
-from survdiff.storage.model_records import MODEL, Description
+from survdiff.storage.model_records import MODEL, Description, HistoryDescription
 
 # What a description whose parts do not fit together can raise.
 _INCONSISTENT = (
@@ -61,6 +65,9 @@ def write_model(saved: Saved) -> bytes:
         guarantee=fitted.guarantee,
         annotations=saved.annotations,
     )
+    if (stage := fitted.histories) is not None:
+        tensors |= stage.course.state_dict(prefix="course.")
+        description = HistoryDescription(**vars(description), course=stage.course.plan, digest=stage.digest)
     return container.pack(MODEL.write(description), tensors)
 
 
@@ -114,11 +121,24 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
         hazards = HazardStage(schema, plan, settings, torch.Generator())
     denoiser = build_denoiser(layout, settings, torch.Generator())
     source = PatientSource(schema, denoiser, settings, description.patients, description.plan, hazards)
-    for name, network in source.networks.items():
+    stage = None
+    if isinstance(description, HistoryDescription):
+        if fewest_course_weights(description.course) > sum(tensor.numel() for tensor in tensors.values()):
+            raise InvalidFieldError("model.course", "that of networks no larger than the weights in the file")
+        stage = HistoryStage(
+            Course(schema, description.course, settings, torch.Generator()), description.digest
+        )
+    for name, network in (source.networks | ({} if stage is None else {"course": stage.course})).items():
         own = {key: tensor for key, tensor in tensors.items() if key.startswith(f"{name}.")}
         network.load_state_dict({key.removeprefix(f"{name}."): tensor for key, tensor in own.items()})
     return Fitted(
-        source, description.events, history, description.tilt, description.guarantee, description.first_format
+        source,
+        description.events,
+        history,
+        description.tilt,
+        description.guarantee,
+        description.first_format,
+        stage,
     )
 
 
@@ -133,5 +153,9 @@ def _try_one_row(fitted: Fitted) -> None:
     fitted.describe()
     if fitted.source.hazards is not None:
         fitted.source.hazards.draw(values, np.full((1, UNIFORMS), 0.5))
+    if (stage := fitted.histories) is not None:
+        marked, _ = draw_courses(stage.course, values, np.random.default_rng(0))
+        if stage.digest is not None:
+            values = stage.digest(Followed(stage.course.plan, values, marked))
     if fitted.tilt is not None:
         fitted.tilt.acceptance(values)

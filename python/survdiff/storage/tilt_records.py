@@ -10,6 +10,7 @@ from survdiff.cohort.views import View
 from survdiff.findings.analyses import WIDTHS, Analysis
 from survdiff.findings.influence import CorrelationInfluence, CoxInfluence
 from survdiff.findings.variables import Variable
+from survdiff.histories.summaries import Appended
 from survdiff.limits import MOST_ROWS
 from survdiff.storage.fields import (
     FLAG,
@@ -119,6 +120,7 @@ CORRELATION_INFLUENCE = Record(
 VIEW = Record("view", View, outcome=OUTCOME, after=Maybe(OUTCOME), with_ties=FLAG)
 VIEWED = Record("viewed", Viewed, view=VIEW, features=Either(SCORE_RESIDUALS, MOMENTS))
 COURSES = Record("courses", Courses, first=OUTCOME, second=OUTCOME, courses=Many(whole(0, 7)))
+APPENDED = Record("appended", Appended, first=COUNT, size=COUNT)
 NAMES = Many(TEXT)
 MODEL_ACCOUNT = Record(
     "model_account", ModelAccount, name=TEXT, patients=Maybe(COUNT), preserved=NAMES, not_preserved=NAMES
@@ -134,7 +136,9 @@ ACCOUNT = Record(
 TILT = Record(
     "tilt",
     Tilt,
-    features=Many(Either(SCORE_RESIDUALS, MOMENTS, COX_INFLUENCE, CORRELATION_INFLUENCE, VIEWED, COURSES)),
+    features=Many(
+        Either(SCORE_RESIDUALS, MOMENTS, COX_INFLUENCE, CORRELATION_INFLUENCE, VIEWED, COURSES, APPENDED)
+    ),
     intercept=NUMBER,
     slopes=NUMBERS,
     lowest_chance=SHARE,
