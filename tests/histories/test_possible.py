@@ -175,3 +175,19 @@ def test_a_transition_of_two_patients_is_neither_stored_nor_drawn():
         model = quick_fit(pd.concat([real, again]), **INTERVAL_ROLES)
     assert ["relapse", "relapse"] not in model.describe()["transitions"]
     assert model.sample(500, seed=1).groupby("id").size().max() == 2
+
+
+@pytest.mark.parametrize("censor_at", [None, 300])
+def test_constant_columns_that_tell_of_the_rows_are_borne_out(censor_at):
+    illness, recurrent = illness_death_study(9, 200), recurrent_study(9, 200)
+    illness["relapse_day"] = (
+        illness.stop.where(illness.status == "relapse").groupby(illness.id).transform("max")
+    )
+    table = quick_fit(illness, **INTERVAL_ROLES).sample(400, seed=1, censor_at=censor_at)
+    relapse_day = table.stop.where(table.status == "relapse").groupby(table.id).transform("max")
+    assert relapse_day.notna().mean() > 0.1
+    assert relapse_day.equals(table.relapse_day)
+
+    recurrent["infections"] = recurrent.groupby("id").status.transform("sum")
+    table = quick_fit(recurrent, **INTERVAL_ROLES).sample(400, seed=1, censor_at=censor_at)
+    assert table.infections.equals(table.groupby("id").status.transform("sum"))

@@ -71,7 +71,7 @@ def visits():
 
 
 def intervals():
-    """Two kinds of event, time off risk, a count, a flag of the last row, and a rule within each row."""
+    """Two kinds of event, time off risk, counts, a milestone, a flag of the last row, and a row's rule."""
     table = recurrent_study(0, 200, days_off_risk=6)
     table = table.assign(
         status=table.status * (1 + table.stop % 2),
@@ -79,6 +79,8 @@ def intervals():
         episode=table.groupby("id").cumcount() + 1,
         died=(~table.id.duplicated(keep="last") & (table.id % 3 == 0)).astype(int),
     )
+    by_patient = table.groupby("id")
+    table = table.assign(first=by_patient.stop.transform("min"), episodes=by_patient.stop.transform("size"))
     return SurvDiff(**SMALL).fit(table, **INTERVAL_ROLES, censored=0)
 
 

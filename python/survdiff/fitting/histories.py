@@ -157,6 +157,7 @@ def _covariates_only(
         *(rule.target for rule in plan.rules.derivations),
         *(track.position for track in plan.closing),
     }
+    left_out |= {*plan.marks.milestones, *plan.promises.counts}
     covariates = sorted(set(range(plan.marks.width)) - {*left_out, *plan.varying, *own})
     return [model.without(left_out) if model.implied else model for model in models], covariates
 

@@ -18,7 +18,6 @@ def cut_short(given: Given, drawn: Followed, horizon: np.ndarray) -> tuple[Follo
     for resting in plan.resting:
         patients[late, resting.column] = np.nan if resting.value is None else resting.value
     carry_changes(schema, before, patients, given.columns)
-    possible &= given.is_kept(patients, np.arange(given.rows))
 
     # A visit on the day itself has taken place, but an interval that starts then has not begun.
     kept = (np.less if timeline.visit is None else np.less_equal)(start, horizon[marked.owner])
@@ -26,10 +25,16 @@ def cut_short(given: Given, drawn: Followed, horizon: np.ndarray) -> tuple[Follo
     kept[marked.first] = True
     result = Histories(marked.values[kept], marked.totals(kept).astype(np.intp))
     values, constant = result.values, np.setdiff1d(np.arange(plan.marks.width), plan.varying)
+    ended_early = drawn.stops[kept] > horizon[result.owner]
+    if plan.promises.event_count is not None:
+        patients[:, plan.promises.event_count] = result.totals((drawn.causes[kept] > 0) & ~ended_early)
+    if plan.promises.row_count is not None:
+        patients[:, plan.promises.row_count] = result.sizes
+    possible &= given.is_kept(patients, np.arange(given.rows))
     values[:, constant] = patients[:, constant][result.owner]
     values[:, plan.marks.last] = result.is_last
 
-    cut = result.last[drawn.stops[kept][result.last] > horizon]
+    cut = np.flatnonzero(ended_early)
     if timeline.visit is None:
         values[cut, outcome.time], values[cut, outcome.event] = (
             horizon[result.owner[cut]],

@@ -56,7 +56,7 @@ class _Drawing:
                 self._settle_track(k, everyone if drawn else everyone[:0])
             self.stop = np.empty(len(who))
             self._settle(STOP, self._draw_stops, everyone)
-            self.features[:, inputs.stop_part] = inputs.of_stop(rows[:, start], self.stop, self.end[who])
+            self.features[:, inputs.stop_part] = inputs.of_stop(rows, self.stop, self.end[who])
             inner = np.flatnonzero(rows[:, self.marks.last] == 0)
             rows[:, self.marks.pause] = np.where(rows[:, self.marks.last] == 0, 0, np.nan)
             for k in range(len(plan.opening), len(plan.tracks)):
@@ -106,7 +106,7 @@ class _Drawing:
             allowed &= is_gap == np.isnan(self.rows[:, [track.missing_with]])
         if track.position == self.timeline.outcome.event:
             as_rows = np.tile(np.array(column.levels)[:, None], self.marks.width)
-            allowed[:, : column.states] &= self._next_causes(slice(None))[
+            allowed[:, : column.states] &= self._ways_on(slice(None))[1][
                 :, self.timeline.outcome.cause_of(as_rows)
             ]
         return allowed
@@ -151,36 +151,39 @@ class _Drawing:
             possible[known] = np.isin(wanted, column.levels)
         return possible
 
-    def _next_causes(self, index: np.ndarray | slice) -> np.ndarray:
-        return self.plan.moves.next_causes(*self._position(index))
-
-    def _position(self, index: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        state, number = self.rows[index][:, [self.marks.state, self.marks.number]].astype(int).T
-        return state, number, self.final[self.who[index]]
+    def _ways_on(self, index: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each row may be the last, and by cause, how it may end if it is not."""
+        rows, final, moves = self.rows[index], self.final[self.who[index]], self.plan.moves
+        state, number = rows[:, [self.marks.state, self.marks.number]].astype(int).T
+        events, more = self.plan.promises.outstanding(rows, self.marks, final)
+        causes = moves.next_causes(state, number, final) & ~(more <= 0)[:, None]
+        causes[events <= 0, 1:] = False
+        return moves.may_end(state, number, final) & ~(events > 0) & ~(more > 0), causes
 
     def _draw_stops(self, index: np.ndarray) -> np.ndarray:
-        rhythm, start, end = (
-            self.plan.rhythm,
-            self.rows[index, self.timeline.start],
-            self.end[self.who[index]],
-        )
-        cells = rhythm.cells(start, end)
+        rhythm, rows, end = self.plan.rhythm, self.rows[index], self.end[self.who[index]]
+        start, limit = rows[:, self.timeline.start], self.marks.next_milestone(rows, end)
+        cells = rhythm.cells(start, limit)
         inputs = (torch.from_numpy(part) for part in (self.features[index], *stop_options(cells)))
-        logits = self.course.stops(*inputs).numpy()
-        ends = np.c_[cells.remaining_band == 0, np.ones(len(index), bool), np.zeros(len(index), bool)]
-        may_end, may_go_on = self.plan.moves.may_end(*self._position(index)), self._next_causes(index).any(1)
-        allowed = np.where(ends, may_end[:, None], (may_go_on & (start < end))[:, None]) & (
-            logits > NEVER / 2
+        logits, (may_end, causes) = self.course.stops(*inputs).numpy(), self._ways_on(index)
+        may_go_on = causes.any(1) & (start < end)
+        reaches = np.c_[cells.remaining_band == 0, np.ones(len(index), bool), np.zeros(len(index), bool)]
+        may_reach, may_stop = (
+            np.where(limit < end, may_go_on, may_end),
+            may_go_on & self.plan.promises.other_stops,
         )
-        allowed[:, -1] &= rhythm.ends_with_visit
+        allowed = np.where(reaches, may_reach[:, None], may_stop[:, None]) & (logits > NEVER / 2)
+        allowed[:, -1] &= rhythm.ends_with_visit & (limit == end)
+
         option = self._choose(np.where(allowed, logits, -np.inf))
-        last, within = ends[np.arange(len(index)), option], option < cells.gap_band.shape[1]
-        drawn = rhythm.time_in(cells, np.where(within, option, 0), self.rng.random(len(index)))
-        self.stop[index] = stop = np.where(last | ~within, end, drawn)
-        self.rows[index, self.marks.last] = last
+        reached = reaches[np.arange(len(index)), option]
+        sooner, last = ~reached & (option < cells.gap_band.shape[1]), reached & (limit == end)
+        drawn = rhythm.time_in(cells, np.where(sooner, option, 0), self.rng.random(len(index)))
+        self.stop[index] = stop = np.where(sooner, drawn, limit)
+        self.rows[index[:, None], [self.marks.last, *self.marks.met]] = self.marks.end(rows, stop, last)
         if self.timeline.visit is None:
             self.rows[index, self.timeline.outcome.time] = stop
-        in_order = (start < stop) & ((stop < end) | last | ~within)
+        in_order = (start < stop) & ((stop < limit) | ~sooner)
         return allowed.any(1) & (in_order | (last & (start == end) & (self.timeline.visit is not None)))
 
     def _choose(self, logits: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class RowInputs:
         self.ways = len(schema.outcome.causes) + 1
         place = self._place(np.zeros((1, plan.marks.size)), np.ones(1), np.zeros(1, int), np.ones(1)).shape[1]
         own = [track.width for track in plan.tracks]
-        sizes = [self._baseline.features, place, 3 * sum(own), *own, 3]
+        sizes = [self._baseline.features, place, 3 * sum(own), *own, 3 + len(plan.marks.milestones)]
         self.baseline_part, self.place_part, self.past_part, *self.own_parts, self.stop_part = (
             slice(*pair) for pair in pairwise(accumulate(sizes, initial=0))
         )
@@ -75,9 +75,11 @@ class RowInputs:
         features[:, self.past_part] = np.c_[past.last[who], past.mean[who], past.recent[who]]
         return features
 
-    def of_stop(self, start: np.ndarray, stop: np.ndarray, end: np.ndarray) -> np.ndarray:
-        span = self.plan.rhythm.span
-        return np.c_[self._log_gap(stop - start), self._log_gap(end - stop), 3 * (stop - start) / span]
+    def of_stop(self, rows: np.ndarray, stop: np.ndarray, end: np.ndarray) -> np.ndarray:
+        length, met = stop - rows[:, self.plan.timeline.start], rows[:, self.plan.marks.met] == 1
+        return np.c_[
+            self._log_gap(length), self._log_gap(end - stop), 3 * length / self.plan.rhythm.span, 3 * met
+        ]
 
     def _log_gap(self, gap: np.ndarray) -> np.ndarray:
         usual = float(np.median(self.plan.rhythm.gaps))
@@ -95,7 +97,11 @@ class RowInputs:
         # How a patient changes towards the end depends on how follow-up ends.
         by_cause = [nearness * (final == cause)[:, None] for cause in range(1, self.ways)]
         counts = np.log1p(rows[:, [marks.number, marks.events, *marks.tallied]])
+        owed = [
+            each for each in self.plan.promises.outstanding(rows, marks, final) if self.plan.promises.counts
+        ]
         return np.column_stack([
+            *(np.log1p(np.nan_to_num(each).clip(0)) for each in owed),
             nearness[:, 1:], *by_cause, 3 * elapsed - 1, 3 * start / span - 1, self._log_gap(end - start),
             np.where(number > 0, self._log_gap(gap), 0), counts,
             counts[:, :2] - np.log1p(4 * elapsed)[:, None],

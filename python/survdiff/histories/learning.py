@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from survdiff.blur import blurred_counts
+from survdiff.blur import BLUR_PATIENTS
 from survdiff.cohort.histories import Histories, Timeline, differs, varying_columns
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError, warn
 from survdiff.histories.marks import Marks, Tally
 from survdiff.histories.moves import learn_moves
 from survdiff.histories.plan import CoursePlan, Resting
+from survdiff.histories.promises import find_milestones, find_promises, milestone_rules
 from survdiff.histories.rhythm import learn_rhythm
 from survdiff.histories.row_rules import find_row_rules
 from survdiff.histories.tracks import Track, find_drift, learn_track, with_directions
@@ -75,15 +76,18 @@ def learn_plan(
     """The plan, and the histories with its marks. `search` says whether rules are looked for."""
     event, intervals = timeline.outcome.event, timeline.visit is None
     flags = [j for j in varying if _tells_the_ending(histories, timeline, j, levels[j])]
-    marks = Marks(timeline, len(codecs), _tallies(histories, timeline, flags, levels))
+    constant = (
+        sorted(set(range(len(codecs))) - {*varying, *timeline.outcome.columns, timeline.start}) * search
+    )
+    marks = Marks(timeline, len(codecs), find_milestones(histories, timeline, codecs, constant), [])
+    tallies = _tallies(histories, timeline, flags, levels) + [Tally(j, 1.0) for j in marks.met]
+    marks = replace(marks, tallies=tallies)
     marked, codecs, levels = marks.added_to(histories), marks.codecs(codecs), [*levels, *[None] * marks.size]
     pauses = [marks.pause] * (marked.patients_with(marked.values[:, marks.pause] > 0) >= SMALLEST_GROUP)
     rules = find_row_rules(marked, marks, codecs, varying, pauses, rng) if search else Rules()
-    rules = replace(
-        rules,
-        orders=declared
-        + [o for o in rules.orders if set(o.columns) not in [set(d.columns) for d in declared]],
-    )
+    found = [order for order in rules.orders if all(set(order.columns) != set(d.columns) for d in declared)]
+    of_milestones = milestone_rules(marked, marks, [event] * intervals + flags)
+    rules = replace(rules, orders=declared + found, combinations=of_milestones + rules.combinations)
 
     derived = [rule.target for rule in rules.derivations]
     varying = [j for j in varying if j not in derived] + [j for j in derived if j in varying]
@@ -111,22 +115,13 @@ def learn_plan(
             "generated."
         )
     resting = [Resting(j, _resting_value(marked, timeline, j)) for j in flags]
-    rows = round(
-        float(blurred_counts(np.array([len(marked.values)]), rng)[0] + rng.normal() * marked.sizes.max())
+    # The exact number of rows, in two files a patient apart, would give that patient's.
+    rows = max(
+        round(len(marked.values) + BLUR_PATIENTS * marked.sizes.max() * rng.normal()), len(marked.sizes)
     )
-    rhythm = learn_rhythm(histories, timeline, rng)
-    plan = CoursePlan(
-        marks,
-        _with_shared_gaps(opening, marked),
-        closing,
-        resting,
-        rhythm,
-        moves,
-        rules,
-        [],
-        max(rows, len(marked.sizes)),
-    )
-    return plan, marked
+    rhythm, promises = learn_rhythm(histories, timeline, rng), find_promises(marked, marks, codecs, constant)
+    opening = _with_shared_gaps(opening, marked)
+    return CoursePlan(marks, opening, closing, resting, rhythm, moves, promises, rules, [], rows), marked
 
 
 def _with_drifts(
@@ -142,8 +137,17 @@ def _with_drifts(
         for track in tracks
     ]
     drifting = {track.position for track in tracks if track.drift is not None}
+    implied = {frozenset([j, mark]) for j in drifting for mark in (marks.state, *counts)}
+    # A rule about such a column's mark would say the same again.
+    echoed = {track.drift.mark for track in tracks if track.drift is not None} & set(marks.tallied)
     return tracks, replace(
-        rules, derivations=[rule for rule in rules.derivations if rule.target not in drifting]
+        rules,
+        derivations=[rule for rule in rules.derivations if rule.target not in drifting],
+        combinations=[
+            rule
+            for rule in rules.combinations
+            if frozenset(rule.columns) not in implied and echoed.isdisjoint(rule.columns)
+        ],
     )
 
 

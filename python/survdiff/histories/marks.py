@@ -29,6 +29,7 @@ class Tally:
 class Marks:
     timeline: Timeline
     width: int  # the user's columns, after which the marks come
+    milestones: list[int]  # constant columns with a time at which a row stops
     tallies: list[Tally]
 
     @property
@@ -57,29 +58,43 @@ class Marks:
 
     @property
     def size(self) -> int:
-        return self.width + len(_NAMES) + len(self.tallies)
+        return self.width + len(_NAMES) + len(self.milestones) + len(self.tallies)
+
+    @property
+    def met(self) -> list[int]:
+        """By milestone: whether the row stops there, or NaN in a last row."""
+        return [self.width + len(_NAMES) + k for k in range(len(self.milestones))]
 
     @property
     def tallied(self) -> list[int]:
-        return list(range(self.width + len(_NAMES), self.size))
+        return list(range(self.size - len(self.tallies), self.size))
 
     @property
     def ending(self) -> list[int]:
         """The columns that say how a row ends. A visit's end is the next visit."""
         outcome = self.timeline.outcome
-        return [self.last] + [outcome.time, outcome.event] * (self.timeline.visit is None)
+        return [self.last, *self.met] + [outcome.time, outcome.event] * (self.timeline.visit is None)
 
     def codecs(self, own: list[Codec]) -> list[Codec]:
         """The user's, and one for each mark, so that a rule's sentence can name it."""
-        tallied = [
-            f"the count of earlier rows where {own[each.column].name} is {own[each.column].show(each.value)}"
-            for each in self.tallies
-        ]
         kinds = dict.fromkeys([self.elapsed, self.pause], own[self.timeline.start].kind)
-        return own + [
-            Codec(name, kinds.get(j, "number"), {"name": "float64"})
-            for j, name in enumerate(_NAMES + tallied, self.width)
-        ]
+        names = _NAMES + [f"the mark of a row that ends at {own[j].name}" for j in self.milestones]
+        codecs = own + [_codec(name, kinds.get(j, "number")) for j, name in enumerate(names, self.width)]
+        for each in self.tallies:
+            counted = codecs[each.column]
+            codecs.append(
+                _codec(f"the count of earlier rows where {counted.name} is {counted.show(each.value)}")
+            )
+        return codecs
+
+    def next_milestone(self, rows: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """The time by which each row must stop: a milestone after its start, or the end of follow-up."""
+        times = rows[:, self.milestones]
+        return np.c_[np.where(times > rows[:, [self.timeline.start]], times, np.inf), end].min(1)
+
+    def end(self, rows: np.ndarray, stop: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """The marks `last` and `met`, side by side."""
+        return np.c_[last, np.where(last[:, None], np.nan, rows[:, self.milestones] == stop[:, None])]
 
     def first_rows(self, values: np.ndarray) -> np.ndarray:
         return np.c_[values, np.zeros((len(values), self.size - self.width))]
@@ -97,14 +112,18 @@ class Marks:
 
     def added_to(self, histories: Histories) -> Histories:
         values, timeline = self.first_rows(histories.values), self.timeline
+        stops = timeline.stops(histories)
+        values[:, [self.last, *self.met]] = self.end(values, stops, histories.is_last)
         for number in range(1, histories.sizes.max(initial=0)):
             index = histories.first[histories.sizes > number] + number
             rows = values[index]
             self.carry(values[index - 1], rows)
             values[index] = rows
-        pause = np.roll(values[:, timeline.start], -1) - timeline.stops(histories)
-        values[:, self.last], values[:, self.pause] = (
-            histories.is_last,
-            np.where(histories.is_last, np.nan, pause),
+        values[:, self.pause] = np.where(
+            histories.is_last, np.nan, np.roll(values[:, timeline.start], -1) - stops
         )
         return Histories(values, histories.sizes)
+
+
+def _codec(name: str, kind: str = "number") -> Codec:
+    return Codec(name, kind, {"name": "float64"})

@@ -1,11 +1,12 @@
 """All that a model knows of its histories, but the weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from survdiff.cohort.histories import Timeline
 from survdiff.columns.codecs import Codec
 from survdiff.histories.marks import Marks
 from survdiff.histories.moves import Moves
+from survdiff.histories.promises import Promises
 from survdiff.histories.rhythm import Rhythm
 from survdiff.histories.tracks import Track
 from survdiff.rules.book import Rules
@@ -33,6 +34,7 @@ class CoursePlan:
     resting: list[Resting]
     rhythm: Rhythm
     moves: Moves
+    promises: Promises
     rules: Rules
     row_identifiers: list[int]
     rows: int  # of the cohort, roughly
@@ -52,7 +54,7 @@ class CoursePlan:
 
     def sentences(self, codecs: list[Codec]) -> list[str]:
         codecs = self.marks.codecs(codecs)
-        return [
-            *filter(None, (track.sentence(codecs) for track in self.tracks)),
-            *self.rules.sentences(codecs),
-        ]
+        of_tracks = filter(None, (track.sentence(codecs) for track in self.tracks))
+        listed = [rule for rule in self.rules.combinations if rule.first.column not in self.marks.met]
+        rules = replace(self.rules, combinations=listed)
+        return [*of_tracks, *self.promises.sentences(self.marks, codecs), *rules.sentences(codecs)]

@@ -41,7 +41,7 @@ def find_row_rules(
         rule
         for rule in [*find_formulas(table), *find_labels(table)]
         if rule.target in varying
-        and marks.pause not in rule.columns
+        and {marks.pause, *marks.met}.isdisjoint(rule.columns)
         and rule.broken(marked.values).mean() <= MOST_LAPSES
     )
     related = {frozenset([rule.target, j]) for rule in derivations for j in rule.columns[:-1]}
@@ -50,9 +50,11 @@ def find_row_rules(
         for order in find_orders(table)
         if max(order.columns) < marks.width and frozenset(order.columns) not in related and holds(order)
     ]
+    skipped = {marks.elapsed, marks.timeline.start, *marks.met}
+    skipped |= {j for j, tally in zip(marks.tallied, marks.tallies, strict=True) if tally.column in marks.met}
     combinations = [
         rule
-        for rule in find_combinations(table, related, {marks.elapsed, marks.timeline.start})
+        for rule in find_combinations(table, related, skipped)
         if holds(rule) and (marks.pause not in rule.columns or _is_about_a_pause(rule, marks))
     ]
     return Rules(derivations, orders, None, combinations)

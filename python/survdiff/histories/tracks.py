@@ -85,7 +85,10 @@ class Track:
         if not (self.rises and self.falls):
             verb = "falls" if self.rises else "rises" if self.falls else "changes"
             return f"Within a patient, {name} never {verb}."
-        return None if self.reachable is None else f"Within a patient, {name} never goes back."
+        if self.reachable is None:
+            return None
+        verb = "goes back" if np.sum(self.reachable) > len(self.reachable) else "changes"
+        return f"Within a patient, {name} never {verb}."
 
 
 def _no_bounds(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -123,12 +123,13 @@ def _observe(course: Course, marked: Histories, patients: np.ndarray) -> Observe
         index = marked.first[who] + number
         features[index] = inputs.start(patients[who], baseline[who], values[index], past, who)
         past.remember(who, values[index], own[index], stop[index] - start[index])
-    features[:, inputs.own_part], features[:, inputs.stop_part] = own, inputs.of_stop(start, stop, end)
+    features[:, inputs.own_part], features[:, inputs.stop_part] = own, inputs.of_stop(values, stop, end)
 
-    cells = plan.rhythm.cells(start, end)
+    limit = plan.marks.next_milestone(values, end)
+    cells = plan.rhythm.cells(start, limit)
     options = stop_options(cells)
     within = (cells.edges[:, :-1] <= stop[:, None]) & (stop[:, None] < cells.edges[:, 1:])
-    at_end, last = ~marked.is_last & (stop == end), marked.is_last
+    at_end, last = ~marked.is_last & (stop == end), marked.is_last | ((stop >= limit) & (limit < end))
     stopped = np.where(last[:, None], cells.remaining_band == 0, within & ~at_end[:, None])
     stopped = np.c_[stopped & (options.log_mass > NEVER), last & (start < end), at_end]
     return Observed(features, *_observe_values(course, marked), *options, stopped)

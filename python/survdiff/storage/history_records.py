@@ -4,6 +4,7 @@ from survdiff.cohort.histories import Timeline
 from survdiff.histories.marks import Marks, Tally
 from survdiff.histories.moves import Moves
 from survdiff.histories.plan import CoursePlan, Resting
+from survdiff.histories.promises import Promises
 from survdiff.histories.rhythm import Rhythm
 from survdiff.histories.summaries import COUNTS, OF_TRACKS, Covariate, Digest, Summary, Transition
 from survdiff.histories.tracks import Drift, Track
@@ -22,6 +23,7 @@ MARKS = Record(
     Marks,
     timeline=Record("timeline", Timeline, outcome=ONE_OUTCOME, visit=Maybe(POSITION)),
     width=POSITION,
+    milestones=Many(POSITION),
     tallies=Many(Record("tally", Tally, column=POSITION, value=NUMBER)),
 )
 TRACK = Record(
@@ -63,6 +65,9 @@ COURSE = Record(
     resting=Many(Record("resting", Resting, column=POSITION, value=Maybe(NUMBER))),
     rhythm=RHYTHM,
     moves=MOVES,
+    promises=Record(
+        "promises", Promises, other_stops=FLAG, event_count=Maybe(POSITION), row_count=Maybe(POSITION)
+    ),
     rules=RULES,
     row_identifiers=Many(POSITION),
     rows=whole(1, 2 * MOST_ROWS),
