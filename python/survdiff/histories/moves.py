@@ -57,7 +57,9 @@ def learn_moves(histories: Histories, timeline: Timeline) -> tuple[Moves, int]:
 
     final, sizes = cause[histories.last], histories.sizes
     fewest = [_shared_extreme(sizes[final == k], min, 1) for k in range(size)]
-    most = _shared_extreme(sizes, max, min(2 * int(np.sort(sizes)[-SMALLEST_GROUP]), MOST_ROWS_A_PATIENT))
+    # A power of two, so that no patient's own number of rows is stored.
+    generous = 2 ** (1 + int(np.sort(sizes)[-SMALLEST_GROUP]).bit_length())
+    most = _shared_extreme(sizes, max, min(generous, MOST_ROWS_A_PATIENT))
     dropped = int(np.count_nonzero(patients.any(0) & ~kept.any(0)))
     return Moves(kept[0].tolist(), kept[1].tolist(), fewest, most), dropped
 
