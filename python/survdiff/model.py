@@ -216,7 +216,10 @@ class SurvDiff:
         fixed = read_given(source.schema, given, n, rows_for(censor_at, source.patients))
         horizon = None if censor_at is None else read_horizon(fixed, censor_at)
         stream = self._stream_for(seed, "sample")
-        with own_torch_state(source.settings.threads), reporting(self.progress, "Sampling", "row") as report:
+        with (
+            own_torch_state(source.settings.threads, share_out=source.device.type == "cpu"),
+            reporting(self.progress, "Sampling", "row") as report,
+        ):
             return fitted.sample(fixed, horizon, stream, report)
 
     def trial(

@@ -17,6 +17,7 @@ from scipy.special import logit
 
 from survdiff.calibration.targets import Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, chance
+from survdiff.runtime.cores import chunks, in_order
 
 ROUNDS = 4
 MOST_ITERATIONS = 25
@@ -47,17 +48,20 @@ class Balancer:
         self.aims = [target.means + (0 if errors is None else errors[k]) for k, target in enumerate(targets)]
         edges = list(accumulate((target.features.size for target in targets), initial=1))
         self.parts = [slice(*pair) for pair in pairwise(edges)]
-        # A row of ones, then each feature less its aim, in its target's units.
-        self.gaps = np.ones((edges[-1], len(reference)), np.float32)
-        self.slack = np.zeros(edges[-1])
-        for target, aim, part in zip(targets, self.aims, self.parts, strict=True):
-            self.slack[part], units = target.slack, target.units.astype(np.float32)
-            diagonal = np.count_nonzero(units) <= len(units)
-            for start in range(0, len(reference), CHUNK_ROWS):
-                rows = slice(start, start + CHUNK_ROWS)
+        self.slack = np.repeat([0.0, *(target.slack for target in targets)], np.diff([0, *edges]))
+        units = [target.units.astype(np.float32) for target in targets]
+        units = [each.diagonal() if np.count_nonzero(each) <= len(each) else each for each in units]
+
+        def block_of(rows: slice) -> np.ndarray:
+            """A row of ones, then each feature less its aim, in its target's units."""
+            block = np.ones((edges[-1], len(reference[rows])), np.float32)
+            for target, aim, part, unit in zip(targets, self.aims, self.parts, units, strict=True):
                 gaps = target.features(reference[rows]) - aim[:, None].astype(np.float32)
-                self.gaps[part, rows] = gaps * units.diagonal()[:, None] if diagonal else units @ gaps
-        some = self.gaps[:, :CURVATURE_ROWS]
+                block[part] = gaps * unit[:, None] if unit.ndim == 1 else unit @ gaps
+            return block
+
+        self.rows, self.blocks = len(reference), list(in_order(block_of, chunks(len(reference), CHUNK_ROWS)))
+        some = np.concatenate(self.blocks[: CURVATURE_ROWS // CHUNK_ROWS + 1], 1)[:, :CURVATURE_ROWS]
         # A rare feature may be absent from those rows, and still varies by about one.
         moments = (some @ some.T / some.shape[1]).astype(float)
         self.root = np.linalg.cholesky(
@@ -66,13 +70,13 @@ class Balancer:
 
     def affordable_share(self) -> float:
         """From the spread of the weights that would meet the targets if there were no bounds."""
-        gaps = np.r_[0, self.gaps[1:].mean(1, dtype=float)]
+        gaps = np.r_[0, np.sum([block[1:].sum(1) for block in self.blocks], 0, float) / self.rows]
         spread = np.sqrt(gaps @ cho_solve((self.root, True), gaps))
         return float(np.clip(1 / (1 + ROOM_IN_SPREADS * spread), LEAST_KEPT, MOST_KEPT))
 
     def solve(self, share: float) -> Balance:
         curvature = share * (1 - share)
-        wanted, solution = np.zeros((2, len(self.gaps)))
+        wanted, solution = np.zeros((2, len(self.slack)))
         wanted[0], solution[0] = share, logit(share)
         # In these coordinates the problem is nearly round, so a few quasi-Newton steps solve it.
         point = np.sqrt(curvature) * self.root.T @ solution
@@ -80,8 +84,8 @@ class Balancer:
         for _ in range(ROUNDS):
             point = minimize(self._potential, point, (wanted, curvature), "L-BFGS-B", True, options=options).x
             solution = self._solution(point, curvature)
-            weights = chance(self._log_odds(solution), LOWEST_CHANCE)
-            left = self.gaps @ weights.astype(np.float32) / weights.sum()
+            _, weights, totals = self._weighed(solution)
+            left = totals / weights.sum()
             exact, before = left.copy(), wanted.copy()
             for target, aim, part in zip(self.targets, self.aims, self.parts, strict=True):
                 if (means := target.exact_means(weights)) is not None:
@@ -102,15 +106,22 @@ class Balancer:
             curvature
         )
 
-    def _log_odds(self, solution: np.ndarray) -> np.ndarray:
-        return (solution.astype(np.float32) @ self.gaps).astype(float)
+    def _weighed(self, solution: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The sum of C, each row's chance, and the weighted sums of the gaps."""
+        slopes = solution.astype(np.float32)
+
+        def weigh(block: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            log_odds = (slopes @ block).astype(float)
+            weights = chance(log_odds, LOWEST_CHANCE)
+            integral = LOWEST_CHANCE * log_odds + (1 - LOWEST_CHANCE) * np.logaddexp(0, log_odds)
+            return integral.sum(), weights, block @ weights.astype(np.float32)
+
+        integrals, weights, totals = zip(*in_order(weigh, self.blocks), strict=True)
+        return sum(integrals), np.concatenate(weights), np.sum(totals, 0, float)
 
     def _potential(self, point: np.ndarray, wanted: np.ndarray, curvature: float) -> tuple[float, np.ndarray]:
         solution = self._solution(point, curvature)
-        log_odds, pull = self._log_odds(solution), curvature * self.slack * solution
-        integral = LOWEST_CHANCE * log_odds + (1 - LOWEST_CHANCE) * np.logaddexp(0, log_odds)
-        gradient = (
-            self.gaps @ chance(log_odds, LOWEST_CHANCE).astype(np.float32) / len(log_odds) + pull - wanted
-        )
+        (integral, _, totals), pull = self._weighed(solution), curvature * self.slack * solution
+        gradient = totals / self.rows + pull - wanted
         gradient = solve_triangular(self.root, gradient, lower=True, check_finite=False) / np.sqrt(curvature)
-        return integral.mean() + (pull / 2 - wanted) @ solution, gradient
+        return integral / self.rows + (pull / 2 - wanted) @ solution, gradient

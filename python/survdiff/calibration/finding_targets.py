@@ -12,6 +12,7 @@ from survdiff.findings.analyses import Analysis
 from survdiff.findings.estimating import batches, estimate_batch, influence_of, mean_over
 from survdiff.findings.screening import ROUGHNESS, STANDS_OUT, shortlist
 from survdiff.findings.variables import Variable, choose_variables
+from survdiff.runtime.cores import in_order
 from survdiff.survival.terms import Factor, Term
 
 MOST_FINDINGS = 700
@@ -41,8 +42,7 @@ def finding_targets(
     )
     blur, features, means, names, scores = blur_in_standard_errors(patients), [], [], [], []
     products: dict[Term, float] = {}
-    for batch in batches(variables, listed):
-        fit = estimate_batch(batch, outcome, real)
+    for batch, fit in in_order(lambda b: (b, estimate_batch(b, outcome, real)), batches(variables, listed)):
         for analysis, z in zip(batch.analyses, np.abs(fit.z).tolist(), strict=True):
             if z > STANDS_OUT - ROUGHNESS and (term := _as_term(analysis, batch.variables)):
                 products[term] = z

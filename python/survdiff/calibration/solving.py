@@ -13,12 +13,12 @@ from survdiff.calibration.endpoint_targets import endpoint_models, endpoint_targ
 from survdiff.calibration.finding_targets import Findings, finding_targets
 from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients
 from survdiff.calibration.moments import moment_target, without_rare_codes
+from survdiff.calibration.reference_errors import reference_errors
 from survdiff.calibration.targets import Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
 from survdiff.cohort.views import View
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
-from survdiff.findings.estimating import mean_over
 from survdiff.findings.screening import STANDS_OUT
 from survdiff.survival.terms import Model
 from survdiff.wording import listing
@@ -69,9 +69,8 @@ class Sample:
     def reference_errors(self, targets: list[Target]) -> list[np.ndarray] | None:
         if not self.redraws:
             return None
-        tables = (self.redraw() if draw else self.reference for draw in range(1 + self.redraws))
-        means = [[mean_over(table, target.features) for target in targets] for table in tables]
-        return [own[0] - np.mean(own, 0) for own in zip(*means, strict=True)]
+        redraws = (self.redraw() for _ in range(self.redraws))
+        return reference_errors([target.features for target in targets], self.reference, redraws)
 
 
 def calibrate(

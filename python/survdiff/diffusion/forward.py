@@ -34,8 +34,19 @@ def normal_scores(rank_low: Tensor, rank_high: Tensor, noise: Noise) -> Tensor:
     return torch.special.ndtri(torch.lerp(rank_low, rank_high, uniform).clamp(1e-6, 1 - 1e-6))
 
 
-def add_noise(cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settings, noise: Noise) -> Noised:
-    """Eq. 2 for the numbers and eq. 3 for the categories, at one noise level a row."""
+def add_noise(
+    cohort: Cohort,
+    rows: Tensor,
+    denoiser: Denoiser,
+    settings: Settings,
+    noise: Noise,
+    *,
+    by_level: bool = True,
+) -> Noised:
+    """Eq. 2 for the numbers and eq. 3 for the categories, at one noise level a row.
+
+    Without `by_level`, the two large parts that only the survival head needs are left empty.
+    """
     layout, categories = denoiser.layout, denoiser.categories
 
     def uniform(width: int) -> Tensor:
@@ -65,7 +76,10 @@ def add_noise(cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settin
     recorded = levels != MASK  # a withheld level is never shown, and never asked for
     masked = (uniform(len(layout.levels)) < noise_level) & ~known_categories | ~recorded
     target = levels.clamp(min=0) + categories.first
-    shown = clean.new_zeros(*rows.shape, len(categories.owner)).scatter_(-1, target, (~masked).float())
+    hidden = shown = clean.new_zeros(*rows.shape, len(categories.owner) * by_level)
+    if by_level:
+        hidden = select_columns(masked.float(), categories.owner)
+        shown.scatter_(-1, target, (~masked).float())
 
     state = State(noisy, known_numbers, levels.masked_fill(masked, MASK), noise_level, angle)
     return Noised(
@@ -78,6 +92,6 @@ def add_noise(cohort: Cohort, rows: Tensor, denoiser: Denoiser, settings: Settin
         category_weight=(masked & recorded)
         * (1 / noise_level).clamp(max=settings.mask_weight_max)
         / max(len(layout.levels), 1),
-        masked=select_columns(masked.float(), categories.owner),
+        masked=hidden,
         shown=shown,
     )

@@ -11,7 +11,7 @@ from survdiff.config import Settings
 from survdiff.diffusion.data import MASK, Layout, State
 from survdiff.diffusion.denoiser import Denoiser, Inputs
 from survdiff.diffusion.factors import FactorDenoiser
-from survdiff.diffusion.layers import Linear, dropout, embedding_table, select_columns
+from survdiff.diffusion.layers import Linear, affine, dropout, embedding_table, select_columns
 
 TIME_OCTAVES = 3
 
@@ -32,7 +32,8 @@ class GatedBlock(nn.Module):
         self.mix = Linear(width, width, generator)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        return self.mix(functional.silu(self.gate(hidden)) * self.value(hidden))
+        opening = functional.silu(affine(self.gate, hidden), inplace=True)
+        return affine(self.mix, opening.mul_(affine(self.value, hidden)))
 
 
 class GatedDenoiser(Denoiser):
@@ -110,16 +111,23 @@ class GatedDenoiser(Denoiser):
         exact, features = features[:, : self.layout.numbers], features[:, self.layout.numbers :]
         return self._learnt(features, tokens, generator) + functional.pad(exact, (0, sum(self.layout.levels)))
 
-    def _learnt(self, features: Tensor, tokens: Tensor, generator: torch.Generator | None) -> Tensor:
-        hidden = self.input(features)
+    def embed(self, features: Tensor, tokens: Tensor) -> Tensor:
+        hidden = affine(self.input, features)
         if self.embedding is not None:
-            hidden = hidden + functional.embedding(tokens, self.embedding).sum(-2)
+            hidden += functional.embedding(tokens, self.embedding).sum(-2)
+        return hidden
+
+    def spread_in(self, features: Tensor) -> Tensor:
+        """sin φ, with which the best F grows for correlated normal scores."""
+        return features[:, -len(self.level_frequencies) - 1, None]
+
+    def _learnt(self, features: Tensor, tokens: Tensor, generator: torch.Generator | None) -> Tensor:
+        hidden = self.embed(features, tokens)
         for block in self.blocks:
-            hidden = hidden + dropout(block(hidden), self.dropout, generator)
+            hidden = dropout(block(hidden), self.dropout, generator).add_(hidden)
+        output = affine(self.output, hidden)
         if self.shortcut is None:
-            return self.output(hidden)
-        numbers, logits = self.split(features @ self.shortcut.view(features.shape[1], -1))
-        # For correlated normal scores, the best F grows with sin φ.
-        return self.output(hidden) + torch.cat(
-            [numbers * features[:, -len(self.level_frequencies) - 1, None], logits], 1
-        )
+            return output
+        direct = features @ self.shortcut.view(features.shape[1], -1)
+        direct[:, : self.layout.numbers] *= self.spread_in(features)
+        return output.add_(direct)

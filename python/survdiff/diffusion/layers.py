@@ -20,6 +20,15 @@ class Linear(nn.Linear):
         """Leave the global random state alone."""
 
 
+def affine(layer: nn.Linear, inputs: Tensor) -> Tensor:
+    """`layer(inputs)` for a small layer and many rows. The product is much faster with no transpose in it."""
+    return (inputs @ layer.weight.T.contiguous()).add_(layer.bias)
+
+
+def silu_backward(slope: Tensor, inputs: Tensor) -> Tensor:
+    return torch.ops.aten.silu_backward.default(slope, inputs)
+
+
 def embedding_table(rows: int, width: int, generator: torch.Generator, scale: float) -> nn.Parameter:
     return nn.Parameter(scale * torch.randn(rows, width, generator=generator))
 

@@ -32,6 +32,11 @@ class AveragedAdamW:
         self.gradient, self._shrink = torch.empty_like(self.flat), torch.empty_like(self.flat)
         self.count = torch.zeros((), device=device)
 
+    def gradient_views(self) -> dict[Tensor, Tensor]:
+        """Each parameter's part of `gradient`."""
+        parts = self.gradient.split([parameter.numel() for parameter in self.parameters])
+        return {p: part.view_as(p) for p, part in zip(self.parameters, parts, strict=True)}
+
     def schedule(self, step: int) -> None:
         """Linear decay of the rate; an average that forgets its start even in a short run."""
         self.learning_rate.fill_(self.settings.learning_rate * (1 - step / self.settings.steps))

@@ -11,12 +11,15 @@ from survdiff.diffusion import objective
 from survdiff.diffusion.data import MASK, Cohort
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import Noised, add_noise
+from survdiff.diffusion.gated import GatedDenoiser
+from survdiff.diffusion.gated_gradient import GatedGradient
 from survdiff.diffusion.graph import GraphedStep
 from survdiff.diffusion.networks import SurvivalHead
 from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.optimizer import AveragedAdamW
 from survdiff.diffusion.survival_loss import BatchRisks, batch_risks, cox_loss, tail_weights
 from survdiff.errors import TrainingError
+from survdiff.runtime.cores import ahead
 
 MOST_BLOCK_STEPS = 16
 MOST_BLOCK_VALUES = 2**21
@@ -37,8 +40,19 @@ class TrainingStep:
             [*denoiser.parameters(), *(head.parameters() if weighed else ())], settings
         )
         self.survival_weight = torch.zeros((), device=generator.device)
+        self.by_hand = None
+        if isinstance(denoiser, GatedDenoiser) and not weighed and not settings.dropout:
+            self.by_hand = GatedGradient(denoiser, self.optimizer.gradient_views())
 
     def __call__(self, batch: Noised, sets: BatchRisks) -> Tensor:
+        if self.by_hand is None:
+            return self._by_autograd(batch, sets)
+        continuous, discrete = self.by_hand(batch)
+        self.optimizer.step(self.optimizer.gradient)
+        nothing = torch.zeros_like(continuous)
+        return torch.stack([continuous, discrete, nothing, continuous + discrete, nothing])
+
+    def _by_autograd(self, batch: Noised, sets: BatchRisks) -> Tensor:
         output = self.denoiser(batch.features, batch.tokens, self.generator)
         continuous, discrete, denoised = objective.diffusion_losses(
             output, batch, self.denoiser, self.settings
@@ -69,7 +83,9 @@ def train(
     history = torch.zeros(settings.steps, len(objective.LOSSES), device=generator.device)
     weight = torch.zeros((), device=generator.device)
 
-    for steps, batches, sets in _blocks(cohort, denoiser, settings, generator):
+    blocks = _blocks(cohort, denoiser, settings, generator, by_level=update.by_hand is None)
+    # Dropout draws from the same generator, in turn with the blocks.
+    for steps, batches, sets in blocks if settings.dropout else ahead(blocks):
         for index, step in enumerate(steps):
             if step == settings.weighing_steps:
                 continuous, discrete, survival = history[:step, :3].mean(0)
@@ -84,7 +100,7 @@ def train(
 
 
 def _blocks(
-    cohort: Cohort, denoiser: Denoiser, settings: Settings, generator: torch.Generator
+    cohort: Cohort, denoiser: Denoiser, settings: Settings, generator: torch.Generator, *, by_level: bool
 ) -> Iterator[tuple[range, Noised, BatchRisks]]:
     """Batches for several steps at once: these networks are bound by the number of operations."""
     layout, patients = denoiser.layout, len(cohort.follow_up)
@@ -102,7 +118,7 @@ def _blocks(
         rows = longest_first[ranks.sort().values]
         entry = None if cohort.entry is None else cohort.entry[rows]
         sets = batch_risks(cohort.follow_up[rows], cohort.cause[rows], entry, weight[rows], layout.causes)
-        yield steps, add_noise(cohort, rows, denoiser, settings, Noise(generator)), sets
+        yield steps, add_noise(cohort, rows, denoiser, settings, Noise(generator), by_level=by_level), sets
 
 
 def _select(block: Block, index: int) -> Block:

@@ -15,9 +15,11 @@ from survdiff.findings.influence import (
     Designs,
     cox_influence,
     event_grid,
+    spells_of,
     summarise_pairs,
 )
 from survdiff.findings.variables import Variable, coded
+from survdiff.runtime.cores import chunks, in_order
 
 MOST_FITTED_ROWS = 12_000  # a longer table then takes one Newton step on all its rows
 CHUNK_ROWS = 2048
@@ -69,7 +71,8 @@ def estimate_batch(batch: Batch, outcome: Outcome, values: np.ndarray) -> Estima
     x, follow_up = coded(batch.variables, some), outcome.follow_up(some)
     if batch.is_cox:
         grid = event_grid(follow_up, batch.analyses[0].cause)
-        coefficients, errors = Designs(batch.analyses, x, follow_up, grid).fit()
+        spells = spells_of(follow_up, batch.analyses[0].cause, grid)
+        coefficients, errors = Designs(batch.analyses, x, spells, grid).fit()
     else:
         *_, r, complete = summarise_pairs(batch.analyses, x).T
         coefficients, errors = np.arctanh(r)[:, None], (complete * len(some)) ** -0.5
@@ -93,10 +96,8 @@ def influence_of(
 
 
 def mean_over(values: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    starts = range(0, len(values), CHUNK_ROWS)
-    return np.sum([function(values[start : start + CHUNK_ROWS]).sum(1) for start in starts], 0, float) / len(
-        values
-    )
+    sums = in_order(lambda rows: function(values[rows]).sum(1), chunks(len(values), CHUNK_ROWS))
+    return np.sum(list(sums), 0, float) / len(values)
 
 
 def spaced(values: np.ndarray, most: int) -> np.ndarray:

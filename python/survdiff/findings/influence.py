@@ -40,34 +40,53 @@ def event_grid(follow_up: FollowUp, cause: int) -> Grid:
     return Grid(edges.tolist(), int(np.searchsorted(edges, quantiles[INTERVALS // 2 - 1])))
 
 
+class Spells(NamedTuple):
+    """By interval and row: the share of the interval spent at risk, and whether the row fails in it."""
+
+    exposure: np.ndarray
+    failures: np.ndarray
+
+
+def spells_of(follow_up: FollowUp, cause: int, grid: Grid) -> Spells:
+    edges, intervals = np.array(grid.edges), np.arange(len(grid.edges) - 1)
+    reached = ((follow_up.time - edges[:-1, None]) / np.diff(edges)[:, None]).clip(0, 1)
+    if follow_up.entry is not None:
+        reached -= ((follow_up.entry - edges[:-1, None]) / np.diff(edges)[:, None]).clip(0, 1)
+    last = (np.searchsorted(edges, follow_up.time) - 1).clip(0, intervals[-1])
+    failures = (last == intervals[:, None]) & (follow_up.cause == cause)
+    return Spells(reached.astype(np.float32), failures.astype(np.float32))
+
+
 class Designs:
     """Cox analyses of one cause and width on one table. Arrays are by analysis, then by row or interval."""
 
-    def __init__(self, analyses: list[Analysis], x: np.ndarray, follow_up: FollowUp, grid: Grid) -> None:
+    def __init__(self, analyses: list[Analysis], x: np.ndarray, spells: Spells, grid: Grid) -> None:
         """`x` holds the coded variables."""
         families = np.array([analysis.family for analysis in analyses])
         sides = np.array([analysis.side for analysis in analyses])
         firsts, seconds = ([getattr(each, name) for each in analyses] for name in ("first", "second"))
-        known, filled, width = ~np.isnan(x), np.nan_to_num(x), WIDTHS[analyses[0].family]
+        known, width = ~np.isnan(x), WIDTHS[analyses[0].family]
+        filled = np.where(known, x, np.float32(0))
         self.inside, self.columns = known[firsts], [filled[firsts]]
         if width == 2:
             self.columns.append(self.columns[0] ** 2)
         elif width == 3:
             self.columns += [filled[seconds], self.columns[0] * filled[seconds]]
             self.inside &= known[seconds]
-        for row in np.flatnonzero(families == "subgroup"):
-            self.inside[row] &= x[seconds[row]] == sides[row]
+        if len(within := np.flatnonzero(families == "subgroup")):
+            self.inside[within] &= x[np.take(seconds, within)] == sides[within, None].astype(np.float32)
 
-        edges, intervals = np.array(grid.edges), np.arange(len(grid.edges) - 1)
-        reached = ((follow_up.time - edges[:-1, None]) / np.diff(edges)[:, None]).clip(0, 1)
-        if follow_up.entry is not None:
-            reached -= ((follow_up.entry - edges[:-1, None]) / np.diff(edges)[:, None]).clip(0, 1)
-        self.exposure = reached.astype(np.float32)  # (intervals, rows)
-        self.failed = np.flatnonzero(follow_up.cause == analyses[0].cause)
-        self.failed_in = (np.searchsorted(edges, follow_up.time[self.failed]) - 1).clip(0, intervals[-1])
+        (self.exposure, self.failures), intervals = spells, np.arange(len(grid.edges) - 1)
         window = (families != "period")[:, None] | ((intervals >= grid.late) == sides[:, None])
-        self.events = (self.inside[:, self.failed] & window[:, self.failed_in]).astype(np.float32)
-        self.counts = self.events @ (self.failed_in[:, None] == intervals).astype(np.float32)
+        self.window = window.astype(np.float32)
+
+    @cached_property
+    def _observed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The events by interval, and each column's sum over them."""
+        inside = self.inside.astype(np.float32)
+        events = (self.window @ self.failures) * inside
+        sums = np.stack([np.einsum("ar,ar->a", column, events) for column in self.columns], 1)
+        return (inside @ self.failures.T) * self.window, sums
 
     def combined(self, weights: np.ndarray) -> np.ndarray:
         weights = weights.astype(np.float32)
@@ -82,20 +101,19 @@ class Designs:
 
     def profile(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Baseline hazards, each column's mean among those at risk, the score and the information."""
-        risk = self.risk(coefficients)
+        risk, (counts, observed) = self.risk(coefficients), self._observed
         at_risk = (risk @ self.exposure.T).clip(1e-9)
-        hazards = self.counts / at_risk
+        hazards = counts / at_risk
         means = np.stack([(risk * column) @ self.exposure.T / at_risk for column in self.columns], 1)
         expected = risk * (hazards @ self.exposure)
-        observed = np.stack([(column[:, self.failed] * self.events).sum(1) for column in self.columns], 1)
         squares = [
             [np.einsum("ar,ar->a", part, column) for column in self.columns]
             for part in (expected * each for each in self.columns)
         ]
         information = np.moveaxis(np.array(squares, float), 2, 0) - (
-            means * self.counts[:, None]
+            means * counts[:, None]
         ) @ means.swapaxes(1, 2)
-        score = observed - (means * self.counts[:, None]).sum(2)
+        score = observed - (means * counts[:, None]).sum(2)
         return hazards, means, score, information + RIDGE * np.eye(len(self.columns))
 
     def fit(self) -> tuple[np.ndarray, np.ndarray]:
@@ -128,14 +146,25 @@ class CoxInfluence:
         return len(self.analyses)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        x, grid = coded(self.variables, values), Grid(self.edges, self.late)
-        designs = Designs(self.analyses, x, self.outcome.follow_up(values), grid)
+        return self.given(values, self.spells(values))
+
+    def spells(self, values: np.ndarray) -> Spells:
+        return spells_of(self.outcome.follow_up(values), self.analyses[0].cause, Grid(self.edges, self.late))
+
+    def given(self, values: np.ndarray, spells: Spells) -> np.ndarray:
+        """The influence of these covariates with that follow-up, in which it is linear."""
+        designs = Designs(self.analyses, coded(self.variables, values), spells, Grid(self.edges, self.late))
         coefficients, directions, hazards, means = self._arrays
         z = designs.combined(directions)
         influence = (hazards * means) @ designs.exposure
-        influence -= z * (hazards @ designs.exposure)
-        influence *= designs.risk(coefficients)
-        influence[:, designs.failed] += designs.events * (z[:, designs.failed] - means[:, designs.failed_in])
+        spare = hazards @ designs.exposure
+        influence -= np.multiply(spare, z, out=spare)
+        risk = designs.combined(coefficients)
+        influence *= np.exp(risk, out=risk)
+        # Products with the indicators of failure are faster than picking out the rows that failed.
+        influence += np.multiply(np.matmul(designs.window, designs.failures, out=spare), z, out=spare)
+        influence -= np.matmul(designs.window * means, designs.failures, out=spare)
+        influence *= designs.inside
         return influence
 
     @cached_property
@@ -156,9 +185,8 @@ def cox_influence(
     """The influence at these coefficients, with all else from `basis`; and one row's standard errors."""
     follow_up = outcome.follow_up(basis)
     grid = event_grid(follow_up, analyses[0].cause)
-    hazards, means, _, information = Designs(analyses, coded(variables, basis), follow_up, grid).profile(
-        coefficients
-    )
+    designs = Designs(analyses, coded(variables, basis), spells_of(follow_up, analyses[0].cause, grid), grid)
+    hazards, means, _, information = designs.profile(coefficients)
     last = np.linalg.inv(information / len(basis))[:, -1]
     errors = np.sqrt(np.abs(last[:, -1]))
     directions = last / errors[:, None]
@@ -182,10 +210,17 @@ class CorrelationInfluence:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         x, summaries = coded(self.variables, values), np.array(self.summaries, np.float32).T[..., None]
-        u, v = ((pair - summaries[k]) / summaries[2 + k] for k, pair in enumerate(_pairs(self.analyses, x)))
+        u, v = _pairs(self.analyses, x)
+        for k, part in enumerate((u, v)):
+            part -= summaries[k]
+            part /= summaries[2 + k]
         r, complete = summaries[4:]
-        influence = (u * v - r / 2 * (u * u + v * v)) / ((1 - r**2) * np.sqrt(complete))
-        return np.where(np.isnan(influence), 0, influence)
+        influence = u * v
+        squares = np.add(np.square(u, out=u), np.square(v, out=v), out=u)
+        influence -= np.multiply(squares, r / 2, out=squares)
+        influence /= (1 - r**2) * np.sqrt(complete)
+        influence[np.isnan(influence)] = 0
+        return influence
 
 
 def summarise_pairs(analyses: list[Analysis], x: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from survdiff.cohort.outcome import Outcome
 from survdiff.findings.analyses import Analysis
 from survdiff.findings.estimating import spaced
 from survdiff.findings.variables import Variable, coded
+from survdiff.runtime.cores import in_order
 from survdiff.survival.risk_sets import RiskSets
 
 STANDS_OUT = 1.9  # in |z|: a little under what an analyst would call significant
@@ -35,12 +36,14 @@ def shortlist(
     if not variables:
         return {}, 0
     patients, rows = len(real), max(MOST_SCREENED_VALUES // len(variables), 2000)
-    ours, theirs = (_Screen(variables, spaced(table, rows), outcome, patients) for table in (real, other))
+    ours, theirs = in_order(
+        lambda table: _Screen(variables, spaced(table, rows), outcome, patients), (real, other)
+    )
     paired = np.sort(np.argsort(-ours.strength(), kind="stable")[:MOST_PAIRED])
 
     found: dict[Analysis, tuple[float, float]] = {}
     for ((family, cause, side), z, allowed), (_, other_z, _) in zip(
-        ours.tests(paired), theirs.tests(paired), strict=True
+        *in_order(lambda screen: list(screen.tests(paired)), (ours, theirs)), strict=True
     ):
         standing_out = allowed & (np.maximum(np.abs(z), np.abs(other_z)) > STANDS_OUT - ROUGHNESS)
         if family == "curve":
@@ -72,7 +75,7 @@ class _Screen:
         means = np.nansum(self.raw, 1, keepdims=True) / known.sum(1, keepdims=True).clip(1)
         self.x = np.where(known, self.raw - means, 0).astype(np.float32)
         self.skewed = (self.kinds == "value") & (
-            np.abs(np.mean(self.x**3, 1)) > MOST_SKEW * self.x.std(1) ** 3
+            np.abs(np.mean(self.x**2 * self.x, 1)) > MOST_SKEW * self.x.std(1) ** 3
         )
 
     def strength(self) -> np.ndarray:
@@ -143,7 +146,7 @@ class _Screen:
     def _single(self, x: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         residual, expected = self._residuals(event)
         variance = x**2 @ expected - (x @ expected) ** 2 / max(expected.sum(), 1e-9)
-        sides = np.minimum((x[:, event] > 0).sum(1), (x[:, event] < 0).sum(1))
+        sides = np.minimum(*(np.count_nonzero(side & event, 1) for side in (x > 0, x < 0)))
         return self._z(x @ residual, variance), sides >= FEWEST_EVENTS_EACH_SIDE
 
     def _residuals(self, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

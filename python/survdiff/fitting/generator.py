@@ -18,9 +18,10 @@ from survdiff.diffusion.training import train
 from survdiff.encoding.channels import cohort_tensors, layout_of
 from survdiff.encoding.schema import Schema
 from survdiff.fitting.run import Run, new_networks
-from survdiff.hazards.stage import HazardPlan, fit_hazards, plan_hazards
+from survdiff.hazards.stage import HazardPlan, HazardStage, fit_hazards, plan_hazards
+from survdiff.runtime.cores import beside
 from survdiff.runtime.devices import torch_generator
-from survdiff.runtime.progress import reporting
+from survdiff.runtime.progress import Report, reporting
 from survdiff.sampling.source import PatientSource
 
 
@@ -39,14 +40,17 @@ def train_generator(
     denoiser, head = new_networks(layout_of(schema), settings, run)
     if isinstance(denoiser, GatedDenoiser) and denoiser.factors is not None:
         denoiser.factors.loadings.copy_(loadings)
-    with reporting(run.progress, "Training", "step") as report:
+
+    def train_hazards(report: Report) -> tuple[HazardStage | None, Tensor | None]:
+        if plan is None:
+            return None, None
+        return fit_hazards(schema, plan, values, settings, run.device, run.stream, report)
+
+    with beside(train_hazards) as trained_hazards, reporting(run.progress, "Training", "step") as report:
         history = train(denoiser, head, cohort, settings, generator, report)
-    hazards = None
-    if plan is not None:
-        with reporting(run.progress, "Hazards", "step") as report:
-            hazards, losses = fit_hazards(schema, plan, values, settings, run.device, run.stream, report)
-        if not settings.survival_weight_max:
-            history[:, LOSSES.index("survival")] = losses
+        hazards, losses = trained_hazards()
+    if losses is not None and not settings.survival_weight_max:
+        history[:, LOSSES.index("survival")] = losses
     return PatientSource(schema, denoiser, settings, patients, hazards=hazards), history.cpu()
 
 

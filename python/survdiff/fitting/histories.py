@@ -72,7 +72,7 @@ def fit_histories(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run
     warn_of_exposure(patients, layout_of(schema).channels)
     settings, tilt = run.settings_for(layout_of(schema), len(patients)), None
 
-    with own_torch_state(settings.threads):
+    with own_torch_state(settings.threads, share_out=run.shares_out(patients)):
         source, losses = train_generator(schema, patients, settings, run)
         course = Course(schema, plan, source.settings, torch_generator(run.stream, torch.device("cpu")))
         with reporting(run.progress, "Histories", "step") as report:

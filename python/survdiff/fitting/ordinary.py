@@ -49,7 +49,7 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
     warn_of_exposure(values, layout_of(schema).channels)
     settings, tilt = run.settings_for(layout_of(schema), len(values)), None
 
-    with own_torch_state(settings.threads):
+    with own_torch_state(settings.threads, share_out=run.shares_out(values)):
         source, history = train_generator(schema, values, settings, run)
         if run.calibrated:
             told = {*outcomes, *rules.following_from([j for j in outcomes if j != outcome.entry])}

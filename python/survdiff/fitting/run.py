@@ -13,6 +13,8 @@ from survdiff.diffusion.networks import SurvivalHead, affordable, build_denoiser
 from survdiff.runtime.devices import torch_generator
 from survdiff.runtime.progress import Progress
 
+LARGE_TABLE = 30_000  # values. A smaller table's operations are too brief for threads to share
+
 
 @dataclass(frozen=True)
 class Run:
@@ -27,6 +29,9 @@ class Run:
 
     def settings_for(self, layout: Layout, patients: int, *, private: bool = False) -> Settings:
         return affordable(layout, self.sizing(patients=patients, channels=layout.channels, private=private))
+
+    def shares_out(self, values: np.ndarray) -> bool:
+        return self.device.type == "cpu" and values.size > LARGE_TABLE
 
 
 def new_networks(layout: Layout, settings: Settings, run: Run) -> tuple[Denoiser, SurvivalHead]:

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from survdiff.config import Settings
-from survdiff.diffusion.layers import Linear
+from survdiff.diffusion.layers import Linear, affine, silu_backward
 from survdiff.diffusion.optimizer import AveragedAdamW
 from survdiff.errors import TrainingError
+from survdiff.runtime.devices import flushing_denormals
 
 TIME_WAVES = 6  # cosines over the intervals, by which an effect can change with time
 LARGEST_LOG_HAZARD = 12.0
@@ -72,7 +73,52 @@ class HazardNetwork(nn.Module):
         log_hazard = self.baseline + effects.unflatten(1, (self.shape.ways, TIME_WAVES)) @ self.waves
         return log_hazard.clamp(max=self.largest)
 
+    @torch.no_grad()
+    def loss_and_gradient(
+        self,
+        features: Tensor,
+        tokens: Tensor,
+        exposure: Tensor,
+        cell: Tensor,
+        gradients: dict[Tensor, Tensor],
+    ) -> Tensor:
+        """Minus the mean Poisson log likelihood. Its gradient is written to `gradients`, by hand for speed.
 
+        `exposure` is by row, way and interval, and `cell` as in `Exits`.
+        """
+        rows, effects = len(cell), features @ self.linear
+        if self.shape.tokens:
+            effects += functional.embedding(tokens, self.embedding).sum(1)
+        if self.shape.features:
+            gate, value = (half.contiguous() for half in affine(self.gated, features).chunk(2, 1))
+            opening = functional.silu(gate)
+            product = opening * value
+            effects.addmm_(product, self.mix)
+        log_hazard = (effects.view(-1, TIME_WAVES) @ self.waves).view(rows, -1)
+        log_hazard.add_(self.baseline.flatten()).clamp_(max=LARGEST_LOG_HAZARD)
+
+        left, cell = (cell >= 0)[:, None].float(), cell.clamp(min=0)[:, None]
+        observed = (log_hazard.gather(1, cell) * left).sum()
+        expected = log_hazard.exp_().mul_(exposure.flatten(1))
+        loss = (expected.sum() - observed) / rows
+        slope = expected.scatter_add_(1, cell, -left).div_(rows)
+
+        torch.sum(slope, 0, out=gradients[self.baseline].flatten())
+        slope = (slope.view(-1, self.shape.intervals) @ self.waves.T).view(rows, -1)
+        torch.mm(features.T, slope, out=gradients[self.linear])
+        table = gradients[self.embedding].zero_()
+        for column in tokens.T:
+            table.index_add_(0, column, slope)
+        if self.shape.features:
+            torch.mm(product.T, slope, out=gradients[self.mix])
+            slope = slope @ self.mix.T
+            slope = torch.cat([silu_backward(slope * value, gate), slope * opening], 1)
+            torch.mm(slope.T, features, out=gradients[self.gated.weight])
+            torch.sum(slope, 0, out=gradients[self.gated.bias])
+        return loss
+
+
+@flushing_denormals()
 def train_hazards(
     network: HazardNetwork,
     exits: Exits,
@@ -97,26 +143,24 @@ def train_hazards(
     pull = torch.cat(
         [torch.full((p.numel(),), precisions[name] / patients) for name, p in parameters.items()]
     ).to(device)
-    losses = torch.zeros(settings.steps, device=device)
+    losses, allowed = torch.zeros(settings.steps, device=device), possible.float()
 
     batch = min(max(patients // BATCHES_PER_PASS, SMALLEST_BATCH), LARGEST_BATCH)
-    rows: Tensor | slice = slice(None)
+    gradient, gradients = optimizer.gradient, optimizer.gradient_views()
+    tables = drawn = [exits.features, exits.tokens, exposure, exits.cell]
     for step in range(settings.steps):
         if patients > 1.5 * batch:
             rows = torch.randint(patients, (batch,), generator=generator, device=device)
-        log_hazard, cell = network(exits.features[rows], exits.tokens[rows]), exits.cell[rows, None]
-        expected = (log_hazard.exp() * possible * exposure[rows, None]).sum()
-        loss = (expected - (log_hazard.flatten(1).gather(1, cell.clamp(min=0)) * (cell >= 0)).sum()) / len(
-            cell
+            drawn = [table.index_select(0, rows) for table in tables]
+        features, tokens, at_risk, cell = drawn
+        gradient.zero_()
+        losses[step] = network.loss_and_gradient(
+            features, tokens, at_risk[:, None] * allowed, cell, gradients
         )
-        gradients = torch.autograd.grad(loss, optimizer.parameters, materialize_grads=True)
-        with torch.no_grad():
-            gradient = torch.cat([part.flatten() for part in gradients], out=optimizer.gradient)
-            # A few patients with a huge hazard must not throw the weights far.
-            gradient /= gradient.norm().clamp(min=1)
-            optimizer.schedule(step)
-            optimizer.step(gradient.addcmul_(pull, optimizer.flat))
-            losses[step] = loss
+        # A few patients with a huge hazard must not throw the weights far.
+        gradient /= gradient.norm().clamp(min=1)
+        optimizer.schedule(step)
+        optimizer.step(gradient.addcmul_(pull, optimizer.flat))
         report(step + 1, settings.steps)
     optimizer.finish()
     if not losses.isfinite().all():

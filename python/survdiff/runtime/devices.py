@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from survdiff.runtime.cores import Cores, using
 from survdiff.wording import either
 
 _GPU_REMEDY = "Choose device 'cpu', or install a build of torch for this GPU."
@@ -82,9 +83,14 @@ def fixed_threads(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def own_torch_state(threads: int) -> Iterator[None]:
-    """Undo what a caller may have set around a fit or a draw: no gradients, doubles, or mixed precision."""
+def own_torch_state(threads: int, *, share_out: bool = False) -> Iterator[None]:
+    """Undo what a caller may have set around a fit or a draw: no gradients, doubles, or mixed precision.
+
+    With `share_out`, a job whose operations have one thread runs its parts on as many as torch would use.
+    """
     with ExitStack() as stack:
+        if share_out and threads == 1:
+            stack.enter_context(using(Cores(torch.get_num_threads(), _start_thread)))
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
         stack.enter_context(torch.inference_mode(False))
@@ -94,6 +100,21 @@ def own_torch_state(threads: int) -> Iterator[None]:
         for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
             stack.enter_context(torch.autocast(kind, enabled=False))
         yield
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Weights that a prior pulls to zero pass through numbers on which Intel's processors are very slow."""
+    before = bool(torch.tensor(1e-30) * 1e-10 == 0)  # torch has no getter
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(before)
+
+
+def _start_thread() -> None:
+    torch.set_num_threads(1)  # OpenMP and MKL keep a count for each thread
 
 
 @contextmanager

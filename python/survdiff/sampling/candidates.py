@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -29,6 +29,16 @@ def joined(parts: list[Candidates]) -> Candidates:
     )
 
 
+class EvenPoints(NamedTuple):
+    """A scrambled Sobol sequence, from one of its points on."""
+
+    seed: int
+    first: int = 0
+
+    def after(self, used: int) -> "EvenPoints":
+        return EvenPoints(self.seed, self.first + used)
+
+
 Proposal = Callable[[np.ndarray, np.ndarray], Candidates]  # from rows and attempts
 Step = Callable[[Candidates], Candidates]
 
@@ -45,5 +55,7 @@ class Source(Protocol):
     @property
     def chunk_rows(self) -> int: ...
 
-    def proposal(self, given: Given, stream: np.random.Generator, *, evenly: bool = False) -> Proposal:
-        """With `evenly`, rows cover the population more evenly than independent ones, and are no patients."""
+    def proposal(
+        self, given: Given, stream: np.random.Generator, *, points: EvenPoints | None = None
+    ) -> Proposal:
+        """With `points`, rows cover the population more evenly than independent ones, and are no patients."""

@@ -1,6 +1,6 @@
 """Candidates from a trained network."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -15,9 +15,9 @@ from survdiff.encoding.channels import rank_tensors
 from survdiff.encoding.schema import Channels, Schema
 from survdiff.hazards.stage import UNIFORMS, HazardStage
 from survdiff.runtime.devices import torch_generator
-from survdiff.sampling.candidates import Candidates, Proposal, joined
+from survdiff.sampling.candidates import Candidates, EvenPoints, Proposal, joined
 from survdiff.sampling.given import Given
-from survdiff.sampling.plan import SamplingPlan
+from survdiff.sampling.plan import NEW_PLAN, SamplingPlan
 
 Drawn = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, states, and whether each row is possible
 
@@ -30,7 +30,7 @@ class PatientSource:
     denoiser: Denoiser
     settings: Settings
     patients: int
-    plan: SamplingPlan = field(default_factory=SamplingPlan)
+    plan: SamplingPlan = NEW_PLAN
     hazards: HazardStage | None = None
 
     @property
@@ -59,24 +59,26 @@ class PatientSource:
         for network in self.networks.values():
             network.to(device)
 
-    def proposal(self, given: Given, stream: np.random.Generator, *, evenly: bool = False) -> Proposal:
+    def proposal(
+        self, given: Given, stream: np.random.Generator, *, points: EvenPoints | None = None
+    ) -> Proposal:
         layout, extra = self.denoiser.layout, 0 if self.hazards is None else UNIFORMS
         dimensions = max(layout.channels + extra, 1)
-        sobol = SobolEngine(dimensions, True, int(stream.integers(2**63))) if evenly else None
+        sobol = (
+            None if points is None else SobolEngine(dimensions, True, points.seed).fast_forward(points.first)
+        )
         generator = torch_generator(stream, self.device)
 
         def propose(rows: np.ndarray, attempts: np.ndarray) -> Candidates:
             staged = self._is_staged(given, attempts)
             if staged.any() and not staged.all():
                 return joined([propose(rows[part], attempts[part]) for part in (staged, ~staged)])
-            noise, points = Noise(generator), None if sobol is None else sobol.draw(len(rows))
-            if points is not None:
-                noise = AnchoredNoise(generator, points[:, extra:].to(self.device), layout.numbers)
+            noise, even = Noise(generator), None if sobol is None else sobol.draw(len(rows))
+            if even is not None:
+                noise = AnchoredNoise(generator, even[:, extra:].to(self.device), layout.numbers)
             if staged.any():
                 uniforms = (
-                    stream.random((len(rows), extra))
-                    if points is None
-                    else points[:, :extra].double().numpy()
+                    stream.random((len(rows), extra)) if even is None else even[:, :extra].double().numpy()
                 )
                 return Candidates(rows, attempts, *self._in_stages(given, rows, noise, uniforms))
             exact = {j: column[rows] for j, column in given.exact.items()}

@@ -19,6 +19,7 @@ from survdiff.storage.fields import (
     NUMBER,
     SHARE,
     TEXT,
+    Added,
     Either,
     Many,
     Maybe,
@@ -93,6 +94,7 @@ PLAN = Record(
     rank_tolerance=SHARE,
     attempts_per_widening=ATTEMPTS,
     status_attempts=ATTEMPTS,
+    most_serial_rows=Added(COUNT),
 )
 CLOCK = Record("clock", Clock, cuts=NUMBERS, shares=Many(SHARE), scales=Many(Maybe(SCALE)))
 HAZARDS = Record(

@@ -4,11 +4,13 @@ Calibration needs the weighted score at a given estimate, which no library offer
 dependency.
 """
 
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
 
-from survdiff.survival.risk_sets import RiskSets
+from survdiff.runtime.cores import in_order
+from survdiff.survival.risk_sets import Hazard, RiskSets
 
 MOST_ITERATIONS = 25
 LARGEST_LOG_RISK = 30.0
@@ -30,7 +32,7 @@ class CoxFit(NamedTuple):
 
 def fit_cox(x: np.ndarray, sets: RiskSets) -> CoxFit:
     """Newton's method with step halving, for centred columns of about unit scale."""
-    x, ones, slot = np.ascontiguousarray(x), np.ones(len(x)), sets.slot_time
+    x, ones = np.ascontiguousarray(x), np.ones(len(x))
     coefficients, step, best = np.zeros(x.shape[1]), np.zeros(x.shape[1]), -np.inf
     information = np.eye(x.shape[1])
     for _ in range(MOST_ITERATIONS):
@@ -41,11 +43,22 @@ def fit_cox(x: np.ndarray, sets: RiskSets) -> CoxFit:
             step = step / 2
             continue
         coefficients, best = coefficients + step, likelihood
-        sums = sets.at_risk(risk, x)[slot] - sets.fraction[:, None] * sets.dying(risk, x)[slot]
-        means = sums / hazard.denominators[:, None]
-        scaled = x * np.sqrt(hazard.expected.clip(0))[:, None]
-        information = scaled.T @ scaled - means.T @ means
+        information = _information(x, sets, risk, hazard)
         step = np.linalg.solve(information + 1e-12 * np.eye(len(step)), (sets.event - hazard.expected) @ x)
         if np.abs(step).max(initial=0) < 1e-7:
             break
     return CoxFit(coefficients, information, step)
+
+
+def _information(x: np.ndarray, sets: RiskSets, risk: np.ndarray, hazard: Hazard) -> np.ndarray:
+    def of_patients() -> np.ndarray:
+        scaled = x * np.sqrt(hazard.expected.clip(0))[:, None]
+        return scaled.T @ scaled
+
+    def of_means() -> np.ndarray:
+        means, dying = (sums(risk, x)[sets.slot_time] for sums in (sets.at_risk, sets.dying))
+        means -= np.multiply(dying, sets.fraction[:, None], out=dying)
+        means /= hazard.denominators[:, None]
+        return means.T @ means
+
+    return np.subtract(*in_order(call, [of_patients, of_means]))

@@ -27,7 +27,10 @@ class Design:
         """The complete cases' matrix, and which rows they are."""
         x = np.empty((len(values), len(self.products)), order="F")
         for j, product in enumerate(self.products):
-            x[:, j] = (evaluate(product, values) - self.centres[j]) / self.spreads[j]
+            plain = len(product) == 1 and product[0].spline is None
+            x[:, j] = _transformed(product[0], values) if plain else evaluate(product, values)
+        x -= self.centres
+        x /= self.spreads
         complete = complete_cases(values, self.required) & np.isfinite(x).all(axis=1)
         return x if complete.all() else x[complete], complete
 
