@@ -70,7 +70,7 @@ history_lines <- function(facts) {
   from <- facts$transitions$from
   steps <- paste(ifelse(is.na(from), "entry", from), "to", facts$transitions$to)
   c(
-    Rows = sprintf("%s, each %s; patients in %s", format_count(facts$rows), layout, facts[["patient"]]),
+    Rows = sprintf("about %s, each %s; patients in %s", format_count(facts$rows), layout, facts[["patient"]]),
     Varying = if (length(varying) > 0) toString(first_few(varying, 12)),
     Transitions = if (is.null(facts[["visit"]]) && length(facts$causes) > 1) toString(first_few(steps, 12))
   )
@@ -78,9 +78,9 @@ history_lines <- function(facts) {
 
 # nrow() is the habit, and would make the pooled intervals too narrow.
 check_counts_patients <- function(n_real, histories) {
-  if (!is.null(histories) && n_real == histories$rows) {
+  if (!is.null(histories) && abs(n_real - histories$rows) < abs(n_real - histories$patients)) {
     stop_usage(
-      "{.arg n_real} counts patients, and {n_real} is the number of rows.",
+      "{.arg n_real} counts patients, and {n_real} looks like the number of rows.",
       "Pass {.code n_real = {histories$patients}}."
     )
   }

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from lifelines import CoxPHFitter, NelsonAalenFitter
 from tests.histories.studies import (
+    DEATH_TRUTH,
     INTERVAL_ROLES,
     VISIT_ROLES,
     illness_death_study,
@@ -236,3 +237,43 @@ def test_nothing_shown_rests_on_fewer_than_five_patients():
     assert "isolation" not in result.html()
     with pytest.raises(ValueError, match="no plot 'embedding'"):
         result.plot("embedding")
+
+
+def test_a_further_endpoint_counts_each_patient_once_and_is_no_covariate():
+    def with_endpoint(rows):
+        first = rows.day.where(rows.dialysis == 1).groupby(rows.id).transform("min")
+        return rows.assign(until=(first + 1).fillna(rows.time), reached=first.notna() + 0).drop(
+            columns="dialysis"
+        )
+
+    real, synthetic = (with_endpoint(visit_study(seed)) for seed in range(2))
+    result = evaluate(real, synthetic, **VISIT_ROLES, endpoints=[("until", "reached")])
+    counts = result.endpoints.loc["until", ["real_patients", "real_events"]]
+    assert counts.to_list() == [400, real.groupby("id").reached.max().sum()]
+    assert list(result.hazard_ratios.index) == ["arm", "age", "marker", "albumin"]
+
+
+def test_the_model_names_the_patient_and_gives_more_histories():
+    class Population:
+        def sample(self, n=None, *, seed=None):
+            return visit_study(seed, n)
+
+        def describe(self):
+            columns = [{"name": name} for name in visit_study(0, 1)]
+            facts = {"patient": "id", "visit": "day", "patients": 100, "epsilon": None, "columns": columns}
+            return facts | {"preserved": [], "not_preserved": []}
+
+    result = evaluate(visit_study(0, 100), visit_study(1, 100), "time", "status", model=Population())
+    assert result.histories.patients.max() == 100
+    of_marker = result.analyses.set_index("name").loc[
+        "effect of marker per standard deviation in the Cox model"
+    ]
+    assert of_marker.synthetic_std_error < of_marker.real_std_error / 3
+
+
+def test_a_column_that_follows_from_the_start_stays_in_the_default_model():
+    real, synthetic = (
+        illness_death_study(seed).assign(status=lambda rows: rows.status == "death") for seed in range(2)
+    )
+    ratios = evaluate(real, synthetic, **INTERVAL_ROLES).hazard_ratios.loc["relapsed"]
+    assert abs(ratios.real - DEATH_TRUTH["relapsed"]) < 3 * ratios.real_std_error

@@ -23,12 +23,20 @@ _NAME = re.compile(
 _NAMESPACE = re.compile(
     r"(?<![\w.`])(survival::|stats::|base::|splines::|(np|numpy)\.(?=\w+\()|as\.(?=factor\())"
 )
+_CLUSTER = re.compile(r"(?<![\w.`])(survival::)?cluster\((`[^`]*`|[^()`])*\)")
 
 Preserve = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 
 
 def main_effect(column: int, codecs: list[Codec]) -> Term:
     return Term(str(codecs[column].name), (bare_column(column, codecs),))
+
+
+def without_clusters(terms: str | Sequence[str] | None) -> str | Sequence[str] | None:
+    """`cluster(id)` changes standard errors only, so the estimates are the same without it."""
+    if isinstance(terms, str):
+        return re.sub(r"\s*\+\s*1$", "", _CLUSTER.sub("1", terms))
+    return terms and [_CLUSTER.sub("1", term) if isinstance(term, str) else term for term in as_list(terms)]
 
 
 def read_models(

@@ -1,20 +1,20 @@
 """Run every part of an evaluation on tables with several rows a patient."""
 
-import re
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from survdiff.cohort.formulas import read_terms
-from survdiff.cohort.roles import Roles, as_list
-from survdiff.errors import DataError
+from survdiff.cohort.endpoints import endpoint_columns
+from survdiff.cohort.formulas import read_terms, without_clusters
+from survdiff.cohort.roles import Roles
 from survdiff.evaluation import answers, assessment, generator, hazard_ratios, prediction
 from survdiff.evaluation.analyses import judge_analyses
 from survdiff.evaluation.comparison import check_held_out
 from survdiff.evaluation.default_terms import without_followers
 from survdiff.evaluation.disclosure.judgement import disclosure
 from survdiff.evaluation.distributions import judge_distributions
+from survdiff.evaluation.endpoints import judge_endpoints
 from survdiff.evaluation.histories import courses, views
 from survdiff.evaluation.histories.copies import chance_of_equal_single_rows, copied_histories
 from survdiff.evaluation.histories.faults import find_faults
@@ -40,11 +40,6 @@ def assess_histories(
     keys: list[Hashable],
 ) -> Evaluation:
     learners = assessment.read_learners(models)
-    if roles.endpoints:
-        raise DataError(
-            f"endpoints cannot be compared with several rows for each {roles.patient!r}. Make each endpoint "
-            "a level of the status, in a table of intervals."
-        )
     cohorts = compare_histories(real, synthetic, holdout, roles)
     baselines, profiles = views.baselines(cohorts), views.profiles(cohorts)
     if profiles.holdout is not None:
@@ -56,10 +51,10 @@ def assess_histories(
     facts = None if model is None else model.describe()
 
     single_rows = views.random_rows(cohorts, random_stream(seed, "rows"))
-    terms = _without_cluster(terms, roles.patient)
-    model_terms, _ = read_terms(terms, baselines.codecs, cohorts.clock, "terms")
+    further = endpoint_columns(baselines.outcome)
+    model_terms, _ = read_terms(without_clusters(terms), baselines.codecs, cohorts.clock + further, "terms")
     left_out: dict[str, str] = {}
-    if assessment.names_no_terms(terms, roles):
+    if assessment.names_no_terms(without_clusters(terms), roles):
         model_terms, left_out = without_followers(model_terms, single_rows)
     ratios, unfitted = hazard_ratios.compare_ratios(baselines, model_terms, views.cox_analyses(cohorts))
     scores = prediction.held_out_scores(baselines, learners, random_stream(seed, "prediction"))
@@ -74,8 +69,10 @@ def assess_histories(
     drawn = None if model is None else _more_patients(model, cohorts, roles, seed)
     share, level = 1 if drawn is None else 1 / 2, assessment.DISTRIBUTIONS_LEVEL / 3
     of_histories, trajectories = history_figures(cohorts), courses.trajectories(cohorts)
+    ratios_level = share * assessment.HAZARD_RATIOS_LEVEL / (2 if further else 1)
+    endpoints = judge_endpoints(baselines, model_terms, ratios_level)
     parts = [
-        hazard_ratios.judge(baselines, ratios, share * assessment.HAZARD_RATIOS_LEVEL),
+        hazard_ratios.judge(baselines, ratios, ratios_level),
         judge_figures(of_histories, level),
         courses.judge_trajectories(trajectories, level),
         prediction.judge(baselines, scores, assessment.PREDICTION_LEVEL),
@@ -88,6 +85,7 @@ def assess_histories(
             views.baselines(drawn), model_terms, share, views.cox_analyses(drawn)
         )
     disagreements = [concern for _, found in parts for concern in found] + of_table.concerns
+    disagreements += endpoints.concerns
     disagreements += of_model.concerns if of_model else []
 
     figures = [*(found for found, _ in parts[::-1]), of_copies, exposure.measures, possibility.measures]
@@ -109,21 +107,15 @@ def assess_histories(
         exposure.revealed,
         [] if facts is None else generator.statements(facts),
         possibility.rules,
+        endpoints.summary,
+        endpoints.ratios,
+        endpoints.curves,
         histories=of_histories,
         impossible_histories=impossible,
         trajectories=trajectories,
         transition_curves=courses.transition_curves(cohorts),
         counts=courses.counts_a_patient(cohorts),
     )
-
-
-def _without_cluster(terms: str | Sequence[str] | None, patient: Hashable) -> str | list[str] | None:
-    """The standard errors are by patient in any case."""
-    if terms is None:
-        return None
-    cluster = re.compile(rf"(survival::)?(?<![\w.])cluster\(\s*`?{re.escape(str(patient))}`?\s*\)")
-    bare = [cluster.sub("1", term) if isinstance(term, str) else term for term in as_list(terms)]
-    return bare[0] if isinstance(terms, str) else bare
 
 
 def _more_patients(model: generator.Generator, cohorts: Cohorts, roles: Roles, seed: int) -> Cohorts | None:

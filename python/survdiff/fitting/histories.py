@@ -1,6 +1,5 @@
 """The steps of a fit to several rows a patient."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ import torch
 from survdiff.calibration.solving import reference_size
 from survdiff.cohort.endpoints import endpoint_columns, read_endpoints
 from survdiff.cohort.exposure import warn_of_exposure
-from survdiff.cohort.formulas import Preserve, read_models
+from survdiff.cohort.formulas import Preserve, read_models, without_clusters
 from survdiff.cohort.histories import Histories, varying_columns
 from survdiff.cohort.history_reading import read_histories
 from survdiff.cohort.outcome import Outcome
@@ -47,8 +46,6 @@ from survdiff.survival.terms import Model
 
 MOST_REFERENCE_VALUES = 30_000_000  # in the generated histories on which the tilt is solved
 FEWEST_REFERENCE_PATIENTS = 2000
-# It changes standard errors only, so the estimate to preserve is the same without it.
-_CLUSTER = re.compile(r"(?<![\w.`])(survival::)?cluster\((`[^`]*`|[^()`])*\)")
 
 
 def fit_histories(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -> Fitted:
@@ -88,13 +85,8 @@ def fit_histories(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run
 
 def _without_clusters(preserve: Preserve) -> Preserve:
     if isinstance(preserve, Mapping):
-        return {
-            name: [_CLUSTER.sub("1", str(term)) for term in as_list(terms)]
-            for name, terms in preserve.items()
-        }
-    if isinstance(preserve, str):
-        return re.sub(r"\s*\+\s*1$", "", _CLUSTER.sub("1", preserve))
-    return preserve and [_CLUSTER.sub("1", term) if isinstance(term, str) else term for term in preserve]
+        return {name: without_clusters(as_list(terms)) or [] for name, terms in preserve.items()}
+    return without_clusters(preserve)
 
 
 def _patient_outcome(outcome: Outcome, histories: Histories, codecs: list[Codec], roles: Roles) -> Outcome:

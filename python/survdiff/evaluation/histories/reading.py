@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort import checks
+from survdiff.cohort.endpoints import endpoint_columns, read_endpoints
 from survdiff.cohort.histories import Histories, Timeline, differs, varying_columns
 from survdiff.cohort.history_reading import ROUNDING_ERROR, is_blank, read_histories
 from survdiff.cohort.roles import Roles
@@ -22,6 +23,7 @@ from survdiff.evaluation.comparison import (
     read_table,
 )
 from survdiff.limits import SMALLEST_COHORT
+from survdiff.wording import listing
 
 
 class Written(NamedTuple):
@@ -60,13 +62,20 @@ class Cohorts:
 def compare_histories(
     real: pd.DataFrame, synthetic: pd.DataFrame, holdout: pd.DataFrame | None, roles: Roles
 ) -> Cohorts:
-    frame, timeline, _, _ = read_histories(real, roles)
+    frame, timeline, checked, _ = read_histories(real, roles)
     codecs = list(frame.codecs)
+    outcome = read_endpoints(codecs, timeline.outcome, checked.values[checked.last], roles)
+    timeline = replace(timeline, outcome=outcome)
     ours, theirs = (
         _read(table, which, codecs, timeline, roles)
         for which, table in (("real", real), ("synthetic", synthetic))
     )
     varying = varying_columns(ours.histories)
+    if changing := [codecs[j].name for j in endpoint_columns(outcome) if j in varying]:
+        raise DataError(
+            f"Column {listing(changing)}, named in endpoints, varies within patients. Repeat each patient's "
+            "endpoint in every row, or make it a level of the status in a table of intervals."
+        )
     others = None if holdout is None else _read(holdout, "holdout", codecs, timeline, roles)
     if others is not None:
         _check_holdout(ours, others, timeline, varying, roles)

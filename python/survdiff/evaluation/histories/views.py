@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from survdiff.cohort.endpoints import endpoints_of, with_endpoints
 from survdiff.cohort.histories import Histories
+from survdiff.cohort.outcome import Outcome
 from survdiff.columns.codecs import Codec
 from survdiff.columns.dtypes import describe_dtype
 from survdiff.evaluation.comparison import Comparison
@@ -30,7 +32,9 @@ def baselines(cohorts: Cohorts) -> Comparison:
 
     comparison = _one_row_each(cohorts, first_event)
     if outcome.entry is not None and not comparison.real[:, outcome.entry].any():
-        return replace(comparison, outcome=replace(outcome, entry=None))
+        main = Outcome(outcome.time, outcome.event, None, outcome.censored, outcome.causes)
+        further = [replace(endpoint, entry=None) for endpoint in endpoints_of(outcome)]
+        return replace(comparison, outcome=with_endpoints(main, further))
     return comparison
 
 
