@@ -9,13 +9,15 @@ import pandas as pd
 
 from benchmarks.cohorts import COPIES, split
 from benchmarks.declarations import declaration
-from benchmarks.peers.rows import peer_rows
+from benchmarks.peers.rows import marginal_rows, peer_rows
 from benchmarks.runner import cpu_seconds
 from benchmarks.versions import GENERATOR_SOURCES, PEER_SOURCES, depends_on
 from survdiff import SurvDiff
 from survdiff.runtime.devices import matmul_precision
 
 EPSILONS = {"private-1": 1, "private-3": 3, "private": 8}
+MARGINAL = {f"{name}-{epsilon}": (name, epsilon) for name in ("mst", "aim") for epsilon in EPSILONS.values()}
+EPSILONS |= {f"{name}-uncalibrated": epsilon for name, epsilon in EPSILONS.items()}
 UNCALIBRATED: dict[str, Any] = {"calibrate": False}
 WEAK_LOSS = {"survival_weight_max": 0.03}
 FULL_LOSS = {"survival_weight_max": 1.0, "survival_moves_categories": True}
@@ -25,7 +27,7 @@ OURS: dict[str, dict[str, Any]] = {
     "default": {},
     "no-findings": {"findings": False},
     "uncalibrated": UNCALIBRATED,
-    **{name: {} for name in EPSILONS},
+    **{name: UNCALIBRATED if name.endswith("uncalibrated") else {} for name in EPSILONS},
     "paper": {"preset": "paper"},
     # The paper's Table 6, without the survival loss.
     "tabdiff": {
@@ -54,6 +56,8 @@ def generate(generator: str, cohort: str, seed: int) -> dict[str, Any]:
         return _ours(generator, cohort, real, seed)
     if generator in CONTROLS:
         return _control(generator, real, seed)
+    if generator in MARGINAL:
+        return marginal_rows(*MARGINAL[generator], real, cohort, seed)
     return peer_rows(generator, real, seed)
 
 
@@ -61,7 +65,7 @@ def _ours(generator: str, cohort: str, real: pd.DataFrame, seed: int) -> dict[st
     _warm_up()
     options = OURS[generator]
     if generator in EPSILONS:
-        options = {"privacy": declaration(cohort, EPSILONS[generator], round(len(real), -2))}
+        options = options | {"privacy": declaration(cohort, EPSILONS[generator], round(len(real), -2))}
     result: dict[str, Any] = {}
     # bfloat16 products halve the time of the paper's network, on processors that have them.
     with matmul_precision("medium") if options.get("preset") == "paper" else nullcontext():

@@ -1,22 +1,30 @@
-"""What differential privacy costs in quality and time."""
+"""What differential privacy costs in quality and time, beside MST and AIM at the same budget."""
 
 from benchmarks import cells
-from benchmarks.generators import EPSILONS
 from benchmarks.runner import markdown
 from benchmarks.scoring import measured, score
 
-COHORTS = ("aids", "metabric")
-SEEDS = 5
-FIGURES = ("c_index", "c_gap", "shape", "js_paper", "km_gap", "hr_error")
-LABELS = {name: f"ε = {epsilon}" for name, epsilon in EPSILONS.items()} | {"default": "no privacy"}
+COHORTS = ("gbsg2", "metabric")
+FIGURES = ("hr_error", "km_gap", "shape", "corr_error", "c_gap")
+OURS = {1: "private-1", 3: "private-3", 8: "private"}
+
+
+def rows_at(epsilon: int) -> dict[str, tuple[str, int]]:
+    """Each row's generator and seeds."""
+    return {
+        "SurvDiff": (OURS[epsilon], 5),
+        "`calibrate=False`": (f"{OURS[epsilon]}-uncalibrated", 5),
+        "MST": (f"mst-{epsilon}", 5),
+        "AIM": (f"aim-{epsilon}", 1),
+    }
 
 
 def study(seeds: int | None) -> str:
     rows = {}
     for cohort in COHORTS:
-        runs = measured(score, [(name, cohort, seed) for name in LABELS for seed in range(seeds or SEEDS)])
-        for name, label in LABELS.items():
-            cost = runs.loc[name].fit_seconds.mean() / runs.loc["default"].fit_seconds.mean()
-            row = cells.measured_row(runs.loc[name], FIGURES)
-            rows[f"{cohort.upper()}, {label}"] = row | {"time of fit": f"{cost:.1f}×"}
-    return markdown(cells.table(rows, "cohort and budget"))
+        for epsilon in OURS:
+            for label, (name, count) in rows_at(epsilon).items():
+                runs = measured(score, [(name, cohort, seed) for seed in range(seeds or count)])
+                row = cells.measured_row(runs, FIGURES) | {"CPU s": f"{runs.fit_seconds.mean():.0f}"}
+                rows[f"{cohort.upper()}, ε = {epsilon}, {label}"] = row
+    return markdown(cells.table(rows, "cohort, budget and generator"))

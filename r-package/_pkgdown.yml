@@ -21,6 +21,7 @@ reference:
       - summary.survdiff_model
       - survdiff_control
       - survdiff_privacy
+      - survdiff_interval_widths
       - survdiff_save
   - title: Analyse several copies
     contents: [with.survdiff_copies, survdiff_pool]

@@ -22,7 +22,8 @@ SIGNATURES = {
     "SurvDiff.save": "(self, path)",
     "SurvDiff.to_bytes": "(self)",
     "load": "(path, device='auto')",
-    "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95)",
+    "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95, model=None)",
+    "interval_widths": "(privacy, preserve, events, *, copies=20)",
     "evaluate": "(real, synthetic, time, event, *, holdout=None, censored=None, entry=None, ids=(), "
     "terms=None, models=('cox',), seed=0, model=None, keys=(), endpoints=(), patient=None, "
     "visit=None)",

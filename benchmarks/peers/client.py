@@ -12,15 +12,16 @@ from typing import Any
 from filelock import FileLock
 
 ROOT = Path(__file__).parents[2]
-ENVIRONMENT = ROOT / ".tools" / "peers"
-PYTHON = ENVIRONMENT / "bin" / "python"
-REQUIREMENTS = Path(__file__).with_name("requirements.txt")
-WITHOUT_DEPENDENCIES = ("synthcity==0.2.12", "xgbse==0.3.3")
+# By environment: its requirements, and what it takes without dependencies. dpmm pins its own pandas.
+ENVIRONMENTS = {
+    "peers": ("requirements.txt", ("synthcity==0.2.12", "xgbse==0.3.3")),
+    "marginals": ("marginals.txt", ()),
+}
 
 
-def call(function: str, **arguments: Any) -> Any:
-    """Run one of `server.FUNCTIONS`. Arguments and result travel as JSON."""
-    server = _server()
+def call(function: str, environment: str = "peers", /, **arguments: Any) -> Any:
+    """Run one of `server.MODULES`' functions. Arguments and result travel as JSON."""
+    server = _server(environment)
     assert server.stdin
     assert server.stdout
     print(json.dumps({"function": function, "arguments": arguments}), file=server.stdin, flush=True)
@@ -32,14 +33,15 @@ def call(function: str, **arguments: Any) -> Any:
 
 
 @functools.cache
-def _server() -> subprocess.Popen[str]:
+def _server(environment: str) -> subprocess.Popen[str]:
     """One process serves every call, since importing synthcity takes longer than most jobs."""
-    ENVIRONMENT.parent.mkdir(exist_ok=True)
-    with FileLock(ENVIRONMENT.with_suffix(".lock")):
-        _install()
+    folder = ROOT / ".tools" / environment
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        _install(folder, *ENVIRONMENTS[environment])
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS"], "1")
     return subprocess.Popen(
-        [PYTHON, "-m", "benchmarks.peers.server"],
+        [folder / "bin" / "python", "-m", "benchmarks.peers.server"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -47,13 +49,13 @@ def _server() -> subprocess.Popen[str]:
     )
 
 
-def _install() -> None:
-    wanted = REQUIREMENTS.read_text() + " ".join(WITHOUT_DEPENDENCIES)
-    stamp = ENVIRONMENT / ".made-from"
+def _install(folder: Path, listing: str, bare: tuple[str, ...]) -> None:
+    requirements, stamp = Path(__file__).with_name(listing), folder / ".made-from"
+    wanted = requirements.read_text() + " ".join(bare)
     if stamp.exists() and stamp.read_text() == wanted:
         return
-    print(f"Installing the peers in {ENVIRONMENT}", file=sys.stderr)
-    venv.create(ENVIRONMENT, with_pip=True)
-    for packages in (["--requirement", str(REQUIREMENTS)], ["--no-deps", *WITHOUT_DEPENDENCIES]):
-        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *packages], check=True)
+    print(f"Installing the peers in {folder}", file=sys.stderr)
+    venv.create(folder, with_pip=True)
+    for packages in [["--requirement", str(requirements)], *[["--no-deps", *bare]] * bool(bare)]:
+        subprocess.run([folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages], check=True)
     stamp.write_text(wanted)

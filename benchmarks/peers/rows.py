@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.cohorts import COPIES
+from benchmarks.declarations import DELTA, DICTIONARIES
 from benchmarks.peers import client
 
 
@@ -16,3 +17,10 @@ def peer_rows(name: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
     for column, values in labels.items():
         result["rows"][column] = values.categories[np.array(result["rows"][column], int)].tolist()
     return result
+
+
+def marginal_rows(name: str, epsilon: float, real: pd.DataFrame, cohort: str, seed: int) -> dict[str, Any]:
+    facts = {"dictionary": DICTIONARIES[cohort], "budget": [epsilon, DELTA], "rows": COPIES * len(real)}
+    return client.call(
+        "marginal_rows", "marginals", name=name, table=real.to_dict("list"), seed=seed, **facts
+    )

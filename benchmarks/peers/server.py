@@ -1,15 +1,20 @@
 """Answer `client.call`, one line of JSON each way. This runs in the peers' environment."""
 
 import contextlib
+import importlib
 import io
 import json
 import sys
 import tempfile
 import warnings
 
-from benchmarks.peers import generators, learners
-
-FUNCTIONS = {"generate": generators.generate, "xgboost": learners.xgboost, "deephit": learners.deephit}
+# Each function's module. No environment can import them all.
+MODULES = {
+    "generate": "generators",
+    "xgboost": "learners",
+    "deephit": "learners",
+    "marginal_rows": "marginals",
+}
 
 
 def serve() -> None:
@@ -22,7 +27,8 @@ def serve() -> None:
             contextlib.chdir(folder),
             contextlib.redirect_stdout(io.StringIO()),
         ):
-            result = FUNCTIONS[request["function"]](**request["arguments"])
+            module = importlib.import_module(f"benchmarks.peers.{MODULES[request['function']]}")
+            result = getattr(module, request["function"])(**request["arguments"])
         print(json.dumps(result), flush=True)
 
 

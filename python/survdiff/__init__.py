@@ -3,6 +3,7 @@
 from survdiff import datasets
 from survdiff.errors import DataError, DataWarning, ModelFileError, TrainingError
 from survdiff.evaluation import Evaluation, evaluate
+from survdiff.inference.forecast import interval_widths
 from survdiff.inference.pooling import pool
 from survdiff.model import SurvDiff, load
 from survdiff.privacy.declaration import Privacy
@@ -19,6 +20,7 @@ __all__ = [
     "__version__",
     "datasets",
     "evaluate",
+    "interval_widths",
     "load",
     "pool",
 ]

@@ -50,7 +50,7 @@ class SurvDiff:
         One seed gives one model on one machine and device, except under differential privacy.
     calibrate : bool
         Tilt the generator to the real cohort's Cox estimates, means and event times. Always off for the
-        paper's preset and under differential privacy.
+        paper's preset. Under differential privacy it takes part of the budget.
     privacy : Privacy, optional
         Train with differential privacy.
     progress : bool or callable, optional

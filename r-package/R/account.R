@@ -39,8 +39,9 @@ preserved_lines <- function(facts) {
       c(title, strwrap(paste0(names(models), ": ", terms), indent = 2, exdent = 4))
     }
   }
+  how <- if (is.null(facts$epsilon)) "by construction:" else "up to the privacy noise:"
   c(
-    section("Cox estimates preserved by construction:", "preserved") %||%
+    section(paste("Cox estimates preserved", how), "preserved") %||%
       "No Cox estimate is preserved by construction.",
     section("Asked for but not preserved:", "not_preserved")
   )

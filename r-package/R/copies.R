@@ -1,5 +1,5 @@
-new_copies <- function(copies, poolable) {
-  structure(copies, poolable = poolable, class = c("survdiff_copies", "list"))
+new_copies <- function(copies, poolable, privacy = NULL) {
+  structure(copies, poolable = poolable, privacy = privacy, class = c("survdiff_copies", "list"))
 }
 
 #' Analyse each synthetic copy
@@ -8,8 +8,8 @@ new_copies <- function(copies, poolable) {
 #' @param expr An analysis, in which the copy's columns are variables. Give it no `data` argument. It may name
 #'   a stored formula, as in `coxph(model)`. For a formula with `.`, use [lapply()] on the copies instead.
 #' @param ... Must be empty.
-#' @return A list of class `survdiff_fits` with one result for each copy. It records the patients per copy for
-#'   [survdiff_pool()].
+#' @return A list of class `survdiff_fits` with one result for each copy. It records the patients per copy,
+#'   and a private model's noise, for [survdiff_pool()].
 #' @examples
 #' library(survival)
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + karno, data = veteran, seed = 1)
@@ -26,6 +26,7 @@ with.survdiff_copies <- function(data, expr, ...) {
     n_synthetic = unique(vapply(data, count_patients, 0L, attr(data, "histories")[["patient"]])),
     histories = attr(data, "histories"),
     poolable = attr(data, "poolable"),
+    privacy = attr(data, "privacy"),
     class = c("survdiff_fits", "list")
   )
 }

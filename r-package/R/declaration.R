@@ -1,9 +1,13 @@
 # A survdiff_privacy declaration applied to a cohort. The cohort may raise an error here, but decides nothing.
 
-check_declaration <- function(privacy, data) {
+check_is_declaration <- function(privacy) {
   if (!inherits(privacy, "survdiff_privacy")) {
     stop_usage("{.arg privacy} must come from {.fn survdiff_privacy}.")
   }
+}
+
+check_declaration <- function(privacy, data) {
+  check_is_declaration(privacy)
   check_known(names(privacy$bounds), names(data), "bounds")
   check_known(names(privacy$levels), names(data), "levels")
   # No other class is checked, since one stray word in a file changes it. Python reads each cell by itself.

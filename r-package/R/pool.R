@@ -5,8 +5,9 @@
 #' mean over copies and its variance is `v * (k / n + 1 / m)`, where `v` is the mean variance within copies
 #' (Raab, Nowok and Dibben, 2016). Intervals and p-values use the normal distribution.
 #'
-#' The rule does not hold under differential privacy or for patients drawn with `newdata`. Pooling needs
-#' neither Python nor the model, so a recipient of the copies can do it.
+#' A private model multiplies `k / n` by `1 + a`, where `a` is the variance that its noise adds to the term.
+#' The rule then holds only for a Cox model in `preserve`, and never holds for patients drawn with `newdata`.
+#' Pooling needs no Python, so a recipient of the copies can do it.
 #'
 #' @param fits A list of fitted models with [coef()] and [vcov()] methods, one for each copy, such as
 #'   [with()][with.survdiff_copies] returns. A fit may also be a [survfit][survival::survfit.formula] object,
@@ -17,6 +18,8 @@
 #' @param conf_level The intervals' coverage.
 #' @param times,rmean For `survfit` objects: the times at which to pool survival rates, and those up to which
 #'   to pool restricted means. A time beyond a curve's follow-up gives `NA`. These terms have no p-value.
+#' @param model The model that gave the copies. It is needed under differential privacy, where `with()`
+#'   supplies it.
 #' @return A data frame of class `survdiff_pool`, with a row named for each term and the columns `estimate`,
 #'   `std_error`, `conf_low`, `conf_high` and `p_value`. `tidy()` gives it in broom's layout.
 #' @examples
@@ -30,7 +33,8 @@
 #' curves <- with(copies, survfit(Surv(time, status) ~ sex))
 #' survdiff_pool(curves, n_real = nrow(lung), times = 365, rmean = 365)
 #' @export
-survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL) {
+survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL,
+                          model = NULL) {
   if (!(rlang::is_bare_list(fits) || inherits(fits, "list")) || length(fits) == 0) {
     stop_usage("{.arg fits} must be a list of fitted models. Wrap a single one in {.fn list}.")
   }
@@ -43,8 +47,10 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, t
   check_count(n_synthetic)
   check_level(conf_level)
   if (isFALSE(attr(fits, "poolable"))) {
-    raise_warning("The pooling rule does not hold for copies drawn with `newdata` or from a private model.")
+    raise_warning("The pooling rule does not hold for copies drawn with `newdata`.")
   }
+  if (!is.null(model)) check_model(model)
+  privacy <- if (is.null(model)) attr(fits, "privacy") else privacy_facts(model)
 
   are_curves <- vapply(fits, inherits, NA, "survfit")
   check_curve_times(times, rmean, are_curves)
@@ -52,7 +58,8 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, t
 
   within <- estimates_by_copy(fits)
   estimate <- rowMeans(within$estimates)
-  std_error <- sqrt(rowMeans(within$variances) * (n_synthetic / n_real + 1 / length(fits)))
+  added <- added_variance(privacy, names(estimate), fits)
+  std_error <- sqrt(rowMeans(within$variances) * (n_synthetic / n_real * (1 + added) + 1 / length(fits)))
   margin <- stats::qnorm((1 + conf_level) / 2) * std_error
   structure(
     data.frame(

@@ -6,7 +6,8 @@
 #' the guarantee.
 #'
 #' Every synthesised column but `ids` must be in exactly one of `bounds` and `levels`, and the status in
-#' `levels`. Values beyond the bounds are clipped and undeclared levels become missing, with warnings.
+#' `levels`. Each cell is read by itself, so `"01"`, `1` and `TRUE` are one value. Values beyond the bounds
+#' are clipped and undeclared levels become missing, with warnings.
 #' Warnings, errors and [survdiff_evaluate()] look at the real rows, and fall outside the guarantee.
 #'
 #' The output's classes follow the declaration, never the data, so labels and other attributes are not kept.
@@ -14,7 +15,9 @@
 #' class, zone and units. Text levels give a factor in the declared order, whole numbers give integers, and
 #' `ids` give text. The formula is applied to the status's declared levels to find those that mean censored.
 #'
-#' Calibration is off, no loss history is kept, and `seed` does not fix the privacy noise, so two fits differ.
+#' Part of the budget calibrates the Cox models in `preserve`, and [survdiff_pool()] adds its noise to their
+#' intervals. [survdiff_interval_widths()] says beforehand how much. No loss history is kept, and `seed` does
+#' not fix the privacy noise, so two fits differ. Columns that `newdata` fixes are copied, and not protected.
 #' Each fit to the same patients spends the budget again.
 #'
 #' @param epsilon,delta The privacy budget. `delta` should be well below one over the number of patients.

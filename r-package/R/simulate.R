@@ -49,8 +49,7 @@ simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL
   progress <- progress_callback(object$progress, "Simulating")
   table <- call_python("sample", object$payload, to_json(request), given, progress)
   copies <- split_copies(table, nsim, n, about, newdata)
-  poolable <- is.null(newdata) && is.null(about$description$epsilon)
-  result <- if (nsim == 1) copies[[1]] else new_copies(copies, poolable)
+  result <- if (nsim == 1) copies[[1]] else new_copies(copies, is.null(newdata), privacy_facts(object))
   if (nsim > 1 && !is.null(about$description[["patient"]])) {
     attr(result, "histories") <- about$description[c("patient", "patients", "rows")]
   }

@@ -11,7 +11,8 @@ survdiff_pool(
   n_synthetic = NULL,
   conf_level = 0.95,
   times = NULL,
-  rmean = NULL
+  rmean = NULL,
+  model = NULL
 )
 
 \method{tidy}{survdiff_pool}(x, exponentiate = FALSE, conf.level = NULL, ...)
@@ -30,6 +31,9 @@ With several rows a patient, put \code{cluster(id)} in the analysis, and its rob
 
 \item{times, rmean}{For \code{survfit} objects: the times at which to pool survival rates, and those up to which
 to pool restricted means. A time beyond a curve's follow-up gives \code{NA}. These terms have no p-value.}
+
+\item{model}{The model that gave the copies. It is needed under differential privacy, where \code{with()}
+supplies it.}
 
 \item{x}{The result of \code{survdiff_pool()}.}
 
@@ -51,8 +55,9 @@ mean over copies and its variance is \code{v * (k / n + 1 / m)}, where \code{v} 
 (Raab, Nowok and Dibben, 2016). Intervals and p-values use the normal distribution.
 }
 \details{
-The rule does not hold under differential privacy or for patients drawn with \code{newdata}. Pooling needs
-neither Python nor the model, so a recipient of the copies can do it.
+A private model multiplies \code{k / n} by \code{1 + a}, where \code{a} is the variance that its noise adds to the term.
+The rule then holds only for a Cox model in \code{preserve}, and never holds for patients drawn with \code{newdata}.
+Pooling needs no Python, so a recipient of the copies can do it.
 }
 \examples{
 library(survival)

@@ -30,7 +30,8 @@ the guarantee.
 }
 \details{
 Every synthesised column but \code{ids} must be in exactly one of \code{bounds} and \code{levels}, and the status in
-\code{levels}. Values beyond the bounds are clipped and undeclared levels become missing, with warnings.
+\code{levels}. Each cell is read by itself, so \code{"01"}, \code{1} and \code{TRUE} are one value. Values beyond the bounds
+are clipped and undeclared levels become missing, with warnings.
 Warnings, errors and \code{\link[=survdiff_evaluate]{survdiff_evaluate()}} look at the real rows, and fall outside the guarantee.
 
 The output's classes follow the declaration, never the data, so labels and other attributes are not kept.
@@ -38,7 +39,9 @@ Numeric bounds give doubles, or integers with \code{digits} of 0. Dates, date-ti
 class, zone and units. Text levels give a factor in the declared order, whole numbers give integers, and
 \code{ids} give text. The formula is applied to the status's declared levels to find those that mean censored.
 
-Calibration is off, no loss history is kept, and \code{seed} does not fix the privacy noise, so two fits differ.
+Part of the budget calibrates the Cox models in \code{preserve}, and \code{\link[=survdiff_pool]{survdiff_pool()}} adds its noise to their
+intervals. \code{\link[=survdiff_interval_widths]{survdiff_interval_widths()}} says beforehand how much. No loss history is kept, and \code{seed} does
+not fix the privacy noise, so two fits differ. Columns that \code{newdata} fixes are copied, and not protected.
 Each fit to the same patients spends the budget again.
 }
 \examples{

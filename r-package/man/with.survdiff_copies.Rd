@@ -15,8 +15,8 @@ a stored formula, as in \code{coxph(model)}. For a formula with \code{.}, use \c
 \item{...}{Must be empty.}
 }
 \value{
-A list of class \code{survdiff_fits} with one result for each copy. It records the patients per copy for
-\code{\link[=survdiff_pool]{survdiff_pool()}}.
+A list of class \code{survdiff_fits} with one result for each copy. It records the patients per copy,
+and a private model's noise, for \code{\link[=survdiff_pool]{survdiff_pool()}}.
 }
 \description{
 Analyse each synthetic copy

@@ -20,8 +20,9 @@ from trials import cox, proportional_trial
 QUICK = {"steps": 4, "batch_size": 30, "sampling_steps": 2}
 
 
-def quick_fit(table, privacy, seed=1, **roles):
-    return SurvDiff(privacy=privacy, seed=seed, **QUICK).fit(table, "time", "status", **roles)
+def quick_fit(table, privacy, seed=1, calibrate=False, **roles):
+    model = SurvDiff(privacy=privacy, seed=seed, calibrate=calibrate, **QUICK)
+    return model.fit(table, "time", "status", **roles)
 
 
 def header(model):
@@ -120,7 +121,9 @@ def test_a_registry_table_goes_in(trial, declare):
     privacy = declare(
         bounds=bounds, levels={"status": ["alive", "relapse", "death"], "smoker": [False, True]}
     )
-    model = quick_fit(table, privacy, censored="alive", entry="entry", order=[("early", "time")])
+    model = quick_fit(
+        table, privacy, calibrate=True, censored="alive", entry="entry", order=[("early", "time")]
+    )
     synthetic = model.sample(seed=1)
     assert list(synthetic) == list(table)
     assert (synthetic.entry < synthetic.time).all()
@@ -133,7 +136,7 @@ def test_a_registry_table_goes_in(trial, declare):
 @pytest.mark.parametrize("rows", [0, 1])
 def test_no_table_is_too_small_and_empty_batches_are_steps(trial, declare, rows):
     with pytest.warns(DataWarning) as caught:
-        model = quick_fit(trial.head(rows), declare())
+        model = quick_fit(trial.head(rows), declare(), calibrate=rows == 0)
     assert "far from the declared n" in str(caught[0].message)
     assert len(model.sample(seed=1)) == 600
 

@@ -112,7 +112,9 @@ def test_a_fit_adds_the_accounted_noise_and_samples_at_the_accounted_rate(trial,
     sizes.append(0)
     monkeypatch.setattr(training, "patient_gradients", no_signal)
     monkeypatch.setattr(AveragedAdamW, "step", record)
-    model = SurvDiff(privacy=declare(n=500), steps=100, batch_size=50, clip_norm=0.4, sampling_steps=2)
+    model = SurvDiff(
+        privacy=declare(n=500), steps=100, batch_size=50, clip_norm=0.4, sampling_steps=2, calibrate=False
+    )
     guarantee = model.fit(trial, "time", "status")._fitted.guarantee
 
     assert len(updates) == guarantee.steps
@@ -161,7 +163,7 @@ def second_opinion(guarantee):
 
 
 @pytest.mark.parametrize(
-    ("epsilon", "rate", "rounds"), [(1, 0.25, (0.2, 0.8)), (8, 0.01, (1,)), (3, 1.0, ())]
+    ("epsilon", "rate", "rounds"), [(1, 0.25, (0.2, 0.6)), (8, 0.01, (0.3,)), (3, 1.0, ())]
 )
 def test_epsilon_agrees_with_a_second_accountant(epsilon, rate, rounds):
     guarantee = plan(epsilon, 1e-5, 15, 0.2, 200, rate, rounds)

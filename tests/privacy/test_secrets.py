@@ -12,9 +12,16 @@ import pytest
 import torch
 
 from survdiff import SurvDiff
-from survdiff.privacy import margins, secret, training
+from survdiff.privacy import margins, secret, sums, training
 
-SOURCES = ["histograms", "batches", "noise on numbers", "noise levels and masks", "noise on gradients"]
+SOURCES = [
+    "histograms",
+    "batches",
+    "noise on numbers",
+    "noise levels and masks",
+    "noise on gradients",
+    "calibration",
+]
 
 
 def watched_fit(table, privacy, system_seed=None):
@@ -48,8 +55,10 @@ def watched_fit(table, privacy, system_seed=None):
         patch.setattr(margins, "noisy_counts", counts)
         patch.setattr(training, "with_noise", gradient)
         patch.setattr(training, "add_noise", diffusion)
-        model = SurvDiff(privacy=privacy, seed=1, device="cpu", steps=3, batch_size=30, sampling_steps=2)
-        model.fit(table, "time", "status")
+        quick = {"steps": 3, "batch_size": 30, "sampling_steps": 2, "calibrate": False}
+        SurvDiff(privacy=privacy, seed=1, device="cpu", **quick).fit(table, "time", "status")
+        curator = sums.Curator(np.zeros((1, 1)), (1.0, 1.0))
+        drawn["calibration"] = [curator.noisy_sum(np.transpose)[0] for _ in range(2)]
     return drawn
 
 

@@ -93,7 +93,10 @@ def test_the_kept_rows_show_a_change_in_a_saved_constant(name, record, key, valu
 
 
 def test_format_2_holds_every_kind_of_feature():
-    models = (load(name) for name in ("format-2-registry", "format-2-endpoints", "format-2-visits"))
+    models = (
+        load(name)
+        for name in ("format-2-registry", "format-2-endpoints", "format-2-visits", "format-2-private")
+    )
     features = [each for model in models for each in unpack(model.to_bytes())[1]["tilt"]["features"]]
     assert {each["record"] for each in features} == {
         each.tag for each in TILT.fields["features"].each.records

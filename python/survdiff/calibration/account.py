@@ -10,6 +10,8 @@ class ModelAccount:
     patients: int | None  # the model's complete cases; a file has them only if they are all the patients
     preserved: list[str]
     not_preserved: list[str]
+    # Under differential privacy, by term: the variance that calibration adds, as a share of the real one.
+    added_variance: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Account:
                     "preserved": list(model.preserved),
                     "not_preserved": list(model.not_preserved),
                 }
+                | ({"added_variance": dict(model.added_variance)} if model.added_variance else {})
                 for model in self.models
             ],
             "findings": {

@@ -73,12 +73,17 @@ class ScoreResiduals:
 
 
 def summarise(
-    estimate: Estimate, outcome: Outcome, x: np.ndarray, sets: RiskSets, strata: np.ndarray
+    estimate: Estimate,
+    outcome: Outcome,
+    x: np.ndarray,
+    sets: RiskSets,
+    strata: np.ndarray,
+    weights: np.ndarray | None = None,
 ) -> ScoreResiduals:
     """`x`, `sets` and `strata` describe generated rows, so no real patient's time is kept."""
-    risk, ones = relative_risk(x, estimate.coefficients), np.ones(len(x))
-    jump = sets.hazard(risk, ones).jump
-    share = jump / sets.at_risk(risk, ones)
+    risk, weights = relative_risk(x, estimate.coefficients), np.ones(len(x)) if weights is None else weights
+    jump = sets.hazard(risk, weights).jump
+    share = jump / sets.at_risk(risk, weights)
     baselines = []
     for stratum in np.unique(sets.strata):
         own = np.flatnonzero(sets.strata == stratum)
@@ -94,7 +99,7 @@ def summarise(
         rows = np.flatnonzero((sets.after > own[0]) & (sets.first <= own[-1]))
         ends = (gathered[end[rows], None].clip(edges[:-1], edges[1:]) for end in (sets.after, sets.first))
         reach = np.subtract(*ends)
-        means = (reach * risk[rows, None]).T @ x[rows] / hazard[:, None]
+        means = (reach * (weights * risk)[rows, None]).T @ x[rows] / hazard[:, None]
         times = sets.times[own][last].tolist()
         baselines.append(Baseline(strata[stratum].tolist(), times, hazard.cumsum().tolist(), means.tolist()))
     return ScoreResiduals(outcome, estimate.cause, estimate.design, estimate.coefficients.tolist(), baselines)

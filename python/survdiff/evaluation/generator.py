@@ -59,7 +59,10 @@ def _preserved(facts: dict[str, Any]) -> list[str]:
     for model in models:
         where = f"the Cox model {model['name']!r}" if len(models) > 1 else "the Cox model"
         if model["preserved"]:
-            sentences.append(f"Made to match the real cohort in {where}: {', '.join(model['preserved'])}.")
+            noise = ", up to the privacy noise," if "added_variance" in model else ""
+            sentences.append(
+                f"Made to match the real cohort{noise} in {where}: {', '.join(model['preserved'])}."
+            )
         if model["not_preserved"]:
             sentences.append(f"Not matched in {where}: {', '.join(model['not_preserved'])}.")
     return sentences or ["No analysis was made to match the real cohort."]

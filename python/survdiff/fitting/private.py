@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from survdiff.calibration.rounds import calibrate_privately
 from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.cohort.formulas import Preserve, read_models
 from survdiff.cohort.roles import Roles
@@ -13,21 +14,27 @@ from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
 from survdiff.fitting.endpoints import declared_with_endpoints, warn_of_later_endpoints
 from survdiff.fitting.fitted import Fitted
+from survdiff.fitting.private_budget import coefficient_count, is_hopeless, reference_rows, round_shares
 from survdiff.fitting.run import Run, new_networks
 from survdiff.privacy import accounting, matching
 from survdiff.privacy.declaration import Privacy
 from survdiff.privacy.declared import read_declared
 from survdiff.privacy.margins import histogram_count, learn_margins
+from survdiff.privacy.sums import Curator
 from survdiff.privacy.training import TimeGrid, train_privately
 from survdiff.runtime.devices import own_torch_state, torch_generator
 from survdiff.runtime.progress import reporting
+from survdiff.sampling.given import Given
+from survdiff.sampling.rejection import draw_rows
 from survdiff.sampling.source import PatientSource
+from survdiff.survival.terms import Model
 
 
 def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: Preserve, run: Run) -> Fitted:
     declared, patients = declared_with_endpoints(data, roles, privacy.domains), int(privacy.n)
     outcomes = declared.outcome.columns + endpoint_columns(declared.outcome)
-    read_models(preserve, declared.frame.codecs, outcomes)  # a mistake there is still one
+    models = read_models(preserve, declared.frame.codecs, outcomes, implied=roles.implied_terms)
+    rounds = _rounds_for(models, declared, privacy) if run.calibrated else ()
     layout = layout_of(declared)
     settings = run.settings_for(layout, patients, private=True)
     guarantee = accounting.plan(
@@ -37,6 +44,7 @@ def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: 
         settings.histogram_share,
         settings.steps,
         min(settings.batch_size / patients, 1.0),
+        rounds,
     )
 
     values = read_declared(data, roles, declared)
@@ -57,8 +65,29 @@ def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: 
         noise = Noise(torch_generator(run.stream, run.device))
         matching.match_shares(denoiser, shares, settings, noise)
         schema = matching.match_scales(denoiser, margins.schema, settings, noise)
-    source = PatientSource(schema, denoiser, settings, patients)
-    return Fitted(source, events=None, history=None, guarantee=guarantee)
+        source, tilt = PatientSource(schema, denoiser, settings, patients), None
+        if rounds:
+            rows = reference_rows(patients, len(schema.columns))
+            with reporting(run.progress, "Calibrating", "row") as report:
+                reference = draw_rows(source, Given(schema, rows, {}, {}), run.stream, report, evenly=True)
+            multipliers, counted = guarantee.calibration_noise, max(margins.patients, patients / 10)
+            curator = Curator(values, multipliers)
+            tilt = calibrate_privately(
+                schema, models, reference, counted, curator.noisy_sum, multipliers, guarantee.histogram_noise
+            )
+    return Fitted(source, events=None, history=None, tilt=tilt, guarantee=guarantee)
+
+
+def _rounds_for(models: list[Model], declared: Schema, privacy: Privacy) -> tuple[float, ...]:
+    domains = [privacy.domains[codec.name] for codec in declared.frame.codecs]
+    coefficients = len(declared.outcome.causes) * sum(coefficient_count(model, domains) for model in models)
+    if all(model.implied for model in models) and is_hopeless(privacy, coefficients):
+        warn(
+            f"The main effects have {coefficients} coefficients, which is too many to calibrate under this "
+            "budget, so hazard ratios are not kept. Name a smaller model in preserve."
+        )
+        return ()
+    return round_shares(privacy, coefficients)
 
 
 def _warn_of_surprises(schema: Schema, values: np.ndarray, patients: int) -> None:

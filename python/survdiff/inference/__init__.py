@@ -1,1 +1,1 @@
-"""Calibration to the real Cox estimates, and pooling over synthetic copies."""
+"""Pooling over synthetic copies, and what differential privacy adds to an interval."""

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from survdiff.errors import DataError, warn
+from survdiff.inference.privacy_noise import added_variance
 from survdiff.wording import listing
 
 WANTED = (
@@ -18,12 +19,17 @@ WANTED = (
 
 
 def pool(
-    fits: Iterable[Any], n_real: int, n_synthetic: int | None = None, conf_level: float = 0.95
+    fits: Iterable[Any],
+    n_real: int,
+    n_synthetic: int | None = None,
+    conf_level: float = 0.95,
+    model: Any = None,
 ) -> pd.DataFrame:
     """Combine one model, fitted to each of m synthetic copies, into an inference about the population.
 
-    The variance is v̄ · (k/n + 1/m), where v̄ is the mean variance within copies. The rule does not hold
-    under differential privacy, or for rows drawn with `given`.
+    The variance is v̄ · (k/n + 1/m), where v̄ is the mean variance within copies. A private `model`
+    multiplies k/n by 1 + a, where a is the variance that its noise adds to the term. The rule does not hold
+    for rows drawn with `given`, nor under differential privacy for anything but a preserved Cox model.
 
     Parameters
     ----------
@@ -35,6 +41,8 @@ def pool(
     n_synthetic : int, optional
         k, the rows in each copy; by default `n_real`.
     conf_level : float
+    model : SurvDiff, optional
+        The model that gave the copies. It is needed under differential privacy.
 
     Returns
     -------
@@ -57,6 +65,8 @@ def pool(
             raise ValueError(f"{name} must be a number of patients, not {count!r}.")
     if not 0 < conf_level < 1:
         raise ValueError(f"conf_level must lie between 0 and 1, as in 0.95, not {conf_level!r}.")
+    if model is not None and not (hasattr(model, "describe") and hasattr(model, "privacy")):
+        raise TypeError(f"model must be the SurvDiff that gave the copies, not a {type(model).__name__}.")
     fits = list(fits) if isinstance(fits, Iterable) and not isinstance(fits, pd.DataFrame) else [fits]
     estimates, errors = _coefficients(fits)
     models = [fit for fit in fits if not isinstance(fit, pd.DataFrame)]
@@ -71,7 +81,8 @@ def pool(
         warn("Some fits are identical, so the intervals are too narrow. Draw each copy with its own seed.")
 
     estimate = estimates.mean(axis=1)
-    std_error = np.sqrt((errors**2).mean(axis=1) * (rows / n_real + 1 / estimates.shape[1]))
+    added = np.array(0 if model is None else added_variance(model.describe(), list(estimates.index)))
+    std_error = np.sqrt((errors**2).mean(axis=1) * (rows / n_real * (1 + added) + 1 / estimates.shape[1]))
     margin = ndtri((1 + conf_level) / 2) * std_error
     columns = {"estimate": estimate, "std_error": std_error, "conf_low": estimate - margin}
     pooled = pd.DataFrame(

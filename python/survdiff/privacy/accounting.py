@@ -14,8 +14,6 @@ LEAST_NOISE = 0.4  # below this the accountant's grid outgrows memory; a larger 
 ACCURACY = 0.002  # of ε
 FINEST_ACCURACY = 0.001  # finer takes the accountant minutes
 MOST_NOISE = 1e6
-# Of the budget that the histograms leave: half of the whole, by default.
-CALIBRATION_SHARE = 0.625
 RENYI_ORDERS = [*(1 + k / 10 for k in range(1, 100)), *(round(11 * 1.1**k) for k in range(68))]
 
 
@@ -46,10 +44,10 @@ def plan(
 ) -> Guarantee:
     """The least noise for the gradients that keeps them, the histograms and calibration within the budget.
 
-    `rounds` has each round's share of calibration's budget.
+    `rounds` has the share, of what the histograms leave, that each round of calibration takes.
     """
     # Gaussian mechanisms compose exactly, so all histograms count as one, and so do all rounds.
-    margins = _gaussian_noise(epsilon, delta, histogram_share)
+    margins = gaussian_noise(epsilon, delta, histogram_share)
     calibration = calibration_noise(epsilon, delta, histogram_share, rounds)
     whole_table = [margins, *([sum(noise**-2 for noise in calibration) ** -0.5] if rounds else [])]
     accuracy = max(ACCURACY * epsilon, FINEST_ACCURACY)
@@ -64,8 +62,8 @@ def plan(
         return _epsilon(history, delta, accuracy)
 
     # The central limit of Bu et al. (2020) gives a start, which spares most of the accountant's calls.
-    left = (1 - histogram_share) * (1 - CALIBRATION_SHARE * bool(rounds))
-    strength = math.sqrt(left) * _gaussian_strength(epsilon, delta)
+    left = (1 - histogram_share) * (1 - sum(rounds))
+    strength = math.sqrt(left) * gaussian_strength(epsilon, delta)
     low = high = max(math.log1p(strength**2 / (sample_rate**2 * steps)) ** -0.5, LEAST_NOISE)
     while spent(high) > epsilon:
         low, high = high, 1.2 * high
@@ -84,15 +82,15 @@ def plan(
 def calibration_noise(
     epsilon: float, delta: float, histogram_share: float, rounds: tuple[float, ...]
 ) -> tuple[float, ...]:
-    together = _gaussian_noise(epsilon, delta, CALIBRATION_SHARE * (1 - histogram_share))
-    return tuple(together / math.sqrt(share) for share in rounds)
+    together = gaussian_noise(epsilon, delta, sum(rounds) * (1 - histogram_share)) if rounds else 0
+    return tuple(together * math.sqrt(sum(rounds) / share) for share in rounds)
 
 
-def _gaussian_noise(epsilon: float, delta: float, share: float) -> float:
-    return max(1 / (math.sqrt(share) * _gaussian_strength(epsilon, delta)), LEAST_NOISE)
+def gaussian_noise(epsilon: float, delta: float, share: float) -> float:
+    return max(1 / (math.sqrt(share) * gaussian_strength(epsilon, delta)), LEAST_NOISE)
 
 
-def _gaussian_strength(epsilon: float, delta: float) -> float:
+def gaussian_strength(epsilon: float, delta: float) -> float:
     """Sensitivity over noise of the one Gaussian mechanism that spends the budget (Balle and Wang 2018)."""
 
     def excess(mu: float) -> float:

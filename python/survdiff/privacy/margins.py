@@ -14,12 +14,14 @@ FEWEST_BINS, MOST_BINS = 4, 24
 KNOTS = 4 * MOST_BINS  # in every scale, so that the file's layout says nothing of the counts
 NOISES_A_BIN = 6  # patients wanted in a bin, in standard deviations of the noise
 CLEAR = 3.5  # standard deviations, above which a count that is usually zero is believed
+TAIL_DECAY = 0.5  # from bin to bin
 
 
 class Margins(NamedTuple):
     schema: Schema
     shares: np.ndarray  # of each state of each categorical channel
     time: Scale
+    patients: float  # a noisy count
 
 
 def histogram_count(schema: Schema) -> int:
@@ -61,7 +63,7 @@ def learn_margins(schema: Schema, values: np.ndarray, noise: float) -> Margins:
         overall = _mixture([column.scale for column in by_cause if column.scale], of_cause / patients)
         columns[outcome.time] = replace(time, scale=overall)
     shares = np.concatenate(list(counts.values())) / patients
-    return Margins(replace(schema, columns=columns, time_by_cause=by_cause), shares, overall)
+    return Margins(replace(schema, columns=columns, time_by_cause=by_cause), shares, overall, float(patients))
 
 
 def _state_counts(column: Column, counts: np.ndarray, patients: float, noise: float) -> np.ndarray:
@@ -83,7 +85,7 @@ def _scaled(column: Column, values: np.ndarray, patients: float, noise: float) -
     coarse = noisy_counts(cells, len(edges) + 1, noise)
     ends = np.where(coarse > 2 * noise, coarse, -np.inf)
     coarse = np.r_[ends[0], coarse[1:-1], ends[-1]]
-    edges, likely = np.r_[low, edges, high], _nearest_counts(coarse, patients)
+    edges, likely = np.r_[low, edges, high], _with_thin_tails(coarse, patients, noise)
 
     splits = [
         even_edges(start, end, max(round(2 * bins * count / patients), 1), step)
@@ -100,7 +102,7 @@ def _scaled(column: Column, values: np.ndarray, patients: float, noise: float) -
         (len(parts) * whole + parts.sum()) / (len(parts) + 1)
         for whole, parts in zip(coarse, fine, strict=True)
     ]
-    settled = _nearest_counts(np.array(totals), patients)
+    settled = _with_thin_tails(np.array(totals), patients, noise)
     counts = np.concatenate(
         [_nearest_counts(parts, total) for parts, total in zip(fine, settled, strict=True)]
     )
@@ -108,6 +110,18 @@ def _scaled(column: Column, values: np.ndarray, patients: float, noise: float) -
     knots = np.array([shares, np.concatenate([[low], *(split[1:] for split in splits)])])
     padded = np.pad(knots, [(0, 0), (0, KNOTS - len(shares))], "edge")
     return replace(column, scale=Scale(*padded.tolist()))
+
+
+def _with_thin_tails(noisy: np.ndarray, total: float, noise: float) -> np.ndarray:
+    """The nearest counts, with each bin capped by its distance from one that is clearly full.
+
+    Within loose bounds, noise would leave a few patients so far out that they ruled every regression.
+    """
+    counts = _nearest_counts(noisy, total)
+    full = np.flatnonzero(noisy >= min(CLEAR * noise, noisy.max()))
+    distance = np.abs(np.arange(len(noisy))[:, None] - full).min(1)
+    counts = np.where(distance == 0, counts, counts.clip(max=CLEAR * noise * TAIL_DECAY ** (distance - 1.0)))
+    return counts * total / counts.sum()
 
 
 def _nearest_counts(noisy: np.ndarray, total: float) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from survdiff.inference.forecast import interval_widths
 from survdiff.privacy.declaration import Privacy
 from survdiff.rbridge.tables import Table, frame_from_r
 
@@ -17,6 +18,13 @@ def privacy_from_r(declaration: dict[str, Any]) -> Privacy:
         levels=_by_name(declaration["levels"]),
         digits=dict(numbers["digits"]),
     )
+
+
+def widths(declaration: dict[str, Any], request_json: str) -> str:
+    request = json.loads(request_json)
+    privacy, copies = privacy_from_r(declaration), int(request["copies"])
+    table = interval_widths(privacy, request["preserve"], request["events"], copies=copies)
+    return json.dumps(table.to_dict("list"))
 
 
 def _by_name(tables: list[Table]) -> dict[Any, list[Any]]:

@@ -116,6 +116,7 @@ GUARANTEE = Record(
     sample_rate=SHARE,
     noise_multiplier=number(0),
     unit=TEXT,
+    calibration_noise=Added(Many(number(0), None, tuple)),
 )
 ONE_ROW_MODEL = Record(
     "model",

@@ -3,6 +3,7 @@
 from survdiff.calibration.account import Account, ModelAccount
 from survdiff.calibration.endpoint_features import Courses, Viewed
 from survdiff.calibration.moments import Moment, Moments
+from survdiff.calibration.noisy_moments import Spreads
 from survdiff.calibration.residuals import Baseline, ScoreResiduals
 from survdiff.calibration.tilt import Tilt
 from survdiff.cohort.outcome import MOST_CAUSES
@@ -17,10 +18,12 @@ from survdiff.storage.fields import (
     NUMBER,
     SHARE,
     TEXT,
+    Added,
     Either,
     Many,
     Maybe,
     Record,
+    Scalar,
     choice,
     number,
     whole,
@@ -121,9 +124,20 @@ VIEW = Record("view", View, outcome=OUTCOME, after=Maybe(OUTCOME), with_ties=FLA
 VIEWED = Record("viewed", Viewed, view=VIEW, features=Either(SCORE_RESIDUALS, MOMENTS))
 COURSES = Record("courses", Courses, first=OUTCOME, second=OUTCOME, courses=Many(whole(0, 7)))
 APPENDED = Record("appended", Appended, first=COUNT, size=COUNT)
+SPREADS = Record("spreads", Spreads, design=DESIGN, centre=NUMBERS, whitening=MATRIX, radius=number(1))
 NAMES = Many(TEXT)
+BY_TERM = Scalar(
+    "a number from zero up for each term",
+    lambda x: type(x) is dict and all(map(number(0).accepts, x.values())),
+)
 MODEL_ACCOUNT = Record(
-    "model_account", ModelAccount, name=TEXT, patients=Maybe(COUNT), preserved=NAMES, not_preserved=NAMES
+    "model_account",
+    ModelAccount,
+    name=TEXT,
+    patients=Maybe(COUNT),
+    preserved=NAMES,
+    not_preserved=NAMES,
+    added_variance=Added(BY_TERM),
 )
 ACCOUNT = Record(
     "account",
@@ -137,7 +151,9 @@ TILT = Record(
     "tilt",
     Tilt,
     features=Many(
-        Either(SCORE_RESIDUALS, MOMENTS, COX_INFLUENCE, CORRELATION_INFLUENCE, VIEWED, COURSES, APPENDED)
+        Either(
+            SCORE_RESIDUALS, MOMENTS, COX_INFLUENCE, CORRELATION_INFLUENCE, VIEWED, COURSES, APPENDED, SPREADS
+        )
     ),
     intercept=NUMBER,
     slopes=NUMBERS,

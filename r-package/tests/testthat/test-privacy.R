@@ -32,7 +32,7 @@ second <- transform(
 private_fit <- function(data) {
   survdiff_fit(
     Surv(time, status == "dead") ~ ., data,
-    ids = "id", privacy = declared, seed = 987654321, control = survdiff_control(steps = 5)
+    ids = "id", privacy = declared, seed = 987654321, control = survdiff_control(steps = 5, calibrate = FALSE)
   )
 }
 warned <- capture_warnings(fits <- lapply(list(first, second), private_fit))
@@ -141,4 +141,33 @@ test_that("one more line in a file changes how no other line is read", {
     expect_equal(read(c(lines, stray))[1:2, ], expected)
     expect_equal(read(c(lines, stray), stringsAsFactors = TRUE)[1:2, ], expected)
   }
+})
+
+test_that("with() hands a private model's noise to pooling, term by term", {
+  privacy <- survdiff_privacy(
+    epsilon = 8, delta = 1e-5, n = 700, bounds = list(rfstime = c(0, 3000), age = c(18, 90)),
+    levels = list(status = 0:1, grade = c("1", "2", "3"), hormon = 0:1)
+  )
+  preserve <- list(crude = ~hormon, adjusted = ~ hormon * grade + splines::ns(age, 2))
+  fit <- survdiff_fit(
+    Surv(rfstime, status) ~ age + grade + hormon, survival::gbsg,
+    preserve = preserve, privacy = privacy, control = survdiff_control(steps = 5, sampling_steps = 2)
+  )
+  expect_output(print(fit), "preserved up to the privacy noise")
+  copies <- simulate(fit, nsim = 3, n = 2100, seed = 1)
+  fits <- with(copies, coxph(Surv(rfstime, status) ~ grade * hormon + splines::ns(age, 2)))
+  expect_no_warning(pooled <- survdiff_pool(fits, 700))
+  added <- unlist(fit$about$description$models[[2]]$added_variance)[c(2, 2, 1, 3, 3, 4, 4)]
+  within <- rowMeans(vapply(fits, function(each) diag(vcov(each)), numeric(7)))
+  expect_equal(pooled$std_error^2, unname(within * (3 * (1 + added) + 1 / 3)))
+  expect_equal(survdiff_pool(lapply(fits, identity), 700, 2100, model = fit), pooled)
+  expect_warning(survdiff_pool(with(copies, coxph(Surv(rfstime, status) ~ age)), 700), "does not hold")
+  expect_warning(survdiff_pool(with(copies, lm(age ~ hormon - 1)), 700), "does not hold")
+
+  widths <- survdiff_interval_widths(privacy, preserve, events = 300)
+  expect_identical(rownames(widths), names(preserve))
+  expect_equal(widths$coefficients, c(1, 7))
+  expect_true(all(widths$width > 1 & widths$width < 1.3))
+  expect_error(survdiff_interval_widths(privacy, ~., 300), "written out")
+  expect_error(survdiff_interval_widths(privacy, ~age, 900), "declared n of 700, not 900")
 })

@@ -10,7 +10,11 @@ public <- alist(
     findings = TRUE
   ),
   survdiff_privacy(epsilon, delta, n, bounds, levels, digits = NULL),
-  survdiff_pool(fits, n_real, n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL),
+  survdiff_pool(
+    fits, n_real,
+    n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL, model = NULL
+  ),
+  survdiff_interval_widths(privacy, preserve, events, ..., copies = 20),
   survdiff_evaluate(
     formula, real, synthetic, holdout = NULL, ...,
     ids = NULL, terms = NULL, models = "cox", seed = 0, model = NULL, keys = NULL, endpoints = NULL,

@@ -1,0 +1,59 @@
+"""The variance that a private model adds to each coefficient of a fit. `r-package/R/noise.R` is its twin."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import permutations
+from typing import Any
+
+from survdiff.errors import warn
+from survdiff.wording import listing
+
+_OUTER_COLON = re.compile(r":(?![^(\[]*[)\]])")
+_ORNAMENT = re.compile(r"[\s`]|\w+::|\bnp\.|\bas\.")
+
+
+def added_variance(facts: Mapping[str, Any], names: Sequence[Hashable]) -> list[float]:
+    """For each coefficient, as a share of the real estimate's variance. `facts` describe the model."""
+    if facts["epsilon"] is None:
+        return [0.0] * len(names)
+    models = [model["added_variance"] for model in facts["models"] if "added_variance" in model]
+    if not models:
+        warn(
+            "This private model is not calibrated, so its bias is unknown and the intervals do not hold. "
+            "Fit it with the Cox model in preserve."
+        )
+        return [0.0] * len(names)
+    kinds = {_plain(column["name"]): column["kind"] for column in facts["columns"]}
+    for added in models:
+        terms = [_term_of(str(name), list(added), kinds) for name in names]
+        if set(terms) == set(added):
+            return [added[term] for term in terms]
+    warn(
+        f"The terms {listing(names)} are not those of a Cox model that this private model preserves. The "
+        "intervals allow for its largest noise, but not for its bias, so they may not hold. Fit a model in "
+        "preserve, with all of its terms and under their names."
+    )
+    return [max(max(added.values()) for added in models)] * len(names)
+
+
+def _plain(name: Hashable) -> str:
+    return re.sub(r"\bC\(", "factor(", _ORNAMENT.sub("", str(name))).replace("**", "^")
+
+
+def _term_of(name: str, labels: list[str], kinds: dict[str, str]) -> str | None:
+    """A coefficient is named for its term, with a level or a spline's column after each factor."""
+
+    def begins(part: str, factor: str) -> bool:
+        if kinds.get(factor, "label") != "label":
+            return part == factor
+        return part.startswith(factor) and not any(
+            part.startswith(column) and len(column) > len(factor) for column in kinds
+        )
+
+    parts, found = _OUTER_COLON.split(_plain(name)), []
+    for label in labels:
+        factors = _OUTER_COLON.split(_plain(label))
+        orders = permutations(factors) if len(factors) == len(parts) else ()
+        if any(all(map(begins, parts, order)) for order in orders):
+            found.append(label)
+    return max(found, key=len, default=None)
