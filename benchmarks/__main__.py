@@ -22,6 +22,7 @@ STUDIES = {
     "audit": ("audit", "a lower bound on ε from planted outliers, with and without the noise"),
     "leaks": ("leaks", "planted leaks that evaluate catches, and its false warnings"),
     "scaling": ("scaling", "time and memory up to 1 million rows and 200 columns"),
+    "cores": ("cores", "large fits and a million rows on one core and on two; needs an idle machine"),
     "r": ("from_r", "simulate() in R against a draw in Python; run it under ./run.sh exec"),
     "gpu": ("gpu", "fits and draws on a CUDA GPU, where there is one"),
 }

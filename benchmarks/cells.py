@@ -12,6 +12,7 @@ NAMES = {
     "private": "SurvDiff, ε = 8",
     "cart": "CART (py-synthpop)",
     "arf": "ARF (arfpy)",
+    "argn": "TabularARGN (mostlyai-engine)",
     "nflow": "NFlow",
     "tvae": "TVAE",
     "ctgan": "CTGAN",

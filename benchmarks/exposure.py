@@ -30,7 +30,7 @@ FEWEST_SPLITS = 3  # one to test, one to learn the weights from, and one to set 
 # Each split costs two fits. The shadow test grows stronger with more, so compare rows that have as many.
 SPLITS = {
     **dict.fromkeys(["default", "no-findings", "uncalibrated", "cart", "arf"], 6),
-    **dict.fromkeys(["nflow", "tvae", "ctgan", "survival_gan"], FEWEST_SPLITS),
+    **dict.fromkeys(["argn", "nflow", "tvae", "ctgan", "survival_gan"], FEWEST_SPLITS),
     **dict.fromkeys(["bootstrap", "shuffled"], 6),
 }
 FALSE_ACCUSATIONS = 0.01

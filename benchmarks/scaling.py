@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import psutil
+import torch
 
 from benchmarks import cells
 from benchmarks.runner import cpu_seconds, markdown, run_jobs
@@ -36,17 +37,17 @@ def wide_cohort(rows: int, columns: int) -> pd.DataFrame:
 
 
 def fit_cost(rows: int, columns: int) -> dict[str, float]:
-    return _in_fresh_process(_fit_cost, rows, columns)
+    return in_fresh_process(_fit_cost, rows, columns)
 
 
 def sample_cost(rows: int) -> dict[str, float]:
-    return _in_fresh_process(
+    return in_fresh_process(
         _sample_cost, SurvDiff(seed=0, device="cpu").fit(wide_cohort(2000, 20), "time", "status"), rows
     )
 
 
 def evaluation_cost(rows: int) -> dict[str, float]:
-    return _in_fresh_process(_evaluation_cost, rows)
+    return in_fresh_process(_evaluation_cost, rows)
 
 
 def _fit_cost(rows: int, columns: int) -> dict[str, float]:
@@ -85,9 +86,9 @@ def _peak_megabytes() -> float:
     )
 
 
-def _in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
+def in_fresh_process(function: Callable[..., Any], *arguments: Any, cores: int = 1) -> Any:
     # A spawned process would inherit its parent's peak; the fork server is still small.
-    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+    with ProcessPoolExecutor(1, get_context("forkserver"), torch.set_num_threads, (cores,)) as pool:
         return pool.submit(function, *arguments).result()
 
 

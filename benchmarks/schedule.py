@@ -10,6 +10,7 @@ SEEDS: dict[str, dict[str, int]] = {
     "paper": dict.fromkeys(COHORTS, 1),
     "cart": dict.fromkeys(COHORTS, 5),
     "arf": dict.fromkeys(COHORTS, 2),
+    "argn": dict.fromkeys(COHORTS, 2),
     "nflow": dict.fromkeys(COHORTS, 2),
     "tvae": dict.fromkeys(COHORTS, 2),
     "ctgan": dict.fromkeys(COHORTS, 2),

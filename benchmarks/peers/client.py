@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 # By environment: its requirements, and what it takes without dependencies. dpmm pins its own pandas.
 ENVIRONMENTS = {
     "peers": ("requirements.txt", ("synthcity==0.2.12", "xgbse==0.3.3")),
+    "argn": ("argn.txt", ("mostlyai-engine==2.7.3",)),
     "marginals": ("marginals.txt", ()),
 }
 

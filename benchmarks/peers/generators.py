@@ -1,14 +1,12 @@
 """The peers, with the paper's Table 6 where it names a value and the library's default elsewhere."""
 
 import functools
-import time
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from benchmarks.peers import compatibility
+from benchmarks.peers.timing import Draw, timed_rows
 
 compatibility.patch()
 
@@ -17,8 +15,6 @@ from loguru import logger  # noqa: E402
 from synthcity.plugins import Plugins  # noqa: E402
 from synthcity.plugins.core.dataloader import GenericDataLoader, SurvivalAnalysisDataLoader  # noqa: E402
 from synthpop import Synthpop  # noqa: E402
-
-Draw = Callable[[int], pd.DataFrame]
 
 SYNTHCITY: dict[str, dict[str, Any]] = {
     "nflow": {"n_iter": 500, "batch_size": 100, "base_transform_type": "affine-coupling"},
@@ -86,14 +82,5 @@ def _cart(real: pd.DataFrame, seed: int) -> Draw:
 FITTERS = {name: functools.partial(_synthcity, name) for name in SYNTHCITY} | {"arf": _arf, "cart": _cart}
 
 
-def generate(name: str, table: dict[str, list[float]], labels: list[str], copies: int, seed: int) -> Any:
-    """`labels` names the columns that hold category codes."""
-    real = pd.DataFrame(table).astype(dict.fromkeys(labels, "category"))
-    np.random.seed(seed)  # noqa: NPY002  (arfpy and py-synthpop draw from the global stream)
-    start = time.process_time()
-    draw = FITTERS[name](real, seed)
-    fitted = time.process_time()
-    first = draw(len(real))
-    drawn = time.process_time()
-    rows = pd.concat([first, draw((copies - 1) * len(real))]).astype(float)
-    return {"fit_seconds": fitted - start, "sample_seconds": drawn - fitted, "rows": rows.to_dict("list")}
+def generate(name: str, **request: Any) -> Any:
+    return timed_rows(FITTERS[name], **request)

@@ -13,7 +13,8 @@ from benchmarks.peers import client
 def peer_rows(name: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
     labels = {column: values.cat for column, values in real.select_dtypes("category").items()}
     table = real.assign(**{column: values.codes for column, values in labels.items()}).to_dict("list")
-    result = client.call("generate", name=name, table=table, labels=list(labels), copies=COPIES, seed=seed)
+    function = ("argn_rows", "argn") if name == "argn" else ("generate", "peers")
+    result = client.call(*function, name=name, table=table, labels=list(labels), copies=COPIES, seed=seed)
     for column, values in labels.items():
         result["rows"][column] = values.categories[np.array(result["rows"][column], int)].tolist()
     return result

@@ -13,6 +13,7 @@ MODULES = {
     "generate": "generators",
     "xgboost": "learners",
     "deephit": "learners",
+    "argn_rows": "argn",
     "marginal_rows": "marginals",
 }
 

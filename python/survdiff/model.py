@@ -45,9 +45,10 @@ class SurvDiff:
     epochs : int, optional
         Passes over the cohort, in place of the preset's training length. Longer training can memorise.
     device : str
-        "auto" takes a CUDA GPU where there is one, and otherwise the CPU.
+        "auto" takes a CUDA GPU where there is one that torch can use, and otherwise the CPU.
     seed : int, optional
-        One seed gives one model on one machine and device, except under differential privacy.
+        One seed gives one model on one machine's CPU, with any number of cores, except under differential
+        privacy. A GPU gives another, and need not repeat it exactly.
     calibrate : bool
         Tilt the generator to the real cohort's Cox estimates, means and event times. Always off for the
         paper's preset. Under differential privacy it takes part of the budget.
@@ -202,7 +203,8 @@ class SurvDiff:
         n : int, optional
             The number of patients. By default the size of the cohort, or the rows of `given`.
         seed : int, optional
-            One seed gives one table on one machine and device. Without it each call gives a new table.
+            One seed gives one table on one machine's CPU, and another on a GPU. Without it each call gives a
+            new table.
         given : dict or pandas.DataFrame, optional
             Columns to fix exactly; the others are drawn. A data frame gives a patient for each of its rows.
         censor_at : number, or one for each patient, optional

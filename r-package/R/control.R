@@ -3,7 +3,8 @@
 #' @param preset `"default"` sizes the network and the training to the cohort. `"paper"` uses the
 #'   published network and settings, and takes far longer.
 #' @param epochs Passes over the cohort, or `NULL` to let the preset choose.
-#' @param device `"auto"` uses a CUDA GPU where there is one. Otherwise `"cpu"` or `"cuda"`.
+#' @param device `"auto"` uses a CUDA GPU where there is one that torch can use, and warns if it cannot.
+#'   Otherwise `"cpu"` or `"cuda"`.
 #' @param calibrate Whether to tilt the generator so that it reproduces the cohort's Cox estimates for the
 #'   terms in `preserve`. Always off for the paper preset. Under `privacy` it takes part of the budget.
 #' @param progress Whether to show a progress bar. `NULL` shows one in interactive use.

@@ -3,7 +3,8 @@
 #' @param object A model from [survdiff_fit()].
 #' @param nsim The number of synthetic copies of the cohort.
 #' @param seed A whole number, which leaves R's random numbers alone. `NULL` draws one from them, so that
-#'   [set.seed()] works. One seed gives the same rows on one machine and device, in R and in Python.
+#'   [set.seed()] works. One seed gives the same rows on one machine's CPU, with any number of cores, in R and
+#'   in Python. A GPU gives other rows.
 #' @param ... Must be empty.
 #' @param n Patients in each copy: by default as many as were fitted, or as `newdata` has rows.
 #' @param newdata A data frame or named list that fixes some columns. The others are drawn given these, one

@@ -20,7 +20,8 @@
 \item{nsim}{The number of synthetic copies of the cohort.}
 
 \item{seed}{A whole number, which leaves R's random numbers alone. \code{NULL} draws one from them, so that
-\code{\link[=set.seed]{set.seed()}} works. One seed gives the same rows on one machine and device, in R and in Python.}
+\code{\link[=set.seed]{set.seed()}} works. One seed gives the same rows on one machine's CPU, with any number of cores, in R and
+in Python. A GPU gives other rows.}
 
 \item{...}{Must be empty.}
 

@@ -20,7 +20,8 @@ published network and settings, and takes far longer.}
 
 \item{epochs}{Passes over the cohort, or \code{NULL} to let the preset choose.}
 
-\item{device}{\code{"auto"} uses a CUDA GPU where there is one. Otherwise \code{"cpu"} or \code{"cuda"}.}
+\item{device}{\code{"auto"} uses a CUDA GPU where there is one that torch can use, and warns if it cannot.
+Otherwise \code{"cpu"} or \code{"cuda"}.}
 
 \item{calibrate}{Whether to tilt the generator so that it reproduces the cohort's Cox estimates for the
 terms in \code{preserve}. Always off for the paper preset. Under \code{privacy} it takes part of the budget.}
