@@ -11,7 +11,7 @@ home:
 articles:
   - title: Tutorials
     navbar: ~
-    contents: [survdiff, releasing, inference, registry, planning, python, adam]
+    contents: [survdiff, releasing, inference, registry, planning, python, histories, adam]
 
 reference:
   - title: Fit and simulate

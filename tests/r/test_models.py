@@ -97,3 +97,17 @@ def test_coxph_and_lifelines_agree_on_the_copies_and_on_their_pooling(r, fitted_
     assert list(r("names(pooled)")) == list(pooled)
     for name in pooled:
         np.testing.assert_allclose(np.array(r(f"pooled${name}")), pooled[name], rtol=1e-3, atol=1e-6)
+
+
+def test_histories_from_r_are_the_same_in_python(r, tmp_path):
+    r("""
+        histories <- suppressWarnings(suppressMessages(survdiff_fit(
+          Surv(start, stop, event) ~ age + transplant + cluster(id), heart, patient = "id",
+          seed = 1, control = survdiff_control(epochs = 10, calibrate = FALSE)
+        )))
+        rows <- simulate(histories, n = 50, seed = 7)
+    """)
+    r["survdiff_save"](r["histories"], str(tmp_path / "heart.survdiff"))
+    rows = survdiff.load(tmp_path / "heart.survdiff").sample(50, seed=7)
+    assert len(rows) > rows.id.nunique() == 50
+    assert_same_rows(r, "rows", rows)
