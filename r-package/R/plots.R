@@ -109,6 +109,7 @@ trajectories_plot <- function(means, time_label) {
 
 transitions_plot <- function(curves, time_label) {
   courses_plot(curves, "cumulative_hazard", "transition") +
+    ggplot2::expand_limits(y = 0) +
     ggplot2::labs(x = time_label, y = "Cumulative hazard")
 }
 

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -232,6 +234,8 @@ def test_nothing_shown_rests_on_fewer_than_five_patients():
     assert set(result.trajectories.column) == {"ward = general"}
     for table in (result.trajectories, result.transition_curves, result.histories):
         assert table.patients.min() >= 5
+    for since, until in pairwise(result.transition_curves.query("source == 'real'").time):
+        assert real.id[(real.status == 1) & (since < real.stop) & (real.stop <= until)].nunique() >= 5
     assert result.counts.query("source == 'real'").share.min() >= 0.05
     assert result.counts.groupby(["counted", "source"]).share.sum().to_numpy() == pytest.approx(1)
     assert "isolation" not in result.html()

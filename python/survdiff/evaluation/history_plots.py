@@ -36,7 +36,10 @@ class HistoryGallery(Gallery):
         return self._curves(self.means, "column", "mean", "Mean")
 
     def transitions(self) -> Figure:
-        return self._curves(self.hazards, "transition", "cumulative_hazard", "Cumulative hazard")
+        figure = self._curves(self.hazards, "transition", "cumulative_hazard", "Cumulative hazard")
+        for axes in figure.axes:
+            axes.set(xlim=(0, None), ylim=(0, None))
+        return figure
 
     def events(self) -> Figure:
         figure, panels = panel_grid(2, 2, 2.8)

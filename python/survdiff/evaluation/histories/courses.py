@@ -17,7 +17,7 @@ from survdiff.evaluation.verdicts import Z
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.survival.risk_sets import RiskSets, number_at_risk
 
-TIMES = 12  # so few that a step of a curve is seldom one patient's
+TIMES = 12
 FOLLOWED = 0.9  # the curves end at this quantile of follow-up
 MOST_LEVELS = 4
 MOST_COUNTS = 12
@@ -68,7 +68,7 @@ def judge_trajectories(table: pd.DataFrame, level: float) -> tuple[dict[str, Mea
 
 
 def transition_curves(cohorts: Cohorts) -> pd.DataFrame:
-    """Nelson and Aalen's cumulative hazard, from when five patients have made the transition."""
+    """Nelson and Aalen's cumulative hazard. Between two points, five patients make the transition."""
     grid, rows = _grid(cohorts), []
     for state, cause in transitions_of(cohorts):
         name = transition_name(cohorts, state, cause)
@@ -81,8 +81,13 @@ def transition_curves(cohorts: Cohorts) -> pd.DataFrame:
             sets, at_risk = RiskSets(stop, event, start), number_at_risk(stop, start, grid)
             # A state that few have reached yet would begin with the huge steps of single patients.
             steps = np.where(sets.sizes >= SMALLEST_GROUP, sets.tied / sets.sizes, 0)
+            since = -np.inf
             for time, patients in zip(grid, at_risk, strict=True):
-                if min(patients, spent.patients_with(event & (stop <= time))) >= SMALLEST_GROUP:
+                if (
+                    min(patients, spent.patients_with(event & (since < stop) & (stop <= time)))
+                    >= SMALLEST_GROUP
+                ):
+                    since = time
                     rows.append((name, source, time, steps[sets.times <= time].sum(), patients))
     types = {"transition": str, "source": str, "time": float, "cumulative_hazard": float, "patients": int}
     return pd.DataFrame(rows, columns=list(types)).astype(types)
