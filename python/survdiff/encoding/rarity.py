@@ -42,7 +42,7 @@ def withhold_rare_levels(
         rare = counts < SMALLEST_GROUP
         if j == outcome.event:
             levels.append(distinct.tolist())
-        elif is_measurement(codec, counts, filled):
+        elif is_measurement(codec, counts, filled) or (rare.any() and _is_counter(codec, column, owner)):
             levels.append(None)
         elif rare.all() and not np.isnan(column).any():
             if owner is None:
@@ -74,6 +74,16 @@ def is_measurement(codec: Codec, counts: np.ndarray, filled: int) -> bool:
     few = has_few_values(len(counts), filled)
     codes = few and counts[counts < SMALLEST_GROUP].sum() <= MOST_RARE_CODES * filled
     return codec.kind != "label" and filled >= SMALLEST_GROUP and not (codes or len(counts) <= 2)
+
+
+def _is_counter(codec: Codec, column: np.ndarray, owner: np.ndarray | None) -> bool:
+    """The number of an episode or a visit is no code, however few patients reach its last values."""
+    if owner is None or codec.kind != "number":
+        return False
+    later = np.flatnonzero(np.diff(owner) == 0) + 1
+    steps = column[later] - column[later - 1]
+    counting = len(np.unique(owner[later[steps == 1]]))
+    return bool(np.isin(steps, [0, 1]).all() and np.ptp(column) > 1 and counting >= SMALLEST_GROUP)
 
 
 def _patients_by_value(column: np.ndarray, owner: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, int]:

@@ -146,7 +146,7 @@ def _covariates_only(
         later_columns(schema, patients)
     ) - opening
     left_out |= {
-        *(rule.target for rule in plan.rules.derivations),
+        *(rule.target for rule in plan.rules.derivations if not plan.marks.says_only_when(rule.columns[:-1])),
         *(track.position for track in plan.closing),
     }
     left_out |= {*plan.marks.milestones, *plan.promises.counts}

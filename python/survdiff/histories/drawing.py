@@ -147,7 +147,7 @@ class _Drawing:
         possible = np.ones(len(index), bool)
         if column.scale is not None and track.drift is None:
             possible[known] = (wanted >= column.allowed[0]) & (wanted <= column.allowed[1])
-        elif column.scale is None and not (track.drift is not None and track.drift.unbounded):
+        elif column.scale is None:
             possible[known] = np.isin(wanted, column.levels)
         return possible
 

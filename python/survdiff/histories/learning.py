@@ -97,7 +97,7 @@ def learn_plan(
         for j in varying
         if j not in late
     ]
-    opening, rules = _with_drifts(opening, rules, marked, marks, codecs)
+    opening, rules = _with_drifts(opening, rules, marked, marks)
     closing = [
         learn_track(marked, j, ~marked.is_last, codecs[j], levels[j], rng)
         for j in [*[event] * intervals, *(j for j in varying if j in late), *pauses]
@@ -125,15 +125,15 @@ def learn_plan(
 
 
 def _with_drifts(
-    tracks: list[Track], rules: Rules, marked: Histories, marks: Marks, codecs: list[Codec]
+    tracks: list[Track], rules: Rules, marked: Histories, marks: Marks
 ) -> tuple[list[Track], Rules]:
     """A column that only counts rows or events needs no other rule. One that others give needs no drift."""
-    given = {rule.target for rule in rules.derivations if min(rule.columns[:-1]) < marks.width}
+    given = {rule.target for rule in rules.derivations if not marks.says_only_when(rule.columns[:-1])}
     counts = [marks.events, *marks.tallied, marks.number]
     tracks = [
         track
         if track.position in given
-        else replace(track, drift=find_drift(track, marked, codecs[track.position], counts, marks.elapsed))
+        else replace(track, drift=find_drift(track, marked, counts, marks.elapsed))
         for track in tracks
     ]
     drifting = {track.position for track in tracks if track.drift is not None}

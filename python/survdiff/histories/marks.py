@@ -1,6 +1,6 @@
 """What a row's place in its history says, as further columns beside the user's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,11 +75,18 @@ class Marks:
         outcome = self.timeline.outcome
         return [self.last, *self.met] + [outcome.time, outcome.event] * (self.timeline.visit is None)
 
+    def says_only_when(self, columns: list[int]) -> bool:
+        """Whether these columns give a row's place in its history, and nothing else of the patient."""
+        return all(j >= self.width or j == self.timeline.start for j in columns)
+
     def codecs(self, own: list[Codec]) -> list[Codec]:
         """The user's, and one for each mark, so that a rule's sentence can name it."""
         kinds = dict.fromkeys([self.elapsed, self.pause], own[self.timeline.start].kind)
         names = _NAMES + [f"the mark of a row that ends at {own[j].name}" for j in self.milestones]
         codecs = own + [_codec(name, kinds.get(j, "number")) for j, name in enumerate(names, self.width)]
+        status = own[self.timeline.outcome.event]
+        states = ["no event yet", *(str(status.show(codes[0])) for codes in self.timeline.outcome.causes)]
+        codecs[self.state] = replace(codecs[self.state], kind="label", json_labels=states)
         for each in self.tallies:
             counted = codecs[each.column]
             codecs.append(

@@ -23,7 +23,6 @@ class Drift:
 
     mark: int
     rate: float
-    unbounded: bool = False  # a number, which may go on beyond the levels that several patients have
 
 
 @dataclass(frozen=True)
@@ -143,9 +142,7 @@ def with_directions(track: Track, histories: Histories) -> Track:
     return track if reachable.all() else replace(track, reachable=reachable.tolist())
 
 
-def find_drift(
-    track: Track, histories: Histories, codec: Codec, marks: list[int], timed: int
-) -> Drift | None:
+def find_drift(track: Track, histories: Histories, marks: list[int], timed: int) -> Drift | None:
     """`marks` are counts, which a drift follows exactly. It follows `timed` to within its own rounding."""
     values, step = histories.values[:, track.position], track.column.precision.step
     change = values - values[histories.first][histories.owner]
@@ -169,5 +166,5 @@ def find_drift(
         for digits in range(1, MOST_DIGITS):
             rounded = float(f"{rate:.{digits}g}")
             if rounded and np.mean(np.abs(change - rounded * clock) > room) <= MOST_LAPSES / 10:
-                return Drift(mark, rounded, codec.kind != "label" and track.column.withholds)
+                return Drift(mark, rounded)
     return None

@@ -36,7 +36,7 @@ TRACK = Record(
     falls=FLAG,
     reachable=Maybe(Many(FLAGS)),
     missing_with=Maybe(POSITION),
-    drift=Maybe(Record("drift", Drift, mark=POSITION, rate=NUMBER, unbounded=FLAG)),
+    drift=Maybe(Record("drift", Drift, mark=POSITION, rate=NUMBER)),
 )
 RHYTHM = Record(
     "rhythm",
