@@ -44,7 +44,7 @@ def main() -> None:
         default=[],
         choices=[name for name in schedule.SEEDS if name != "default"],
         metavar="GENERATOR",
-        help="leave these out of peers, findings and exposure: %(choices)s",
+        help="leave these out of peers, findings, exposure and histories: %(choices)s",
     )
     parser.add_argument("--jobs", type=int, default=1, help="local worker processes")
     parser.add_argument("--dask", metavar="ADDRESS", help="a Dask scheduler to run the jobs on")

@@ -1,14 +1,9 @@
-"""Cohorts with several rows a patient: three simulations, and three from R's survival package.
-
-The peer runs only if MOSTLYAI_PYTHON names a Python that has mostlyai-engine.
-"""
+"""Cohorts with several rows a patient: three simulations, and three from R's survival package."""
 
 import functools
 import io
 import json
-import os
 import subprocess
-import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +12,9 @@ import pandas as pd
 from tests.histories import studies
 
 import survdiff
-from benchmarks import cells
+from benchmarks import cells, schedule
 from benchmarks.cohorts import COPIES
+from benchmarks.peers import client
 from benchmarks.runner import cpu_seconds, markdown, run_jobs
 from benchmarks.versions import GENERATOR_SOURCES, ROOT, depends_on
 
@@ -28,7 +24,7 @@ HELD_OUT = 0.2
 CLEAR = 4  # real standard errors from zero; a share of a smaller figure is mostly noise
 PEER = ROOT / "benchmarks/peers/sequences.py"
 SOURCES = (Path(__file__), Path(studies.__file__))
-NAMES = {"default": "SurvDiff", "mostlyai": "mostlyai-engine"}
+NAMES = {"default": "SurvDiff", "argn": "mostlyai-engine"}
 SIMULATIONS = {
     "visits": studies.visit_study,
     "recurrent": studies.recurrent_study,
@@ -82,14 +78,7 @@ def generate_histories(generator: str, name: str, seed: int) -> dict[str, Any]:
         with cpu_seconds(result, "sample_seconds"):
             rows = model.sample(patients, seed=seed)
         return result | {"rows": _records(rows)}
-    with tempfile.TemporaryDirectory() as folder:
-        request = {"rows": _records(real), "patients": patients, "seed": seed}
-        Path(folder, "request.json").write_text(json.dumps(request))
-        environment = os.environ | {"PYTHONPATH": "", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
-        subprocess.run(
-            [os.environ["MOSTLYAI_PYTHON"], "-P", PEER, folder], check=True, cwd=folder, env=environment
-        )
-        return json.loads(Path(folder, "answer.json").read_text())
+    return client.call("argn_histories", "argn", records=_records(real), patients=patients, seed=seed)
 
 
 def score_histories(generated: dict[str, Any], generator: str, name: str, seed: int) -> dict[str, Any]:
@@ -126,8 +115,8 @@ def _row(runs: list[dict[str, Any]]) -> dict[str, str]:
 
 def study(seeds: int | None) -> str:
     counts = {"default": seeds or SEEDS}
-    if "MOSTLYAI_PYTHON" in os.environ:
-        counts["mostlyai"] = seeds or PEER_SEEDS
+    if schedule.is_run("argn"):
+        counts["argn"] = seeds or PEER_SEEDS
     rows, details = {}, []
     for name in STUDIES:
         kept = {}

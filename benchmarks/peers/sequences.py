@@ -1,19 +1,18 @@
-"""mostlyai-engine's sequential model, with its defaults. This runs in a Python that has that package.
+"""mostlyai-engine's sequential model, with its defaults.
 
 As its manual advises, a flat model draws the columns that are constant within a patient, and a sequential one
-draws the rows given those. Arguments: a folder that holds request.json, and gets answer.json.
+draws the rows given those.
 """
 
 import json
-import sys
 import time
-from pathlib import Path
 
 import pandas as pd
 from mostlyai.engine import TabularARGN
 
 
-def generate(real: pd.DataFrame, patients: int, seed: int) -> dict[str, object]:
+def argn_histories(records: list[dict[str, object]], patients: int, seed: int) -> dict[str, object]:
+    real = pd.DataFrame(records)
     constant = real.columns[real.groupby("id").nunique(dropna=False).max().reindex(real.columns) == 1]
     context, start = real.drop_duplicates("id")[["id", *constant]], time.process_time()
     flat = TabularARGN(random_state=seed).fit(context.drop(columns="id"))
@@ -24,10 +23,3 @@ def generate(real: pd.DataFrame, patients: int, seed: int) -> dict[str, object]:
     rows = baselines.merge(sequential.sample(ctx_data=baselines).astype({"id": int}), on="id")
     seconds = {"fit_seconds": fitted - start, "sample_seconds": time.process_time() - fitted}
     return {"rows": json.loads(rows[real.columns].to_json(orient="records"))} | seconds
-
-
-if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    request = json.loads((folder / "request.json").read_text())
-    answer = generate(pd.DataFrame(request["rows"]), request["patients"], request["seed"])
-    (folder / "answer.json").write_text(json.dumps(answer))

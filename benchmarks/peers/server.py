@@ -14,6 +14,7 @@ MODULES = {
     "xgboost": "learners",
     "deephit": "learners",
     "argn_rows": "argn",
+    "argn_histories": "sequences",
     "marginal_rows": "marginals",
 }
 
