@@ -6,7 +6,7 @@ oldest_python <- "3.11"
 # replace a package that is loaded already.
 python_packages <- list(
   fitting = c(
-    "formulaic>=1.1", "numpy>=1.26", "pandas>=2.3", "safetensors>=0.4", "scipy>=1.11",
+    "formulaic>=1.1", "numpy>=1.26", "pandas>=2.3", "safetensors>=0.4.5", "scipy>=1.11",
     "threadpoolctl>=3.1", "torch>=2.6", "tqdm>=4.66"
   ),
   evaluation = c("geomloss>=0.3", "jinja2>=3.1", "lifelines>=0.30.1", "matplotlib>=3.8", "scikit-learn>=1.4"),
