@@ -1,4 +1,4 @@
-"""MST and AIM from dpmm, with its defaults, and with the bounds and levels that SurvDiff is told."""
+"""MST and AIM from dpmm, with the bounds and levels that SurvDiff is told."""
 
 import time
 from typing import Any
@@ -7,6 +7,7 @@ import pandas as pd
 from dpmm.pipelines import AIMPipeline, MSTPipeline
 
 PIPELINES = {"mst": MSTPipeline, "aim": AIMPipeline}
+ITERATIONS = 1000  # of the final solver. That is AIM's default; with MST's 5,000 a fit takes minutes
 BINNING_SHARE = 0.1  # of ε, which dpmm spends on top of the model's
 
 
@@ -24,7 +25,11 @@ def marginal_rows(
     real = pd.DataFrame(table).astype(dict.fromkeys(levels, "category"))
     start = time.process_time()
     model = PIPELINES[name](
-        epsilon=(1 - BINNING_SHARE) * epsilon, delta=delta, proc_epsilon=BINNING_SHARE * epsilon, n_jobs=1
+        epsilon=(1 - BINNING_SHARE) * epsilon,
+        delta=delta,
+        proc_epsilon=BINNING_SHARE * epsilon,
+        n_jobs=1,
+        gen_kwargs={"n_iters": ITERATIONS},
     )
     model.fit(real, domain, random_state=seed)
     seconds = time.process_time() - start
