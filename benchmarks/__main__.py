@@ -17,7 +17,7 @@ STUDIES = {
     "truth": ("truth", "interactions, U shapes, crossing hazards and dependent censoring"),
     "coverage": ("coverage", "bias, coverage and type-1 error of Cox intervals"),
     "trials": ("trials", "level, estimates, power and speed of simulated trials; needs R with rpact"),
-    "privacy": ("privacy", "quality and time at ε = 1, 3 and 8, beside MST and AIM"),
+    "privacy": ("privacy", "quality and time at ε = 1, 3 and 8, beside MST"),
     "intervals": ("private_coverage", "coverage and width of pooled intervals at ε = 1, 3 and 8"),
     "histories": ("histories", "visits, recurrent and multi-state events, beside a peer; needs R"),
     "audit": ("audit", "a lower bound on ε from planted outliers, with and without the noise"),

@@ -16,7 +16,7 @@ from survdiff import SurvDiff
 from survdiff.runtime.devices import matmul_precision
 
 EPSILONS = {"private-1": 1, "private-3": 3, "private": 8}
-MARGINAL = {f"{name}-{epsilon}": (name, epsilon) for name in ("mst", "aim") for epsilon in EPSILONS.values()}
+MARGINAL = {f"mst-{epsilon}": ("mst", epsilon) for epsilon in EPSILONS.values()}
 EPSILONS |= {f"{name}-uncalibrated": epsilon for name, epsilon in EPSILONS.items()}
 UNCALIBRATED: dict[str, Any] = {"calibrate": False}
 WEAK_LOSS = {"survival_weight_max": 0.03}

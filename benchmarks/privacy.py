@@ -1,4 +1,4 @@
-"""What differential privacy costs in quality and time, beside MST and AIM at the same budget."""
+"""What differential privacy costs in quality and time, beside MST at the same budget."""
 
 from benchmarks import cells
 from benchmarks.runner import markdown
@@ -14,8 +14,7 @@ def rows_at(epsilon: int) -> dict[str, tuple[str, int]]:
     return {
         "SurvDiff": (OURS[epsilon], 5),
         "`calibrate=False`": (f"{OURS[epsilon]}-uncalibrated", 5),
-        "MST": (f"mst-{epsilon}", 5),
-        "AIM": (f"aim-{epsilon}", 1),
+        "MST": (f"mst-{epsilon}", 1),
     }
 
 

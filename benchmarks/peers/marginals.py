@@ -1,13 +1,13 @@
-"""MST and AIM from dpmm, with the bounds and levels that SurvDiff is told."""
+"""MST from dpmm, with the bounds and levels that SurvDiff is told."""
 
 import time
 from typing import Any
 
 import pandas as pd
-from dpmm.pipelines import AIMPipeline, MSTPipeline
+from dpmm.pipelines import MSTPipeline
 
-PIPELINES = {"mst": MSTPipeline, "aim": AIMPipeline}
-ITERATIONS = 1000  # of the final solver. That is AIM's default; with MST's 5,000 a fit takes minutes
+PIPELINES = {"mst": MSTPipeline}
+ITERATIONS = 1000  # of the final solver, in place of 5,000. Even so a fit takes minutes
 BINNING_SHARE = 0.1  # of ε, which dpmm spends on top of the model's
 
 
