@@ -170,9 +170,13 @@ def settings_for(
     patients: int,
     channels: int,
     private: bool = False,
+    histories: bool = False,
 ) -> Settings:
     """The settings of one fit: the preset, sized to the cohort, under the user's overrides."""
     sized = (_sized_private if private else _sized)(patients, channels) if preset == "default" else {}
+    if histories and sized:
+        # A history repeats its patient's own row, so whatever a very small cohort memorises counts more.
+        sized["weight_decay"] = max(sized["weight_decay"], min(2 * (200 / patients) ** 1.5, 10))
     settings = Settings(**_PRESETS[preset] | sized | _renamed(overrides))
     if epochs is None and preset == "paper" and "steps" not in overrides:
         epochs = PAPER_EPOCHS

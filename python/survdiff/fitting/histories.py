@@ -67,7 +67,7 @@ def fit_histories(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run
         plan, patients = replace(plan, row_identifiers=row_identifiers), _patient_rows(histories, plan)
         schema = _patient_schema(learnable, patients, outcome, plan, roles, run.stream)
     warn_of_exposure(patients, layout_of(schema).channels)
-    settings, tilt = run.settings_for(layout_of(schema), len(patients)), None
+    settings, tilt = run.settings_for(layout_of(schema), len(patients), histories=True), None
 
     with own_torch_state(settings.threads, share_out=run.shares_out(patients)):
         source, losses = train_generator(schema, patients, settings, run)

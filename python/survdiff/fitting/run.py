@@ -27,8 +27,8 @@ class Run:
     calibrated: bool
     findings: bool
 
-    def settings_for(self, layout: Layout, patients: int, *, private: bool = False) -> Settings:
-        return affordable(layout, self.sizing(patients=patients, channels=layout.channels, private=private))
+    def settings_for(self, layout: Layout, patients: int, **kind: bool) -> Settings:
+        return affordable(layout, self.sizing(patients=patients, channels=layout.channels, **kind))
 
     def shares_out(self, values: np.ndarray) -> bool:
         return self.device.type == "cpu" and values.size > LARGE_TABLE

@@ -18,6 +18,7 @@ from survdiff.histories.summaries import Appended, Digest, Followed
 from survdiff.histories.targets import PatientCoxTarget, Scope, scopes, summary_target, transition_targets
 from survdiff.survival.terms import Factor, Model, Term
 
+MOST_CRUDE_TERMS = 10
 UNNAMED_SLACK = 0.01  # above that of the models that were asked for, which so come first
 
 
@@ -93,9 +94,19 @@ def _unnamed_models(
     baseline = replace(largest.without(set(range(plan.marks.size)) - set(covariates)), implied=True)
     if baseline.terms and all(baseline.terms != model.terms for model in models):
         found += [(baseline, scope) for scope in scopes(real)]
+    if largest.implied:
+        # Nobody said which model matters, and a smaller one is nearer to its terms' crude effects.
+        terms = [term for term in baseline.terms if _has_one_coefficient(term, real)]
+        crude = [replace(baseline, terms=[term]) for term in terms[:MOST_CRUDE_TERMS]]
+        found += [(model, scope) for model in crude for scope in scopes(real)]
     causes = [cause for _, cause in plan.moves.transitions]
     return found + [
         (replace(baseline, terms=[earlier, *baseline.terms]), Scope(None, cause))
         for cause in sorted(set(causes))
         if causes.count(cause) > 1
     ]
+
+
+def _has_one_coefficient(term: Term, real: Followed) -> bool:
+    (factor,) = term.factors
+    return factor.kind != "factor" or len(np.unique(real.marked.values[:, factor.column])) == 2
