@@ -5,7 +5,7 @@
 #' @param epochs Passes over the cohort, or `NULL` to let the preset choose.
 #' @param device `"auto"` uses a CUDA GPU where there is one that torch can use, and warns if it cannot.
 #'   Otherwise `"cpu"` or `"cuda"`.
-#' @param calibrate Whether to tilt the generator so that it reproduces the cohort's Cox estimates for the
+#' @param calibrate Whether to adjust the generator so that it reproduces the cohort's Cox estimates for the
 #'   terms in `preserve`. Always off for the paper preset. Under `privacy` it takes part of the budget.
 #' @param progress Whether to show a progress bar. `NULL` shows one in interactive use.
 #' @param ... Single hyperparameters of the Python core, by name. These are experimental, and an unknown

@@ -23,7 +23,7 @@ published network and settings, and takes far longer.}
 \item{device}{\code{"auto"} uses a CUDA GPU where there is one that torch can use, and warns if it cannot.
 Otherwise \code{"cpu"} or \code{"cuda"}.}
 
-\item{calibrate}{Whether to tilt the generator so that it reproduces the cohort's Cox estimates for the
+\item{calibrate}{Whether to adjust the generator so that it reproduces the cohort's Cox estimates for the
 terms in \code{preserve}. Always off for the paper preset. Under \code{privacy} it takes part of the budget.}
 
 \item{progress}{Whether to show a progress bar. \code{NULL} shows one in interactive use.}
