@@ -11,7 +11,7 @@ test_that("the seed attribute is that of stats' own methods, and repeats the dra
   own <- attr(simulate(lm(age ~ 1, lung), seed = 7), "seed")
   expect_identical(attr(simulate(lung_fit, n = 5, seed = 7), "seed"), own)
   copies <- simulate(lung_fit, nsim = 2, n = 5)
-  assign(".Random.seed", attr(copies, "seed"), globalenv())
+  rlang::env_poke(globalenv(), ".Random.seed", attr(copies, "seed"))
   expect_identical(simulate(lung_fit, nsim = 2, n = 5), copies)
 })
 
