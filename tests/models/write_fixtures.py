@@ -1,11 +1,10 @@
 """Write a model of each kind in the current format, with the rows that it must give.
 
-    ./run.sh exec env PYTHONPATH=tests:. python tests/models/write_fixtures.py [KIND ...]
+    ./run.sh exec env PYTHONPATH=tests:. python tests/models/write_fixtures.py
 
-Run this only until the format is released. After that, its files are what users hold.
+A model that exists is left alone, since it stands for what users hold.
 """
 
-import sys
 import warnings
 from pathlib import Path
 
@@ -106,9 +105,9 @@ def private():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)
     for kind in (registry, entry, rules, endpoints, visits, intervals, wide, paper, private):
-        if sys.argv[1:] and kind.__name__ not in sys.argv:
-            continue
         path = Path(__file__).with_name(f"format-{FORMAT}-{kind.__name__}.survdiff")
+        if path.exists():
+            continue
         kind().save(path)
         patients = ROWS // 4 if kind in (visits, intervals) else ROWS
         load(path, device="cpu").sample(patients, seed=1).to_csv(path.with_suffix(".csv"), index=False)

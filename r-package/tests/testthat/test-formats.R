@@ -32,3 +32,20 @@ test_that("so do those of format 2, with their models and findings", {
     expect_in("effect of stage", summary(fit)$findings$kept)
   }
 })
+
+test_that("so do models with endpoints, visits or a privacy guarantee", {
+  for (format in paste0("format-2-", c("endpoints", "visits", "private"))) {
+    for (fit in open_both(format)) {
+      expect_saved_rows(fit, format)
+      expect_contains(summary(fit)$preserved, "arm")
+    }
+  }
+})
+
+test_that("a saved private model still widens its pooled intervals", {
+  for (fit in open_both("format-2-private")) {
+    fits <- with(simulate(fit, nsim = 3, seed = 1), coxph(Surv(time, status) ~ arm + age))
+    unaware <- survdiff_pool(lapply(fits, identity), n_real = 300)
+    expect_true(all(survdiff_pool(fits, n_real = 300)$std_error > unaware$std_error))
+  }
+})
