@@ -14,7 +14,6 @@ from survdiff.storage import container, models
 from survdiff.storage.model_records import SETTINGS
 
 FORMAT_1 = Path(__file__).parents[1] / "models" / "format-1-registry.survdiff"
-ADDED_KEYS = {"most_serial_rows"}  # which earlier files lack
 
 
 @pytest.fixture(params=[1, 2], ids=["format 1", "format 2"])
@@ -56,8 +55,6 @@ def test_every_key_is_checked(parts, value):
     paths = list(key_paths(stored))
     assert len(paths) > 80
     for path in paths:
-        if value is ... and path[-1] in ADDED_KEYS:
-            continue
         with pytest.raises(ModelFileError):
             from_bytes(container.pack(changed(stored, path, value), tensors))
 

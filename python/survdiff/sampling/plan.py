@@ -15,7 +15,4 @@ class SamplingPlan:
     attempts_per_widening: int = 100  # of that tolerance
     status_attempts: int = 40  # for the hazards to give a given status
     # In a longer draw each chunk has a stream of its own, so that several cores give the same rows as one.
-    most_serial_rows: int = 2**53  # for files from before there were such draws
-
-
-NEW_PLAN = SamplingPlan(most_serial_rows=96_000)
+    most_serial_rows: int = 96_000

@@ -1,6 +1,6 @@
 """Candidates from a trained network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from survdiff.hazards.stage import UNIFORMS, HazardStage
 from survdiff.runtime.devices import torch_generator
 from survdiff.sampling.candidates import Candidates, EvenPoints, Proposal, joined
 from survdiff.sampling.given import Given
-from survdiff.sampling.plan import NEW_PLAN, SamplingPlan
+from survdiff.sampling.plan import SamplingPlan
 
 Drawn = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, states, and whether each row is possible
 
@@ -30,7 +30,7 @@ class PatientSource:
     denoiser: Denoiser
     settings: Settings
     patients: int
-    plan: SamplingPlan = NEW_PLAN
+    plan: SamplingPlan = field(default_factory=SamplingPlan)
     hazards: HazardStage | None = None
 
     @property

@@ -83,19 +83,6 @@ class Many:
         return self.container(self.each.read(item, place) for item in stored)
 
 
-@dataclass(frozen=True)
-class Added:
-    """A key that earlier files lack. Their record then takes the attribute's default."""
-
-    present: Field
-
-    def write(self, value: Any) -> Any:
-        return self.present.write(value)
-
-    def read(self, stored: Any, place: str) -> Any:
-        return self.present.read(stored, place)
-
-
 class Record:
     """A tag and a closed list of keys. The keys are the format: to rename an attribute, use `attributes`."""
 
@@ -114,10 +101,9 @@ class Record:
     def read(self, stored: Any, place: str) -> Any:
         if type(stored) is not dict or stored.get(TAG) != self.tag:
             raise InvalidFieldError(place, f"a record of the kind {self.tag}")
-        fields = {key: each for key, each in self.fields.items() if key in stored or type(each) is not Added}
-        if odd := sorted(stored.keys() ^ {TAG, *fields}):
+        if odd := sorted(stored.keys() ^ {TAG, *self.fields}):
             raise InvalidFieldError(f"{place}.{odd[0]}", "present" if odd[0] in self.fields else "absent")
-        found = {key: field.read(stored[key], f"{place}.{key}") for key, field in fields.items()}
+        found = {key: field.read(stored[key], f"{place}.{key}") for key, field in self.fields.items()}
         return self.kind(**{self.attributes[key]: value for key, value in found.items()})
 
 

@@ -15,7 +15,7 @@ _ADDED_WITHIN_FORMAT_1 = {"survival_moves_categories": False}
 _PLAN = {
     "cpu_chunk_rows": 2048, "gpu_chunk_rows": 131_072, "most_chunk_values": 2**24, "fewest_chunk_rows": 128,
     "exclusion_attempts": 30, "most_attempts": 2000, "rank_tolerance": 0.02, "attempts_per_widening": 100,
-    "status_attempts": 1,
+    "status_attempts": 1, "most_serial_rows": 2**53,
 }  # fmt: skip
 _LOWEST_CHANCE = 0.02
 _LARGEST_LOG_RISK = 30.0
@@ -36,7 +36,7 @@ def migrate(model: Any, *, has_shortcut: bool) -> Any:
         first_format=1,
         plan=_record("sampling_plan", _PLAN),
         tilt=model["tilt"] and _tilt(model["tilt"]),
-        guarantee=_record("guarantee", model["guarantee"]),
+        guarantee=_record("guarantee", model["guarantee"], calibration_noise=[]),
     )
 
 
@@ -87,7 +87,7 @@ def _tilt(tilt: Any) -> Any:
     scores = [_score_residuals(score, outcome) for score in tilt.pop("scores")]
     moments = _record("moments", {}, outcome=outcome, moments=_each("moment", tilt.pop("moments")))
     terms = {key: tilt.pop(key) for key in ("preserved", "not_preserved")}
-    models = [_record("model_account", terms, name="main", patients=None)]
+    models = [_record("model_account", terms, name="main", patients=None, added_variance={})]
     account = _record(
         "account", {}, models=models, findings_kept=[], findings_not_kept=[], findings_unexamined=0
     )

@@ -19,7 +19,6 @@ from survdiff.storage.fields import (
     NUMBER,
     SHARE,
     TEXT,
-    Added,
     Either,
     Many,
     Maybe,
@@ -94,7 +93,7 @@ PLAN = Record(
     rank_tolerance=SHARE,
     attempts_per_widening=ATTEMPTS,
     status_attempts=ATTEMPTS,
-    most_serial_rows=Added(COUNT),
+    most_serial_rows=COUNT,
 )
 CLOCK = Record("clock", Clock, cuts=NUMBERS, shares=Many(SHARE), scales=Many(Maybe(SCALE)))
 HAZARDS = Record(
@@ -116,7 +115,7 @@ GUARANTEE = Record(
     sample_rate=SHARE,
     noise_multiplier=number(0),
     unit=TEXT,
-    calibration_noise=Added(Many(number(0), None, tuple)),
+    calibration_noise=Many(number(0), None, tuple),
 )
 ONE_ROW_MODEL = Record(
     "model",

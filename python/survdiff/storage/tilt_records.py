@@ -18,7 +18,6 @@ from survdiff.storage.fields import (
     NUMBER,
     SHARE,
     TEXT,
-    Added,
     Either,
     Many,
     Maybe,
@@ -137,7 +136,7 @@ MODEL_ACCOUNT = Record(
     patients=Maybe(COUNT),
     preserved=NAMES,
     not_preserved=NAMES,
-    added_variance=Added(BY_TERM),
+    added_variance=BY_TERM,
 )
 ACCOUNT = Record(
     "account",

@@ -8,7 +8,8 @@ open_both <- function(format) {
 
 expect_saved_rows <- function(fit, format) {
   saved <- readRDS(testthat::test_path("models", paste0(format, "-rows.rds")))
-  drawn <- simulate(fit, n = nrow(saved), seed = 1)
+  patients <- if (endsWith(format, "visits")) length(unique(saved$id)) else nrow(saved)
+  drawn <- simulate(fit, n = patients, seed = 1)
   testthat::expect_identical(lapply(drawn, attributes), lapply(saved, attributes))
   # Another processor rounds differently, which can move a value by its last recorded digit.
   testthat::expect_equal(drawn, saved, tolerance = 0.02, ignore_attr = "seed")
