@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from tests.histories.studies import (
 
 from helpers import assert_same_share
 from survdiff import SurvDiff
+from survdiff.histories.stage import HistoryStage
 from survdiff.storage.container import unpack
 
 pytestmark = pytest.mark.filterwarnings("ignore::survdiff.DataWarning")
@@ -116,3 +118,25 @@ def test_a_covariate_that_marks_the_second_row_stays_in_the_default_model():
     table = table.assign(status=table.status == "death", relapsed=pd.Categorical(table.relapsed))
     model = SurvDiff(seed=1, steps=30, sampling_steps=3).fit(table, **INTERVAL_ROLES)
     assert model.describe()["models"][0]["terms"] == ["arm", "age", "relapsed"]
+
+
+@pytest.mark.parametrize(("frailty", "references"), [(0, [10_000]), (1, [10_000, 28_800])])
+def test_a_named_model_with_noisy_scores_is_calibrated_on_more_patients(frailty, references, monkeypatch):
+    rng, rows = np.random.default_rng(0), []
+    for patient in range(150):
+        rate = 0.03 * (rng.gamma(1) if frailty else 1)
+        stops = np.sort(rng.uniform(0, 100, rng.poisson(100 * rate)))
+        edges = [0, *stops, 100]
+        rows += [(patient, patient % 2, a, b, int(b < 100)) for a, b in pairwise(edges)]
+    real = pd.DataFrame(rows, columns=["id", "arm", "start", "stop", "status"])
+    drawn, draw = [], HistoryStage.draw
+
+    def counted(stage, source, given, *arguments, **options):
+        drawn.append(given.rows)
+        return draw(stage, source, given, *arguments, **options)
+
+    monkeypatch.setattr(HistoryStage, "draw", counted)
+    model = SurvDiff(seed=0).fit(real, **INTERVAL_ROLES, preserve="arm")
+    assert drawn == references
+    # Everyone was followed to the same day, which leaves no hazard of leaving to learn.
+    assert (model.sample(seed=0).groupby("id").stop.max() == 100).all()

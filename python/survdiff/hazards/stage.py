@@ -103,12 +103,14 @@ def _exits_of(schema: Schema, values: np.ndarray, ends: np.ndarray) -> tuple[np.
 
 
 def plan_hazards(schema: Schema, values: np.ndarray, rng: np.random.Generator) -> HazardPlan | None:
-    """None where the times are a few codes that a delayed entry would shift."""
+    """None where the times are a few codes that a delayed entry would shift, or where nobody leaves."""
     outcome, study_end = schema.outcome, schema.outcome.study_end(values)
     if outcome.entry is not None and schema.columns[outcome.time].scale is None:
         return None
     later = later_columns(schema, values)
     duration, way = _exits_of(schema, values, follow_up_ends(schema, later, study_end, values))
+    if (way == STILL_FOLLOWED).all():
+        return None
     clock, shares = learn_clock(duration, way, len(outcome.causes), rng), []
     # Those whom the study outlasts often have a code of their own.
     for number, codes in [
