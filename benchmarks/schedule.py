@@ -2,7 +2,7 @@
 
 from benchmarks.cohorts import COHORTS
 
-# Sized so that every study fits into about two hours of one core. `--seeds` replaces all of these.
+# The slower generators get fewer. `--seeds` replaces all of these.
 SEEDS: dict[str, dict[str, int]] = {
     "default": dict.fromkeys(COHORTS, 5),
     "no-findings": dict.fromkeys(COHORTS, 5),
