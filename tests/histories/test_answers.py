@@ -19,7 +19,6 @@ from tests.histories.studies import (
 
 from helpers import assert_same_share
 from survdiff import SurvDiff
-from survdiff.histories.stage import HistoryStage
 from survdiff.storage.container import unpack
 
 pytestmark = pytest.mark.filterwarnings("ignore::survdiff.DataWarning")
@@ -120,23 +119,13 @@ def test_a_covariate_that_marks_the_second_row_stays_in_the_default_model():
     assert model.describe()["models"][0]["terms"] == ["arm", "age", "relapsed"]
 
 
-@pytest.mark.parametrize(("frailty", "references"), [(0, [10_000]), (1, [10_000, 28_800])])
-def test_a_named_model_with_noisy_scores_is_calibrated_on_more_patients(frailty, references, monkeypatch):
+def test_a_study_that_follows_everyone_to_one_day_keeps_that_day_and_its_events():
     rng, rows = np.random.default_rng(0), []
-    for patient in range(150):
-        rate = 0.03 * (rng.gamma(1) if frailty else 1)
-        stops = np.sort(rng.uniform(0, 100, rng.poisson(100 * rate)))
-        edges = [0, *stops, 100]
-        rows += [(patient, patient % 2, a, b, int(b < 100)) for a, b in pairwise(edges)]
+    for patient in range(PATIENTS):
+        edges = [0, *np.unique(rng.integers(1, 365, rng.poisson(3))), 365]
+        rows += [(patient, patient % 2, start, stop, int(stop < 365)) for start, stop in pairwise(edges)]
     real = pd.DataFrame(rows, columns=["id", "arm", "start", "stop", "status"])
-    drawn, draw = [], HistoryStage.draw
-
-    def counted(stage, source, given, *arguments, **options):
-        drawn.append(given.rows)
-        return draw(stage, source, given, *arguments, **options)
-
-    monkeypatch.setattr(HistoryStage, "draw", counted)
-    model = SurvDiff(seed=0).fit(real, **INTERVAL_ROLES, preserve="arm")
-    assert drawn == references
-    # Everyone was followed to the same day, which leaves no hazard of leaving to learn.
-    assert (model.sample(seed=0).groupby("id").stop.max() == 100).all()
+    synthetic = SurvDiff(seed=0).fit(real, **INTERVAL_ROLES).sample(DRAWN, seed=0)
+    assert (synthetic.groupby("id").stop.max() == 365).all()
+    seen, drawn = (table.groupby("id").status.sum() for table in (real, synthetic))
+    assert abs(drawn.mean() - seen.mean()) < TOLERANCE * seen.sem()

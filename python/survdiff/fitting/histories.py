@@ -26,7 +26,7 @@ from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.generator import train_generator
 from survdiff.fitting.run import Run
 from survdiff.hazards.inputs import later_columns
-from survdiff.histories.calibrating import calibrate_histories, variance_ratio
+from survdiff.histories.calibrating import calibrate_histories
 from survdiff.histories.course import Course
 from survdiff.histories.learning import learn_plan, settle_varying
 from survdiff.histories.plan import CoursePlan
@@ -46,9 +46,8 @@ from survdiff.survival.terms import Model
 
 MOST_REFERENCE_VALUES = 30_000_000  # in the generated histories on which the tilt is solved
 FEWEST_REFERENCE_PATIENTS = 2000
-# Extreme values and frailty make a reference noisier than its size suggests. The ratio only signals that:
-# under long tails it is mostly too low.
-NOISY_VARIANCE_RATIO, NOISY_GROWTH = 1.5, 4
+# A history's score residual has a long tail, so a named model needs more histories than it would rows.
+NAMED_MODEL_GROWTH = 4
 
 
 def fit_histories(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -> Fitted:
@@ -80,8 +79,7 @@ def fit_histories(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run
         stage = HistoryStage(course)
         if run.calibrated:
             models, covariates = _covariates_only(models, schema, plan, patients, own)
-            real = Followed(plan, patients, marked)
-            reference = _reference(stage, source, models, real, run)
+            real, reference = Followed(plan, patients, marked), _reference(stage, source, marked, models, run)
             digest, tilt = calibrate_histories(schema, models, covariates, real, reference, run.stream)
             stage = replace(stage, digest=digest)
     return Fitted(source, int(np.count_nonzero(timeline.causes(histories))), losses, tilt, histories=stage)
@@ -159,20 +157,12 @@ def _covariates_only(
 
 
 def _reference(
-    stage: HistoryStage, source: PatientSource, models: list[Model], real: Followed, run: Run
+    stage: HistoryStage, source: PatientSource, marked: Histories, models: list[Model], run: Run
 ) -> Followed:
-    def draw(size: int) -> Followed:
-        with reporting(run.progress, "Calibrating", "patient") as report:
-            return stage.draw(source, Given(source.schema, size, {}, {}), run.stream, report, evenly=True)
-
-    patients = len(real.patients)
-    affordable = max(MOST_REFERENCE_VALUES * patients // real.marked.values.size, FEWEST_REFERENCE_PATIENTS)
-    usual, larger = (
-        min(reference_size(growth * patients, len(source.schema.columns)), affordable)
-        for growth in (1, NOISY_GROWTH)
-    )
-    # A default model of every column nearly always has one noisy term, which nobody asked for.
-    reference, named = draw(usual), [model for model in models if not model.implied]
-    if larger >= 2 * usual and variance_ratio(source.schema, named, real, reference) > NOISY_VARIANCE_RATIO:
-        return draw(larger)
-    return reference
+    patients = len(marked.sizes)
+    growth = 1 if all(model.implied for model in models) else NAMED_MODEL_GROWTH
+    affordable = max(MOST_REFERENCE_VALUES * patients // marked.values.size, FEWEST_REFERENCE_PATIENTS)
+    size = min(reference_size(growth * patients, len(source.schema.columns)), affordable)
+    everyone = Given(source.schema, size, {}, {})
+    with reporting(run.progress, "Calibrating", "patient") as report:
+        return stage.draw(source, everyone, run.stream, report, evenly=True)

@@ -67,19 +67,6 @@ def calibrate_histories(
     )
 
 
-def variance_ratio(schema: Schema, models: list[Model], real: Followed, reference: Followed) -> float:
-    """How many generated patients say as much about these models as one should. Extreme values raise it."""
-    codecs = real.plan.marks.codecs(schema.frame.codecs)
-    rng = np.random.default_rng(0)  # these targets are never stored, so their blur need not be secret
-    asked = (
-        transition_targets(model, scope, {}, real, reference, codecs, rng)
-        for model in models
-        for scope in scopes(real)
-    )
-    targets = _on_transitions([target for each in asked for target in each.targets])
-    return max((target.variance_ratio for target in targets), default=1.0)
-
-
 def _on_transitions(targets: list[Target]) -> list[PatientCoxTarget]:
     return [target for target in targets if isinstance(target, PatientCoxTarget)]
 

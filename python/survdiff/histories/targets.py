@@ -69,12 +69,6 @@ class PatientCoxTarget(CoxTarget):
         own = weights[self.owner]
         return super().exact_means(own) * own.sum() / weights.sum()
 
-    @property
-    def variance_ratio(self) -> float:
-        """The generated patients' robust variance over the real model's variance, for the worst term."""
-        influence = self.residuals @ self.covariance
-        return float(np.max(self.patients * influence.var(0) / self.covariance.diagonal()))
-
 
 def transition_targets(
     model: Model,
