@@ -54,7 +54,7 @@ def cox(table: pd.DataFrame, terms: list[str]) -> Cox:
     """The same fit as lifelines', which would take most of the study's time."""
     x = with_products(table)[terms].to_numpy(float)
     sets = RiskSets(table.time.to_numpy(), table.status.to_numpy() > 0, None, np.zeros(len(table), int))
-    fit = fit_cox(x - x.mean(0), sets)
+    fit = fit_cox((x - x.mean(0)).T, sets)
     return Cox(
         pd.Series(fit.coefficients, terms), pd.Series(np.diag(np.linalg.inv(fit.information)), terms) ** 0.5
     )

@@ -43,7 +43,9 @@ def simulate(seed: int) -> pd.DataFrame:
 def cox(table: pd.DataFrame) -> pd.DataFrame:
     table = table.dropna()
     x = table[list(TRUTH)].to_numpy(float)
-    fit = fit_cox((x - x.mean(0)) / x.std(0), RiskSets(table.time.to_numpy(), table.status.to_numpy() > 0))
+    fit = fit_cox(
+        ((x - x.mean(0)) / x.std(0)).T, RiskSets(table.time.to_numpy(), table.status.to_numpy() > 0)
+    )
     figures = {"estimate": fit.coefficients, "std_error": np.diag(np.linalg.inv(fit.information)) ** 0.5}
     return pd.DataFrame(figures, list(TRUTH)).div(x.std(0), axis=0)
 

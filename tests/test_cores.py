@@ -13,6 +13,7 @@ import torch
 
 import survdiff
 from survdiff.calibration.reference_errors import reference_errors
+from survdiff.cohort.cohort import Cohort
 from survdiff.fitting import run
 from survdiff.runtime.cores import Cores, ahead, beside, in_order, using
 from survdiff.runtime.devices import fixed_threads
@@ -67,13 +68,13 @@ def test_a_long_draw_is_the_same_on_one_core_and_on_three(model, monkeypatch):
     assert reports[-1][1] == 2500
 
 
-def test_chunks_of_an_even_draw_take_consecutive_points(model, monkeypatch):
+def test_chunks_of_a_quasi_random_draw_take_consecutive_points(model, monkeypatch):
     source, firsts = with_short_chunks(model)._fitted.source, []
     monkeypatch.setattr(
         torch.quasirandom.SobolEngine, "fast_forward", lambda self, n: firsts.append(n) or self
     )
-    rejection.draw_rows(
-        source, Given(source.schema, 1100, {}, {}), np.random.default_rng(0), min, evenly=True
+    rejection.draw_cohort(
+        source, Given(source.schema, 1100, {}, {}), np.random.default_rng(0), min, quasi_random=True
     )
     assert firsts[:4] == [0, 256, 512, 768]
 
@@ -88,13 +89,13 @@ def test_an_earlier_model_keeps_its_one_stream(name):
 @pytest.mark.parametrize("redrawn", [["time", "status"], ["time", "status", "age"]], ids=", ".join)
 def test_reference_errors_are_plain_differences_of_means(model, trial, redrawn):
     source, rng = model._fitted.source, np.random.default_rng(0)
-    tables = [rejection.draw_rows(source, Given(source.schema, 2500, {}, {}), rng, min)]
+    tables = [rejection.draw_cohort(source, Given(source.schema, 2500, {}, {}), rng).patients]
     columns = [codec.name in redrawn for codec in source.schema.frame.codecs]
     tables += [np.where(columns, rng.permutation(tables[0]), tables[0]) for _ in range(2)]
-    features = model._fitted.tilt.features
+    features, tables = model._fitted.tilt.features, [Cohort.flat(torch.tensor(table)) for table in tables]
     assert "CoxInfluence" in {type(each).__name__ for each in features}
     for each, error in zip(features, reference_errors(features, tables[0], tables[1:]), strict=True):
-        means = [each(table).mean(1, dtype=float) for table in tables]
+        means = [each.by_patient(table).numpy().mean(1, dtype=float) for table in tables]
         np.testing.assert_allclose(error, means[0] - np.mean(means, 0), atol=1e-5)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from lifelines import KaplanMeierFitter
 from lifelines.statistics import logrank_test
 
@@ -10,6 +11,8 @@ import survdiff
 from helpers import assert_same_share, quick_fit
 from survdiff import DataError, DataWarning, Privacy, SurvDiff
 from survdiff.calibration.models import model_targets
+from survdiff.calibration.sample import Sample
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.formulas import read_models
 from survdiff.cohort.roles import Roles
 from survdiff.cohort.views import View, later_survival
@@ -72,7 +75,7 @@ def drawn(calibrated):
 @pytest.mark.parametrize("view", [relapse_of, after_relapse])
 def test_an_endpoint_keeps_its_curve_and_hazard_ratios(with_gaps, drawn, view):
     real, synthetic = view(with_gaps), view(drawn)
-    # Three times the noise of the draw, of the blur and of the reference, in real standard errors.
+    # Three times the noise of the draw, of the perturbation and of the reference, in real standard errors.
     tolerance = 3 * np.sqrt(PATIENTS / ROWS + 4 / PATIENTS + 0.1**2)
     for formula in ("arm", "arm + age"):
         first, second = (cox(table, formula) for table in (real, synthetic))
@@ -186,7 +189,7 @@ def test_a_death_without_progression_starts_no_later_survival(cohort):
     table = cohort.assign(progressed=cohort.recur | cohort.status).drop(columns="recur")
     comparison = compare(table, table, None, Roles("rtime", "progressed", endpoints=[("time", "status")]))
     (view,) = later_survival(comparison.outcome, comparison.real)
-    assert view.rows(comparison.real).tolist() == (cohort.rtime < cohort.time).tolist()
+    assert view.of(Cohort.flat(comparison.real)).sizes.tolist() == (cohort.rtime < cohort.time).tolist()
 
 
 def test_default_terms_leave_out_an_undeclared_endpoint(cohort):
@@ -199,6 +202,6 @@ def test_a_reason_names_the_status_that_it_is_about(cohort):
     table = cohort.assign(status=cohort.status * np.where(cohort.arm == 1, 7, 3))
     comparison = compare(table, table, None, Roles("time", "status", censored=0))
     (model,) = read_models("arm", comparison.codecs, comparison.outcome.columns)
-    rows, view = comparison.real, View(comparison.outcome)
-    found = model_targets(model, {}, rows, rows, view, comparison.codecs, np.random.default_rng(0))
+    rows, view = Cohort.flat(torch.tensor(comparison.real)), View(comparison.outcome)
+    found = model_targets(model, view, Sample(rows, rows), comparison.codecs, np.random.default_rng(0))
     assert found.reasons["arm"].endswith("where 'status' is 3")

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from tests.histories.studies import VISIT_ROLES, visit_study
 
 import survdiff
 from pretend_gpu import GpuError, pretend_gpu
 from survdiff import SurvDiff
+from trials import ruled_cohort
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a real GPU runs test_gpu.py instead")
 
@@ -77,6 +79,20 @@ def test_a_private_fit(trial, gpu, settings):
     model = SurvDiff(privacy=privacy, **QUICK | settings | {"steps": 2})
     model.fit(table, "time", "status", entry="entry")
     assert (device_of(model), len(model.sample(20))) == ("cuda", 20)
+
+
+def test_histories_are_calibrated_and_kept_on_the_gpu(gpu, monkeypatch):
+    monkeypatch.setattr("survdiff.histories.training.MOST_STEPS", 3)
+    monkeypatch.setattr("survdiff.fitting.calibrating.reference_size", lambda *_: 600)
+    model = SurvDiff(**QUICK | {"calibrate": True}).fit(visit_study(0, 120), **VISIT_ROLES)
+    assert device_of(model) == "cuda"
+    assert model.sample(30, seed=1, censor_at=400).id.nunique() == 30
+
+
+def test_rules_are_kept_on_the_gpu(gpu):
+    model = SurvDiff(**QUICK).fit(ruled_cohort(0, 400), "time", "status")
+    assert len(model.describe()["rules"]) > 5
+    assert len(model.sample(30, seed=1)) == 30
 
 
 def test_given_and_censor_at(trial, gpu):

@@ -24,7 +24,8 @@ class Settings:
     dropout: float = 0.0
     one_hot_levels: int = 32  # larger channels are embedded, as in the paper's appendix A
     level_waves: int = 4  # cosines that tell the gated network its noise level
-    time_frequency: float = 1.5  # of the slowest of three waves in the time, per normal score
+    time_octaves: int = 3  # waves in the time, each twice as fast as the last
+    time_frequency: float = 1.5  # of the slowest, per normal score
     token_width: int = 4
     feed_forward_factor: int = 32
     logit_limit: float = 30.0  # keeps exp() finite in float32
@@ -48,6 +49,7 @@ class Settings:
 
     outcome: str = "hazards"  # or "diffusion", which draws it with the covariates, as in the paper
     hazard_width: int = 24
+    hazard_waves: int = 6  # cosines over the intervals, by which an effect can change with time
     extreme_rank: float = 0.001  # the hazards see no number as further out than this
     hazard_penalty: float = 12.0  # the prior precision of the gated units' weights, for 500 patients
 
@@ -98,7 +100,14 @@ _MAY_BE_ZERO = _SHARES - {"histogram_share", "extreme_rank"} | {
 }
 
 # A saved model's weights bound the other sizes.
-_LARGEST = {"sampling_steps": 100_000, "threads": 1024, "level_waves": 64, "factors": 64}
+_LARGEST = {
+    "sampling_steps": 100_000,
+    "threads": 1024,
+    "level_waves": 64,
+    "time_octaves": 16,
+    "hazard_waves": 64,
+    "factors": 64,
+}
 _FORMER_NAMES = {"calibration_steps": "weighing_steps"}
 
 _PRESETS: dict[str, dict[str, Any]] = {

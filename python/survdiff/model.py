@@ -18,7 +18,6 @@ from survdiff.cohort.roles import Roles
 from survdiff.diffusion.objective import LOSSES
 from survdiff.errors import DataError
 from survdiff.fitting.fitted import Fitted
-from survdiff.fitting.histories import fit_histories
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.private import fit_privately
 from survdiff.fitting.run import Run
@@ -181,9 +180,7 @@ class SurvDiff:
                 "Start from a new SurvDiff(privacy=...)."
             )
         else:
-            self._result = (fit_cohort if roles.patient is None else fit_histories)(
-                data, roles, preserve, run
-            )
+            self._result = fit_cohort(data, roles, preserve, run)
         self._stream = random_stream(self.seed, "unseeded samples")
         self.annotations_ = {}
         return self
@@ -215,13 +212,13 @@ class SurvDiff:
         if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 0):
             raise ValueError(f"n must be a whole number of patients, not {n!r}.")
         check_size(round(int(n or 0) * fitted.rows_a_patient), len(source.schema.columns))
-        fixed = read_given(source.schema, given, n, rows_for(censor_at, source.patients))
-        horizon = None if censor_at is None else read_horizon(fixed, censor_at)
         stream = self._stream_for(seed, "sample")
         with (
             own_torch_state(source.settings.threads, share_out=source.device.type == "cpu"),
             reporting(self.progress, "Sampling", "row") as report,
         ):
+            fixed = read_given(source.schema, given, n, rows_for(censor_at, source.patients))
+            horizon = None if censor_at is None else read_horizon(fixed, censor_at)
             return fitted.sample(fixed, horizon, stream, report)
 
     def trial(

@@ -31,8 +31,8 @@ summary.survdiff_model <- function(object, ...) {
   )
   facts$preserved <- as.character(facts$preserved)
   facts$not_preserved <- as.character(facts$not_preserved)
-  facts$models <- model_accounts(facts)
-  facts$findings <- finding_account(facts)
+  facts$models <- model_diagnostics(facts)
+  facts$findings <- finding_diagnostics(facts)
   facts$rules <- as.character(facts[["rules"]])
   if (!is.null(facts[["patient"]])) {
     facts$varying <- as.character(facts$varying)

@@ -8,7 +8,7 @@ from survdiff import DataError, DataWarning, SurvDiff
 from trials import cox, proportional_trial
 
 SIZE, COPIES = 400, 30
-NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the blur
+NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the perturbation
 UNDERTRAINED = {"seed": 1, "steps": 4, "sampling_steps": 4, "findings": False}
 MODELS = {
     "crude": "arm",

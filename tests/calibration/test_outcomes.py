@@ -9,7 +9,7 @@ from survdiff import SurvDiff
 from trials import cox, incidence, proportional_trial
 
 SIZE, COPIES = 500, 30
-NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the blur
+NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the perturbation
 UNDERTRAINED = {"seed": 1, "steps": 4, "sampling_steps": 4, "findings": False}
 
 

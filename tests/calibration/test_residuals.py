@@ -9,11 +9,13 @@ With β = log 2, the patients with x = 1 have twice the risk. Both events fall o
 
 import numpy as np
 import pytest
+import torch
 
-from survdiff.calibration.residuals import summarise
+from survdiff.calibration.cox_target import CoxRows
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.outcome import Outcome
+from survdiff.cohort.views import View
 from survdiff.survival.design import Design
-from survdiff.survival.estimates import Estimate, risk_sets
 from survdiff.survival.terms import Factor
 
 # x, time, status, entry
@@ -23,9 +25,7 @@ PATIENTS = np.array([[1, 1, 1, 0], [0, 2, 0, 0], [0, 3, 1, 0], [1, 4, 0, 0]], fl
 def residuals_of(patients, entry=None):
     outcome = Outcome(time=1, event=2, entry=entry, censored=[0], causes=[[1]])
     design = Design([[Factor("power", 0)]], centres=[0], spreads=[1], strata=[], required=[0])
-    estimate = Estimate(1, design, np.log([2]), np.eye(1), ["x"])
-    sets = risk_sets(design, patients, outcome.follow_up(patients), 1)
-    return summarise(estimate, outcome, patients[:, :1], sets, design.stratum_keys(patients)[0])
+    return CoxRows(design, 1, View(outcome), Cohort.flat(torch.from_numpy(patients))).residuals(np.log([2]))
 
 
 def test_patients_who_leave_at_an_event_or_after_the_last():

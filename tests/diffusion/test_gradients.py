@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from survdiff.config import Settings
-from survdiff.diffusion.data import MASK, Cohort, Layout
+from survdiff.diffusion.data import MASK, Layout, TrainingRows
 from survdiff.diffusion.forward import add_noise
 from survdiff.diffusion.gated import GatedDenoiser
 from survdiff.diffusion.gated_gradient import GatedGradient
@@ -38,7 +38,7 @@ def test_the_denoiser(numbers, levels, wide):
         denoiser.factors.loadings.uniform_(0, 0.5, generator=generator)
     ranks = torch.rand(ROWS, numbers, generator=generator)
     states = torch.randint(MASK, 2, (ROWS, len(levels)), generator=generator)
-    cohort = Cohort(ranks, ranks, states, torch.ones(ROWS), torch.ones(ROWS), None)
+    cohort = TrainingRows(ranks, ranks, states, torch.ones(ROWS), torch.ones(ROWS), None)
     batch = add_noise(cohort, torch.arange(ROWS), denoiser, settings, Noise(generator))
 
     gradients = {each: torch.full_like(each, torch.nan) for each in denoiser.parameters()}
@@ -51,17 +51,17 @@ def test_the_denoiser(numbers, levels, wide):
 @pytest.mark.parametrize("shape", [Shape(5, 0, 2, 7), Shape(4, 9, 3, 1), Shape(0, 9, 2, 4)], ids=str)
 def test_the_hazards(shape):
     generator = torch.Generator().manual_seed(0)
-    network = with_random_weights(HazardNetwork(shape, 6, generator), generator)
+    network = with_random_weights(HazardNetwork(shape, Settings(hazard_width=6), generator), generator)
     features = torch.randn(ROWS, shape.features, generator=generator)
     tokens = torch.randint(9, (ROWS, 2 * bool(shape.tokens)), generator=generator)
-    exposure = torch.rand(ROWS, shape.ways, shape.intervals, generator=generator)
+    person_time = torch.rand(ROWS, shape.ways, shape.intervals, generator=generator)
     cell = torch.randint(-1, shape.ways * shape.intervals, (ROWS,), generator=generator)
 
     gradients = {each: torch.zeros_like(each) for each in network.parameters()}
-    loss = network.loss_and_gradient(features, tokens, exposure, cell, gradients)
+    loss = network.loss_and_gradient(features, tokens, person_time, cell, gradients)
     log_hazard = network(features, tokens)
     expected = (
-        (log_hazard.exp() * exposure).sum() - log_hazard.flatten(1)[cell >= 0, cell[cell >= 0]].sum()
+        (log_hazard.exp() * person_time).sum() - log_hazard.flatten(1)[cell >= 0, cell[cell >= 0]].sum()
     ) / ROWS
     torch.testing.assert_close(loss, expected)
     assert_as_autograd(expected, gradients)

@@ -8,7 +8,7 @@ from lifelines import CoxPHFitter
 
 from survdiff.config import Settings
 from survdiff.diffusion import objective
-from survdiff.diffusion.data import Cohort, Layout
+from survdiff.diffusion.data import Layout, TrainingRows
 from survdiff.diffusion.forward import add_noise
 from survdiff.diffusion.networks import SurvivalHead, build_denoiser
 from survdiff.diffusion.noise import Noise
@@ -74,7 +74,9 @@ def test_untrained_losses_have_their_closed_forms():
     settings, rows = Settings(middle_share=0, conditional_share=0, mask_weight_max=1000), 100_000
     generator = torch.Generator().manual_seed(0)
     levels = torch.randint(4, (rows, 2), generator=generator)
-    cohort = Cohort(torch.zeros(rows, 2), torch.ones(rows, 2), levels, torch.ones(rows), levels[:, 0], None)
+    cohort = TrainingRows(
+        torch.zeros(rows, 2), torch.ones(rows, 2), levels, torch.ones(rows), levels[:, 0], None
+    )
     denoiser = build_denoiser(layout, settings, generator)
     batch = add_noise(cohort, torch.arange(rows), denoiser, settings, Noise(generator))
     continuous, discrete, _ = objective.diffusion_losses(

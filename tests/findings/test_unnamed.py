@@ -7,7 +7,7 @@ from survdiff import SurvDiff
 from trials import cox, proportional_trial
 
 SIZE, COPIES = 500, 30
-NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the blur
+NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the perturbation
 
 
 @pytest.fixture(scope="module")

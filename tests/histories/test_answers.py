@@ -23,7 +23,7 @@ from survdiff.storage.container import unpack
 
 pytestmark = pytest.mark.filterwarnings("ignore::survdiff.DataWarning")
 PATIENTS, DRAWN = 300, 9000
-# Three standard deviations of the draw, the reference and the blur together, in real standard errors.
+# Three standard deviations of the draw, the reference and the perturbation together, in real standard errors.
 TOLERANCE = 3 * np.sqrt(PATIENTS / DRAWN + 1 / 48 + 4 / PATIENTS)
 
 

@@ -51,7 +51,7 @@ def entry():
 
 
 def rules():
-    """Every kind of rule, one of them with lapses."""
+    """Every kind of rule, one of them with violations."""
     return SurvDiff(**SMALL).fit(ruled_cohort(0, SIZE), "time", "status")
 
 

@@ -105,14 +105,14 @@ def test_an_untrained_network_gets_the_real_hazard_ratios_and_wider_intervals(wa
 @pytest.mark.parametrize("size", [0, 1e6])
 def test_no_answer_makes_the_solver_diverge(watched, size):
     schema, models, reference, patients, _, *noise = watched[1]
-    reference, rng = reference[:4000], np.random.default_rng(0)
+    reference, rng = reference.of(slice(4000)), np.random.default_rng(0)
 
     def wild(features):
-        return size * rng.normal(size=len(features(reference[:1])))
+        return size * rng.normal(size=len(features(reference.rows[:1].numpy())))
 
     tilt = private.calibrate_privately(schema, models, reference, patients, wild, *noise)
     assert 0.1 < tilt.acceptance(reference).mean() <= 1
-    assert np.isfinite(list(tilt.account.models[0].added_variance.values())).all()
+    assert np.isfinite(list(tilt.diagnostics.models[0].added_variance.values())).all()
 
 
 def test_too_many_main_effects_leave_the_budget_to_the_network(real, declare):

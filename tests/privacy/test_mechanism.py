@@ -11,7 +11,7 @@ from scipy import stats
 from survdiff import SurvDiff
 from survdiff.cohort.roles import Roles
 from survdiff.config import Settings
-from survdiff.diffusion.data import Cohort, Layout
+from survdiff.diffusion.data import Layout, TrainingRows
 from survdiff.diffusion.forward import Noised, add_noise
 from survdiff.diffusion.networks import SurvivalHead, build_denoiser
 from survdiff.diffusion.noise import Noise
@@ -20,7 +20,7 @@ from survdiff.privacy import margins, secret, training
 from survdiff.privacy.accounting import plan
 from survdiff.privacy.declared import declared_schema, read_declared
 from survdiff.privacy.gradients import clipped_sum, patient_gradients
-from survdiff.privacy.loss import INTERVALS, Exposure, PatientLoss, exposure, piecewise_exponential_loss
+from survdiff.privacy.loss import INTERVALS, PatientLoss, PersonTime, person_time, piecewise_exponential_loss
 
 ROWS = 12
 
@@ -43,16 +43,16 @@ def batch(request):
     ranks = torch.rand(ROWS, 2, generator=generator)
     levels = torch.randint(3, (ROWS, 2), generator=generator)
     cohort, rows = (
-        Cohort(ranks, ranks, levels, ranks[:, 1], levels[:, 0], ranks[:, 1] / 2),
+        TrainingRows(ranks, ranks, levels, ranks[:, 1], levels[:, 0], ranks[:, 1] / 2),
         torch.arange(ROWS),
     )
     draws = add_noise(cohort, rows[:, None].expand(-1, 4), loss.denoiser, settings, Noise(generator))
-    return loss, draws, exposure(cohort, rows, torch.ones(ROWS), 1.0, causes=2)
+    return loss, draws, person_time(cohort, rows, torch.ones(ROWS), 1.0, causes=2)
 
 
 def select(batch, rows):
     loss, draws, patients = batch
-    return loss, Noised(*(part[rows] for part in draws)), Exposure(*(part[rows] for part in patients))
+    return loss, Noised(*(part[rows] for part in draws)), PersonTime(*(part[rows] for part in patients))
 
 
 def test_vectorised_gradients_equal_a_loop(batch):
@@ -82,15 +82,15 @@ def test_the_survival_loss_is_the_exponential_likelihood():
         torch.tensor([1.0, 0.0, 6.5]),
         torch.tensor([1, 0, 2]),
     )
-    cohort, weight = Cohort(None, None, None, time, cause, entry), torch.tensor([1.0, 0.5, 0.2])
-    patients = exposure(cohort, torch.arange(3), weight, longest=10, causes=2)
+    cohort, weight = TrainingRows(None, None, None, time, cause, entry), torch.tensor([1.0, 0.5, 0.2])
+    patients = person_time(cohort, torch.arange(3), weight, longest=10, causes=2)
     rates = torch.tensor([0.7, 2.0])
     for row in range(3):
         law = stats.expon(loc=entry[row] / 10, scale=1 / rates.sum())
         expected = law.logsf(time[row] / 10)
         if cause[row]:
             expected = law.logpdf(time[row] / 10) + math.log(rates[cause[row] - 1] / rates.sum())
-        patient = Exposure(*(part[row] for part in patients))
+        patient = PersonTime(*(part[row] for part in patients))
         found = piecewise_exponential_loss(rates.log()[None], torch.zeros(INTERVALS, 2), patient)
         assert float(found) == pytest.approx(float(-weight[row] * expected), rel=1e-5)
     assert patients.events.nonzero().tolist() == [[0, 2, 0], [2, 5, 1]]

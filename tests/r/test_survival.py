@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+import torch
 
-from survdiff.calibration.residuals import summarise
+from survdiff.calibration.cox_target import CoxRows
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.outcome import Outcome
-from survdiff.survival.cox import fit_cox
+from survdiff.cohort.views import View
+from survdiff.survival.cox import Cox, fit_cox, relative_risk
 from survdiff.survival.curves import cumulative_incidence, greenwood, kaplan_meier
 from survdiff.survival.design import Design
-from survdiff.survival.estimates import Estimate, risk_sets
 from survdiff.survival.follow_up import FollowUp
 from survdiff.survival.risk_sets import RiskSets
 from survdiff.survival.terms import Factor
@@ -41,9 +43,9 @@ def both_residuals(r, values, delayed, stratified):
     r(f"""fit <- coxph(
         Surv({"entry, " * delayed}time, status) ~ a + b {"+ strata(centre)" * stratified}, cohort, x = TRUE
     )""")
-    estimate = Estimate(1, design, np.array(r("coef(fit)")), np.eye(2), ["a", "b"])
-    sets = risk_sets(design, values, outcome.follow_up(values), 1)
-    ours = summarise(estimate, outcome, values[:, :2], sets, design.stratum_keys(values)[0])
+    ours = CoxRows(design, 1, View(outcome), Cohort.flat(torch.tensor(values))).residuals(
+        np.array(r("coef(fit)"))
+    )
     return ours(values).T, matrix_from(r, "residuals(fit, 'score')")
 
 
@@ -79,9 +81,35 @@ def test_cox_takes_times_that_differ_by_rounding_as_tied(r, delayed, unit):
     r(f"fit <- coxph({model}); unfixed <- coxph({model}, timefix = FALSE)")
     assert r("max(abs(coef(fit) - coef(unfixed)))")[0] > 1e-3
     entry = values[:, 3] if delayed else None
-    fit = fit_cox(values[:, :2], RiskSets(values[:, 4], values[:, 5] == 1, entry, values[:, 2].astype(int)))
+    fit = fit_cox(values[:, :2].T, RiskSets(values[:, 4], values[:, 5] == 1, entry, values[:, 2].astype(int)))
     np.testing.assert_allclose(fit.coefficients, r("coef(fit)"), atol=1e-6)
     np.testing.assert_allclose(np.linalg.inv(fit.information), matrix_from(r, "vcov(fit)"), atol=1e-7)
+
+
+@pytest.mark.parametrize("stratified", [False, True])
+@pytest.mark.parametrize("delayed", [False, True])
+def test_weighted_cox_with_ties_collapsed_by_patient(r, delayed, stratified):
+    values = torch.tensor(cohort_in_r(r, 300, TIED_ENTRY))
+    r(f"""
+        cohort <- transform(cohort, id = rep(1:100, each = 3), w = runif(300, 0.2, 3))
+        fit <- coxph(
+          Surv({"entry, " * delayed}time, status) ~ a + b {"+ strata(centre)" * stratified}, cohort,
+          weights = w, cluster = id, x = TRUE
+        )
+    """)
+    (a, b, centre, entry, time, status), weights = values.T, torch.tensor(list(r("cohort$w")), dtype=float)
+    x = torch.stack([a, b])
+    sets = RiskSets(time, status == 1, entry if delayed else None, centre.long() if stratified else None)
+    fit = fit_cox(x, sets, weights)
+    np.testing.assert_allclose(fit.coefficients, r("coef(fit)"), atol=1e-6)
+    np.testing.assert_allclose(np.linalg.inv(fit.information), matrix_from(r, "fit$naive.var"), atol=1e-7)
+
+    model = Cox(x, sets, relative_risk(x, torch.tensor(fit.coefficients)), weights)
+    np.testing.assert_allclose(model.log_likelihood(), r("fit$loglik[2]")[0])
+    np.testing.assert_allclose(sets.event - model.expected, r("residuals(fit)"), atol=1e-6)
+    by_patient = Cohort(values, torch.full((100,), 3)).totals(model.residuals()).T
+    collapsed = matrix_from(r, "residuals(fit, 'score', collapse = cohort$id, weighted = TRUE)")
+    np.testing.assert_allclose(by_patient, collapsed, atol=1e-6)
 
 
 TIED_ENTRY = "entry <- floor(4 * entry); time <- ceiling(4 * time); status[time == max(time)] <- 0"

@@ -4,7 +4,7 @@ import pytest
 
 from survdiff.cohort.reading import read_cohort
 from survdiff.cohort.roles import Roles
-from survdiff.rules.book import find_rules
+from survdiff.rules.rule_set import find_rules
 
 SIZE = 500
 

@@ -107,7 +107,7 @@ def test_two_files_do_not_give_a_patients_influence_on_the_coefficients():
         features = stored(SurvDiff(findings=False, **QUICK).fit(rows, "time", "status"))["tilt"]["features"][
             0
         ]
-        saved = np.divide(features["coefficients"], features["design"]["spreads"])
+        saved = np.divide(features["features"]["coefficients"], features["features"]["design"]["spreads"])
         return np.array([saved, cox(rows, " + ".join(labs)).params_[labs.columns]])
 
     solved, influence = saved_and_exact(table) - saved_and_exact(table[:-1])

@@ -1,5 +1,6 @@
 """Saved models of simulated patients. Never write a released format's files again."""
 
+import functools
 import io
 import pickle
 from pathlib import Path
@@ -32,8 +33,8 @@ def test_a_saved_model_gives_the_rows_that_it_gave(name):
     assert_gives_its_rows(load(name), name)
 
 
-def test_every_format_has_a_saved_model():
-    assert {int(path.stem.split("-")[1]) for path in MODELS.glob("*.survdiff")} == set(range(1, FORMAT + 1))
+def test_every_earlier_format_has_a_saved_model():
+    assert {int(path.stem.split("-")[1]) for path in MODELS.glob("*.survdiff")} >= set(range(1, FORMAT))
 
 
 def test_format_1_keeps_types_calibration_and_history():
@@ -52,20 +53,24 @@ def test_format_1_keeps_its_guarantee():
     assert len(model.sample()) == 400
 
 
-def test_a_pickle_of_format_1_gives_the_rows_of_its_file():
-    model = pickle.loads((MODELS / "format-1-tilted.pickle").read_bytes())
-    pd.testing.assert_frame_equal(model.sample(50, seed=1), load("format-1-tilted").sample(50, seed=1))
+@pytest.mark.parametrize("name", sorted(p.stem for p in MODELS.glob("*.pickle") if "unfitted" not in p.stem))
+def test_a_pickle_gives_the_rows_that_it_gave(name):
+    assert_gives_its_rows(pickle.loads((MODELS / f"{name}.pickle").read_bytes()), name)
 
 
-def test_a_pickled_declaration_of_format_1_still_fits(trial):
-    model = pickle.loads((MODELS / "format-1-unfitted.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_pickled_declaration_still_fits(trial, version):
+    model = pickle.loads((MODELS / f"format-{version}-unfitted.pickle").read_bytes())
     assert model.privacy.domains["age"].codes == [18, 100]
     synthetic = model.fit(trial[["age", "stage", "time", "status"]], "time", "status").sample(seed=1)
     assert len(synthetic) == 300
     assert synthetic.age.dropna().between(18, 100).all()
 
 
-@pytest.mark.parametrize("name", ["format-1-registry", "format-1-paper", "format-1-private"])
+@pytest.mark.parametrize(
+    "name",
+    ["format-1-registry", "format-1-paper", "format-1-private", "format-2-intervals", "format-2-endpoints"],
+)
 def test_a_migrated_model_survives_being_saved_again(name):
     model = load(name)
     again = pickle.loads(pickle.dumps(model))
@@ -83,12 +88,15 @@ def test_a_migrated_model_survives_being_saved_again(name):
         ("format-2-wide", "settings", "rho", 6.0),
         ("format-2-paper", "settings", "sigma_max", 19.0),
         ("format-2-private", "settings", "sampling_steps", 11),
+        ("format-2-visits", "course.settings", "recent_weight", 0.3),
+        ("format-2-visits", "course.settings", "logistic_tail", 0.05),
+        ("format-2-intervals", "course.settings", "fewest_chunk_patients", 500),
     ],
 )
 def test_the_kept_rows_show_a_change_in_a_saved_constant(name, record, key, value):
     _, stored, tensors = unpack(load(name).to_bytes())
-    stored[record][key] = value
-    with pytest.raises(AssertionError, match="are different"):
+    functools.reduce(dict.get, record.split("."), stored)[key] = value
+    with pytest.raises(AssertionError, match="different"):
         assert_gives_its_rows(from_bytes(pack(stored, tensors), "cpu"), name)
 
 

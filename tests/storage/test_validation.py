@@ -13,12 +13,13 @@ from survdiff.model import from_bytes
 from survdiff.storage import container, models
 from survdiff.storage.model_records import SETTINGS
 
-FORMAT_1 = Path(__file__).parents[1] / "models" / "format-1-registry.survdiff"
+MODELS = Path(__file__).parents[1] / "models"
 
 
-@pytest.fixture(params=[1, 2], ids=["format 1", "format 2"])
+@pytest.fixture(params=[1, 2, 3], ids="format {}".format)
 def parts(request, model, monkeypatch):
-    _, stored, tensors = container.unpack(FORMAT_1.read_bytes() if request.param == 1 else model.to_bytes())
+    saved = MODELS / f"format-{request.param}-registry.survdiff"
+    _, stored, tensors = container.unpack(saved.read_bytes() if request.param < 3 else model.to_bytes())
     monkeypatch.setattr(container, "FORMAT", request.param)
     return stored, tensors
 

@@ -20,7 +20,7 @@ def test_a_patient_who_enters_at_an_event_time_is_not_yet_at_risk():
 
 def test_times_that_differ_by_rounding_error_are_ties():
     rng = np.random.default_rng(0)
-    tenths, event, x = rng.integers(1, 8, 60), rng.random(60) < 0.7, rng.normal(size=(60, 1))
+    tenths, event, x = rng.integers(1, 8, 60), rng.random(60) < 0.7, rng.normal(size=(1, 60))
     summed = np.where(np.arange(60) % 2, tenths / 10, tenths * 0.1)
     assert len(np.unique(summed)) > len(np.unique(tenths))
     rough, exact = (RiskSets(time, event) for time in (summed, tenths / 10))

@@ -10,13 +10,19 @@ in the mean of g into one in the coefficients. Noise s on the sum of g over n pa
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
+
+from survdiff.runtime.tensors import (
+    Array,
+    takes_arrays,
+)
 
 QUANTILES = (0.3, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.99, 0.997, 0.9995)  # of the norms, tried as the radius
 # Clipping also biases the estimate where the cohort's tails are not the generator's, so it counts for more.
 CLIPPING_WEIGHT = 10.0
 BEYOND = 2.0  # times the last of them is tried too, for a cohort that can afford to clip nobody
-MOST_ROWS = 12_000
-RIDGE = 1e-4
+MOST_ROWS = 12_000  # enough to place the highest of those quantiles
+RIDGE = 1e-4  # keeps a score that hardly varies invertible
 
 
 class Clipping(NamedTuple):
@@ -26,9 +32,10 @@ class Clipping(NamedTuple):
     noise: np.ndarray  # and that the noise adds
 
 
-def clipped(features: np.ndarray, radius: float = 1.0) -> np.ndarray:
+@takes_arrays
+def clipped(features: Tensor, radius: float = 1.0) -> Array:
     """Each column of (features, rows), shortened to the radius."""
-    return features * (radius / np.maximum(np.linalg.norm(features, axis=0), radius))
+    return features * (radius / features.square().sum(0).sqrt().clamp(min=radius))
 
 
 def best_clipping(scores: np.ndarray, weights: np.ndarray, noise: float, patients: float) -> Clipping:

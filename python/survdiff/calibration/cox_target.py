@@ -1,56 +1,79 @@
-"""One cause's Cox estimate as a target: the score of the weighted reference rows must vanish there."""
+"""One cause's Cox estimate as a target: the score of the weighted reference patients must vanish there."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from torch import Tensor
 
-from survdiff.blur import blur_in_standard_errors
-from survdiff.calibration.residuals import summarise
-from survdiff.calibration.targets import Features
-from survdiff.cohort.outcome import Outcome
-from survdiff.survival import cox
+from survdiff.calibration.residuals import ScoreResiduals, summarise
+from survdiff.cohort.cohort import Cohort
+from survdiff.cohort.views import View, Viewed
+from survdiff.perturbation import perturbation_in_errors
+from survdiff.runtime.tensors import constant, on_host
+from survdiff.survival.cox import Cox, relative_risk
+from survdiff.survival.design import Design
 from survdiff.survival.estimates import Estimate, risk_sets
 
-SLACK = 0.002
+MODEL_RIDGE = 0.002  # the smallest, so that a model that was asked for comes before all else
+
+
+class CoxRows:
+    """The complete cases of one Cox model among the reference patients' rows."""
+
+    def __init__(self, design: Design, cause: int, view: View, reference: Cohort) -> None:
+        self.design, self.cause, self.view, seen = design, cause, view, view.of(reference)
+        self.x, complete = design.matrix(seen.rows)
+        cases, self.owner = seen.rows if complete.all() else seen.rows[complete], seen.owner[complete]
+        self.sets = risk_sets(design, cases, view.outcome.follow_up(cases), cause)
+        self.strata = design.stratum_keys(cases)[0]
+
+    def standardise(self) -> np.ndarray:
+        """Take the design's centres and spreads from these rows. Returns how much each spread grew."""
+        centres, spreads = self.x.mean(1), self.x.std(1, correction=0)
+        self.x.sub_(centres[:, None]).div_(spreads.masked_fill_(spreads < 1e-6, 1)[:, None])
+        self.design = replace(
+            self.design,
+            centres=(self.design.centres + on_host(centres) * self.design.spreads).tolist(),
+            spreads=(on_host(spreads) * self.design.spreads).tolist(),
+        )
+        return on_host(spreads)
+
+    def at(self, coefficients: np.ndarray, weights: Tensor | None = None) -> Cox:
+        """`weights` are by patient."""
+        risk = relative_risk(self.x, constant(coefficients, self.x))
+        return Cox(self.x, self.sets, risk, None if weights is None else weights[self.owner])
+
+    def mean_score(self, coefficients: np.ndarray, weights: Tensor) -> np.ndarray:
+        """It is zero when `coxph` on the weighted rows gives these coefficients."""
+        return on_host(self.at(coefficients, weights).score() / weights.sum())
+
+    def residuals(self, coefficients: np.ndarray, weights: Tensor | None = None) -> ScoreResiduals:
+        baselines = summarise(self.at(coefficients, weights), self.sets, self.strata)
+        return ScoreResiduals(self.view.outcome, self.cause, self.design, coefficients.tolist(), baselines)
 
 
 class CoxTarget:
-    slack = SLACK
+    ridge = MODEL_RIDGE
 
     def __init__(
-        self, real: Estimate, patients: int, reference: np.ndarray, outcome: Outcome, rng: np.random.Generator
+        self, real: Estimate, patients: int, reference: Cohort, view: View, rng: np.random.Generator
     ) -> None:
         self.labels, self.patients, self.means = real.labels, patients, np.zeros(len(real.labels))
-        self.x, self.complete = real.design.matrix(reference)
+        self.rows = CoxRows(real.design, real.cause, view, reference)
         # The features are saved, so they take their centres and spreads from the generated rows.
-        centres, spreads = self.x.mean(0), self.x.std(0)
-        spreads[spreads < 1e-6] = 1
-        self.x -= centres
-        self.x /= spreads
-        design = replace(
-            real.design,
-            centres=(real.design.centres + centres * real.design.spreads).tolist(),
-            spreads=(spreads * real.design.spreads).tolist(),
-        )
+        spreads = self.rows.standardise()
         information = real.information / np.outer(spreads, spreads)
         root = np.linalg.cholesky(information + 1e-9 * np.diag(information.diagonal()))
         inverse_root = solve_triangular(root, np.eye(len(root)), lower=True)
         self.units, self.covariance = inverse_root * np.sqrt(patients), inverse_root.T @ inverse_root
-        noise = rng.normal(size=len(root)) @ inverse_root * blur_in_standard_errors(patients)
-        blurred = replace(real, design=design, coefficients=real.coefficients * spreads + noise)
+        noise = rng.normal(size=len(root)) @ inverse_root * perturbation_in_errors(patients)
+        self.coefficients = real.coefficients * spreads + noise
+        self.features = Viewed(view, self.rows.residuals(self.coefficients))
 
-        cases = reference[self.complete]
-        self.sets = risk_sets(design, cases, outcome.follow_up(cases), real.cause)
-        self.risk = cox.relative_risk(self.x, blurred.coefficients)
-        self.features: Features = summarise(
-            blurred, outcome, self.x, self.sets, design.stratum_keys(cases)[0]
-        )
-
-    def exact_means(self, weights: np.ndarray) -> np.ndarray:
-        """The mean score, which is zero when `coxph` on the weighted rows gives the blurred estimate."""
-        return cox.score(self.x, self.sets, self.risk, weights[self.complete]) / weights.sum()
+    def exact_means(self, weights: Tensor) -> np.ndarray:
+        return self.rows.mean_score(self.coefficients, weights)
 
     def errors(self, mean_score: np.ndarray) -> np.ndarray:
-        """How far each coefficient is from the blurred real one, in real standard errors."""
+        """How far each coefficient is from the perturbed real one, in real standard errors."""
         return np.abs(self.covariance @ mean_score) * self.patients / np.sqrt(self.covariance.diagonal())

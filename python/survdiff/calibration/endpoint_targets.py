@@ -1,30 +1,53 @@
 """What is matched for further endpoints: curves, Cox models, courses, and survival after an event."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, compress
 from typing import TypeVar
 
 import numpy as np
+from torch import Tensor
 
-from survdiff.blur import blur_in_standard_errors
-from survdiff.calibration.endpoint_features import Courses, Viewed
-from survdiff.calibration.models import model_targets
-from survdiff.calibration.moments import SLACK, Moment, Moments, time_grid
-from survdiff.calibration.targets import Features, MeanTarget, Target
+from survdiff.calibration.models import unnamed_targets
+from survdiff.calibration.moments import Moment, Moments, time_grid
+from survdiff.calibration.sample import Sample
+from survdiff.calibration.targets import Features, MeanTarget, Target, perturbed_means
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import endpoints_of
-from survdiff.cohort.views import View, later_survival
+from survdiff.cohort.outcome import Outcome
+from survdiff.cohort.views import RowFeatures, View, Viewed, later_survival
 from survdiff.encoding.schema import Schema
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    constant,
+    on_host,
+)
 from survdiff.survival.design import columns_of
 from survdiff.survival.terms import Factor, Model, Term
 
-MOST_ARMS = 4
-MOST_CRUDE_COLUMNS = 8
-UNNAMED_SLACK = 0.005  # above that of the models that were asked for, which so come first
+MOST_ARMS = 4  # few trials have more
+MOST_CRUDE_COLUMNS = 8  # each adds a figure for every endpoint, and so some exposure
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Courses(RowFeatures):
+    """How two endpoints end together. A course adds 1 for the first event, 2 for the second, 4 for a tie."""
+
+    first: Outcome
+    second: Outcome
+    courses: list[int]
+
+    @property
+    def size(self) -> int:
+        return len(self.courses)
+
+    def __call__(self, values: Tensor) -> Tensor:
+        first, second = (each.follow_up(values) for each in (self.first, self.second))
+        course = (first.cause > 0) + 2 * (second.cause > 0) + 4 * (first.time == second.time)
+        return (course == constant(self.courses, values)[:, None]).float()
 
 
 def endpoint_models(schema: Schema, models: list[Model]) -> list[tuple[Model, View]]:
@@ -37,28 +60,32 @@ def endpoint_models(schema: Schema, models: list[Model]) -> list[tuple[Model, Vi
 
 
 def endpoint_targets(
-    schema: Schema, models: list[Model], real: np.ndarray, reference: np.ndarray, rng: np.random.Generator
+    schema: Schema, models: list[Model], sample: Sample, rng: np.random.Generator
 ) -> list[Target]:
-    """All but the `endpoint_models`, for which the fit gives an account."""
-    outcome, endpoints = schema.outcome, endpoints_of(schema.outcome)
+    """All but the `endpoint_models`, on which the fit reports."""
+    outcome, endpoints, real, reference = (
+        schema.outcome,
+        endpoints_of(schema.outcome),
+        sample.real_arrays,
+        sample.reference_arrays,
+    )
     if not endpoints:
         return []
-    later = [view for view in later_survival(outcome, real) if view.rows(reference).any()]
+    later = [view for view in later_survival(outcome, real.patients) if len(view.of(reference).rows)]
     views = [*map(View, endpoints), *later]
     targets: list[Target] = []
     for first, second in combinations([outcome, *endpoints], 2):
-        targets += _shares(partial(Courses, first, second), list(range(8)), real, rng)
+        targets += _shares(partial(Courses, first, second), list(range(8)), sample.real, rng)
     for view in views:
-        grid = time_grid(view.outcome, view.outcome.cause_of(view.of(real)), view.of(reference))
-        targets += _shares(partial(_curve, view), grid, real, rng)
-
-    crude = _crude_models(schema, models, real)
-    unnamed = [(model, view) for view in [View(outcome), *views] for model in crude]
-    for model, view in unnamed + [(model, view) for view in later for model in models]:
-        for target in model_targets(model, {}, real, reference, view, schema.frame.codecs, rng).targets:
-            target.slack = UNNAMED_SLACK
-            targets.append(target)
-    return targets
+        grid = time_grid(view.outcome, view.outcome.cause_of(view.of(real).rows), view.of(reference).rows)
+        targets += _shares(partial(_curve, view), grid, sample.real, rng)
+    unnamed = [
+        (model, view)
+        for view in [View(outcome), *views]
+        for model in _crude_models(schema, models, real.patients)
+    ]
+    unnamed += [(model, view) for view in later for model in models]
+    return [*targets, *unnamed_targets(unnamed, sample, schema.frame.codecs, rng)]
 
 
 def _curve(view: View, grid: list[Moment]) -> Features:
@@ -66,18 +93,18 @@ def _curve(view: View, grid: list[Moment]) -> Features:
 
 
 def _shares(
-    indicators: Callable[[list[T]], Features], groups: list[T], real: np.ndarray, rng: np.random.Generator
+    indicators: Callable[[list[T]], Features], groups: list[T], real: Cohort, rng: np.random.Generator
 ) -> list[MeanTarget]:
     """A share that rests on very few patients would single them out."""
-    counts = indicators(groups)(real).sum(1, dtype=float)
+    counts = on_host(indicators(groups).by_patient(real).double().sum(1))
     common = np.minimum(counts, len(real) - counts) >= SMALLEST_GROUP
     if not common.any():
         return []
     shares = counts[common] / len(real)
-    spreads = np.sqrt(shares * (1 - shares))
-    noise = rng.normal(size=len(shares)) * spreads * blur_in_standard_errors(len(real)) / np.sqrt(len(real))
     features = indicators(list(compress(groups, common)))
-    return [MeanTarget(features, shares + noise, np.diag(1 / spreads), SLACK)]
+    return [
+        perturbed_means(features, shares.tolist(), np.sqrt(shares * (1 - shares)).tolist(), len(real), rng)
+    ]
 
 
 def _crude_models(schema: Schema, models: list[Model], real: np.ndarray) -> list[Model]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from survdiff.calibration.cox_target import CoxTarget
-from survdiff.calibration.endpoint_features import ViewedCoxTarget
+from survdiff.calibration.sample import Sample
 from survdiff.cohort.views import View
 from survdiff.columns.codecs import Codec
 from survdiff.survival.design import columns_of, complete_cases, with_knots
@@ -14,7 +14,7 @@ from survdiff.survival.terms import Factor, Model, Term
 from survdiff.wording import listing
 
 MOST_INCOMPLETE = 0.15  # of patients, beyond which the model is also matched on all of them
-UNKNOWN_TERM = "it is outside the list of terms"
+UNNAMED_RIDGE = 0.01  # above that of the models that were asked for, which so come first
 
 
 @dataclass
@@ -29,7 +29,9 @@ class ModelTargets:
 
     def unpreserved(self, missed: dict[str, str]) -> dict[str, str]:
         """A term is preserved only in the model that was asked for."""
-        reasons = dict.fromkeys(self.model.replaced, UNKNOWN_TERM) | missed | self.reasons
+        reasons = (
+            dict.fromkeys(self.model.replaced, "it is outside the list of terms") | missed | self.reasons
+        )
         altered_by = self.model.replaced + ([] if self.model.implied else self.altered_by)
         if not altered_by:
             return reasons
@@ -39,23 +41,27 @@ class ModelTargets:
 
 def model_targets(
     model: Model,
-    dropped: dict[str, str],
-    real: np.ndarray,
-    reference: np.ndarray,
     view: View,
+    sample: Sample,
     codecs: list[Codec],
     rng: np.random.Generator,
-    patients: int | None = None,
+    dropped: dict[str, str] | None = None,
 ) -> ModelTargets:
-    """`dropped` holds the reasons for terms given up already. Without `patients`, each real row is one."""
-    outcome, patients, seen = view.outcome, patients or len(real), view.rows(reference)
-    real, reference = view.of(real), view.of(reference)
+    """`dropped` holds the reasons for terms given up already."""
+    outcome, dropped, seen = view.outcome, dropped or {}, view.of(sample.real_arrays)
+    real, reference = seen.rows, view.of(sample.reference_arrays).rows
+    if view.state is not None:
+        # A column that shows the state, such as an earlier relapse, has no place in that state's own model.
+        model = model.without({j for j, column in enumerate(real.T) if (column == column[0]).all()})
     # Knots at the real quantiles would be single patients' values.
     terms = with_knots([term for term in model.terms if term.label not in dropped], reference)
-    found = ModelTargets(model, len(real), reasons=dict(dropped), altered_by=list(dropped))
+    found = ModelTargets(
+        model, len(real) if view.timeline is None else None, [], dict(dropped), list(dropped)
+    )
     follow_up, drawn_cause = outcome.follow_up(real), outcome.cause_of(reference)
+    weights = None if seen.weight is None else seen.weight[seen.owner]
     for cause in range(1, len(outcome.causes) + 1):
-        fitted, fallen = estimate(terms, real, follow_up, cause)
+        fitted, fallen = estimate(terms, real, follow_up, cause, weights)
         serious = [reason for reason in fallen.values() if reason not in HARMLESS]
         if len(serious) > max(len(terms) / 2, 2):
             # What is left of the model would be an arbitrary choice of its terms.
@@ -63,12 +69,8 @@ def model_targets(
         if fitted is not None:
             complete = complete_cases(reference, fitted.design.required)
             if (drawn_cause[complete] == cause).any():
-                found.targets.append(
-                    CoxTarget(fitted, patients, reference, outcome, rng)
-                    if view.after is None and seen.all()
-                    else ViewedCoxTarget(fitted, patients, reference, view, seen, rng)
-                )
-                found.patients = int(complete_cases(real, fitted.design.required).sum())
+                found.targets.append(CoxTarget(fitted, len(sample.real), sample.reference, view, rng))
+                found.patients = found.patients and int(complete_cases(real, fitted.design.required).sum())
             else:
                 fallen |= dict.fromkeys(fitted.labels, "the generator draws no complete case with an event")
         status = codecs[outcome.event]
@@ -79,8 +81,23 @@ def model_targets(
     return found
 
 
-def on_all_patients(model: Model, real: np.ndarray, reference: np.ndarray) -> Model | None:
+def unnamed_targets(
+    analyses: list[tuple[Model, View]],
+    sample: Sample,
+    codecs: list[Codec],
+    rng: np.random.Generator,
+    ridge: float = UNNAMED_RIDGE,
+) -> list[CoxTarget]:
+    """Models that analysts also fit, of which nothing is claimed."""
+    targets = [target for each in analyses for target in model_targets(*each, sample, codecs, rng).targets]
+    for target in targets:
+        target.ridge = ridge
+    return targets
+
+
+def on_all_patients(model: Model, view: View, sample: Sample) -> Model | None:
     """The model with an indicator for each gap, where its complete cases leave many patients out."""
+    real, reference = (view.of(each).rows for each in (sample.real_arrays, sample.reference_arrays))
     required = columns_of(model.terms)
     if complete_cases(real, required).mean() >= 1 - MOST_INCOMPLETE:
         return None

@@ -1,21 +1,27 @@
 """The plain averages that calibration matches: covariate margins, and events and censorings over time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from torch import Tensor
 
-from survdiff.blur import blur_in_standard_errors
-from survdiff.calibration.targets import MeanTarget
+from survdiff.calibration.targets import MeanTarget, perturbed_means
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.outcome import Outcome
+from survdiff.cohort.views import RowFeatures
 from survdiff.columns.missing_codes import likely_codes, rare_codes
 from survdiff.encoding.column import Column
 from survdiff.encoding.schema import Schema
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    Array,
+    stack_features,
+    takes_arrays,
+)
 
-PATIENTS_PER_INTERVAL = 20
-MOST_TIME_INTERVALS = 12
-SLACK = 0.02
-MOST_MOMENTS = 300
+PATIENTS_PER_INTERVAL = 20  # so that a count over time singles nobody out
+MOST_TIME_INTERVALS = 12  # the hazards' own scales hold the finer detail
+MOST_MOMENTS = 300  # each is worked out for every candidate row
 
 
 @dataclass(frozen=True)
@@ -29,19 +35,20 @@ class Moment:
     cause: int | None = None
     until: float | None = None
 
-    def __call__(self, values: np.ndarray, time: np.ndarray, cause: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def __call__(self, values: Tensor, time: Tensor, cause: Tensor) -> Array:
         column = values[:, self.column]
         if self.kind == "mean":
-            result = np.where(np.isnan(column), 0, column - self.value)
+            result = (column - self.value).nan_to_num_()
         elif self.kind == "missing":
-            result = np.isnan(column)
+            result = column.isnan()
         else:
             result = column == self.value if self.kind == "equals" else column <= self.value
         return result if self.until is None else result * ((cause == self.cause) & (time <= self.until))
 
 
 @dataclass(frozen=True)
-class Moments:
+class Moments(RowFeatures):
     outcome: Outcome
     moments: list[Moment]
 
@@ -49,23 +56,21 @@ class Moments:
     def size(self) -> int:
         return len(self.moments)
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def __call__(self, values: Tensor) -> Array:
         time, cause, _ = self.outcome.follow_up(values)
-        result = np.empty((self.size, len(values)), np.float32)
-        for row, moment in enumerate(self.moments):
-            result[row] = moment(values, time, cause)
-        return result
+        return stack_features((moment(values, time, cause) for moment in self.moments), self.size, values)
 
 
-def without_rare_codes(schema: Schema, real: np.ndarray) -> np.ndarray:
+def without_rare_codes(schema: Schema, real: Cohort) -> Cohort:
     """A lone 999 is never generated, so no target may rest on it: there it counts as missing."""
-    cleaned = real
+    own = real.patients
     for j, codec in enumerate(schema.frame.codecs):
-        rare = rare_codes(likely_codes(codec, real[:, j]), real[:, j])
+        rare = rare_codes(likely_codes(codec, own[:, j]), own[:, j])
         if rare and j not in schema.outcome.columns:
-            cleaned = real.copy("F") if cleaned is real else cleaned
-            cleaned[np.isin(real[:, j], rare), j] = np.nan
-    return cleaned
+            own = own.copy("F") if own is real.patients else own
+            own[np.isin(own[:, j], rare), j] = np.nan
+    return replace(real, rows=own if real.is_flat else real.rows, own=own)
 
 
 def moment_target(
@@ -103,8 +108,7 @@ def moment_target(
             spreads.append(float(found.std()) or 1.0)
         if len(moments) == MOST_MOMENTS:
             break
-    noise = rng.normal(size=len(moments)) * spreads * blur_in_standard_errors(len(real)) / np.sqrt(len(real))
-    return MeanTarget(Moments(outcome, moments), targets + noise, np.diag(1 / np.array(spreads)), SLACK)
+    return perturbed_means(Moments(outcome, moments), targets, spreads, len(real), rng)
 
 
 def _plausible(drawn: np.ndarray) -> tuple[float, float]:

@@ -4,22 +4,24 @@ The coefficients, the baseline hazard and the means at risk all come from weight
 patient's residual depends on that patient alone. Its mean is wrong only in the second order if they are.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.linalg import eigh
+from torch import Tensor
 
 from survdiff.calibration.clipping import best_clipping, clipped
-from survdiff.calibration.cox_target import SLACK
-from survdiff.calibration.residuals import summarise
+from survdiff.calibration.cox_target import MODEL_RIDGE, CoxRows
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.outcome import Outcome
-from survdiff.survival import cox
-from survdiff.survival.estimates import Estimate, risk_sets
+from survdiff.cohort.views import View
+from survdiff.runtime.tensors import on_host
+from survdiff.survival.cox import fit_cox
+from survdiff.survival.estimates import Estimate
 
 # A Newton step holds no further than this: in spreads of one patient's score, and in log hazard for a column.
 LONGEST_STEP, LARGEST_LOG_STEP = 0.6, 1.0
 LEAST_PRIOR = 1.5  # the generator's own error is taken as no less, in real standard errors
-SIDEWAYS = 0.5
+SIDEWAYS = 0.5  # the variance of a step's error in direction, beside that in length
+# Beyond these the noise swamps all else, and the intervals are wide enough to say so.
 MOST_UNSEEN, MOST_TAIL_DOUBT = 0.1, 4.0
 
 
@@ -31,52 +33,44 @@ def step_error(unseen: float) -> float:
 class NoisyCox:
     """A target whose aim moves with each answer. Variances are for the coefficients."""
 
-    slack = SLACK
+    ridge = MODEL_RIDGE
 
     def __init__(
-        self, start: Estimate, outcome: Outcome, patients: float, reference: np.ndarray, unseen: float
+        self, start: Estimate, outcome: Outcome, patients: float, reference: Cohort, unseen: float
     ) -> None:
         """`unseen` is the share of patients that the histograms' noise could have made up."""
-        self.start, self.outcome, self.patients, self.aim = start, outcome, patients, start.coefficients
+        self.start, self.view, self.patients = start, View(outcome), patients
         self.use(reference)
-        self.aim = self.measured = self.generated = cox.fit_cox(self.x, self.sets).coefficients
+        self.aim = self.measured = self.generated = fit_cox(self.rows.x, self.rows.sets).coefficients
         # How far out a column's telling rows lie. For a rare level that is its whole range.
-        self.reach = np.sqrt((self.x**4).mean(0) / (self.x**2).mean(0))
+        self.reach = on_host(((self.rows.x**4).mean(1) / (self.rows.x**2).mean(1)).sqrt())
         self.means, self.size = np.zeros(len(self.aim)), len(self.aim)
         self.noise = self.lost = np.zeros((self.size, self.size))
         self.lag, self.unseen = np.zeros(self.size), min(unseen, MOST_UNSEEN)
 
-    def use(self, reference: np.ndarray) -> None:
-        design = self.start.design
-        self.reference, (self.x, self.complete) = reference, design.matrix(reference)
-        cases = reference[self.complete]
-        self.sets = risk_sets(design, cases, self.outcome.follow_up(cases), self.start.cause)
-        self.strata, self.risk = design.stratum_keys(cases)[0], cox.relative_risk(self.x, self.aim)
-
-    def linearise(self, weights: np.ndarray) -> None:
-        """Take the residuals and the information at the aim, among the weighted rows."""
-        x, sets, own = self.x, self.sets, weights[self.complete]
-        self.risk = cox.relative_risk(x, self.aim)
-        self.features = summarise(
-            replace(self.start, coefficients=self.aim), self.outcome, x, sets, self.strata, own
+    def use(self, reference: Cohort) -> None:
+        self.reference, self.rows = (
+            reference,
+            CoxRows(self.start.design, self.start.cause, self.view, reference),
         )
-        hazard, totals = sets.hazard(self.risk, own), sets.at_risk(own, self.risk)
-        sums = sets.at_risk(own * self.risk, x)
-        exposure = np.r_[0, hazard.jump.cumsum()]
-        expected = own * self.risk * (exposure[sets.after] - exposure[sets.first])
-        information = ((x.T * expected) @ x - (sums.T * hazard.jump / totals) @ sums) / weights.sum()
-        sizes, directions = np.linalg.eigh(information)
+
+    def linearise(self, weights: Tensor) -> None:
+        """Take the residuals and the information at the aim, among the weighted rows."""
+        self.features = self.rows.residuals(self.aim, weights)
+        sizes, directions = np.linalg.eigh(
+            on_host(self.rows.at(self.aim, weights).information() / weights.sum())
+        )
         self.units = directions / np.sqrt(sizes.clip(1e-9)) @ directions.T
 
-    def exact_means(self, weights: np.ndarray) -> np.ndarray:
-        return cox.score(self.x, self.sets, self.risk, weights[self.complete]) / weights.sum()
+    def exact_means(self, weights: Tensor) -> np.ndarray:
+        return self.rows.mean_score(self.aim, weights)
 
-    def prepare(self, weights: np.ndarray, noise: float) -> None:
+    def prepare(self, weights: Tensor, noise: float) -> None:
         """Settle the next question. `noise` is in radii."""
         self.linearise(weights)
-        scores = self.units @ self.features(self.reference)
-        self.clipping = best_clipping(scores, weights, noise, self.patients)
-        self.expected = clipped(scores / self.clipping.radii[:, None]) @ weights / weights.sum()
+        scores, own = self.units @ on_host(self.features.by_patient(self.reference)), on_host(weights)
+        self.clipping = best_clipping(scores, own, noise, self.patients)
+        self.expected = clipped(scores / self.clipping.radii[:, None]) @ own / own.sum()
         self.score = self.units @ self.exact_means(weights)
 
     def question(self, values: np.ndarray) -> np.ndarray:
@@ -113,7 +107,7 @@ class NoisyCox:
         prior = priors[(np.log(priors + noises) + gaps**2 / (priors + noises)).sum(1).argmin()]
         return self.generated + real @ directions @ (gaps * prior / (prior + noises))
 
-    def added_variance(self, weights: np.ndarray) -> dict[str, float]:
+    def added_variance(self, weights: Tensor) -> dict[str, float]:
         """By term, as a share of the real estimate's variance: the most for any contrast of its columns.
 
         What the weighted rows fall short of the measured estimate is known, and counts as its square.
@@ -121,7 +115,7 @@ class NoisyCox:
         self.linearise(weights)
         covariance = self.units.T @ self.units
         short = self.aim + covariance @ self.exact_means(weights) - self.measured
-        reference_noise = covariance * (weights @ weights) / weights.sum() ** 2
+        reference_noise = covariance * float(weights @ weights / weights.sum() ** 2)
         added = self.noise + self.lost + self._drift(self.lag) + np.outer(short, short) + reference_noise
         doubt, variances = self._tail_doubt(weights), {}
         for label in dict.fromkeys(self.start.labels):
@@ -130,9 +124,9 @@ class NoisyCox:
             variances[label] = float(doubt[own].max() * (1 + max(largest, 0)) - 1)
         return variances
 
-    def _tail_doubt(self, weights: np.ndarray) -> np.ndarray:
+    def _tail_doubt(self, weights: Tensor) -> np.ndarray:
         """By column, how much too small a copy's variance would be if its farthest rows were made up."""
-        own = weights[self.complete]
-        squares = (self.x - np.average(self.x, 0, own)) ** 2
+        own, x = on_host(weights[self.rows.owner]), on_host(self.rows.x).T
+        squares = (x - np.average(x, 0, own)) ** 2
         pulled_in = squares.clip(max=np.quantile(squares, 1 - self.unseen, axis=0))
         return (own @ squares / np.maximum(own @ pulled_in, 1e-9)).clip(1, MOST_TAIL_DOUBT)

@@ -4,23 +4,30 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from survdiff.calibration.clipping import clipped
 from survdiff.calibration.moments import MOST_MOMENTS, PATIENTS_PER_INTERVAL, Moment, Moments, time_grid
-from survdiff.calibration.targets import Features, MeanTarget
+from survdiff.calibration.targets import MEAN_RIDGE, MeanTarget
+from survdiff.cohort.views import RowFeatures
 from survdiff.encoding.schema import Schema
+from survdiff.runtime.tensors import (
+    Array,
+    constant,
+    takes_arrays,
+)
 from survdiff.survival.design import Design
 
 NOISES_A_CELL = 4  # patients wanted in a cell of the life table, in standard deviations of the noise
 WITHIN_RADIUS = 0.8  # of generated rows
-LEAST_SLACK = 0.02
 LEAST_PRIOR = 0.03  # the generator's own error is taken as no less, in spreads of a feature
-HOLDING_SLACK = 0.3
-HELD_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+HOLDING_RIDGE = 0.3  # loose, since noisy histograms are no truth either
+HELD_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)  # about as fine as those histograms
 
 
 @dataclass(frozen=True)
-class Spreads:
+class Spreads(RowFeatures):
     """A design's whitened columns z, clipped to a radius, and z zᵀ − I. They decide its standard errors."""
 
     design: Design
@@ -37,35 +44,38 @@ class Spreads:
         """The largest norm of a row's features."""
         return math.sqrt(max(self.radius**4 - self.radius**2, 0) + len(self.centre))
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def __call__(self, values: Tensor) -> Array:
         x, complete = self.design.matrix(values)
-        z = clipped(np.array(self.whitening) @ (x - self.centre).T, self.radius).astype(np.float32)
-        first, second = np.triu_indices(len(z), 1)
-        features = np.zeros((self.size, len(values)), np.float32)
-        features[:, complete] = np.concatenate([z, z**2 - 1, math.sqrt(2) * z[first] * z[second]])
+        z = clipped(
+            constant(self.whitening, x) @ (x - constant(self.centre, x)[:, None]), self.radius
+        ).float()
+        first, second = torch.triu_indices(len(z), len(z), 1, device=z.device)
+        features = z.new_zeros(self.size, len(values))
+        features[:, complete] = torch.cat([z, z**2 - 1, math.sqrt(2) * z[first] * z[second]])
         return features
 
 
 class NoisyMeans:
     """One question about plain means. `mixing` takes the features to a norm of at most 1."""
 
-    def __init__(self, features: Features, mixing: np.ndarray) -> None:
+    def __init__(self, features: RowFeatures, mixing: np.ndarray) -> None:
         self.features, self.mixing, self.size = features, mixing, features.size
 
     def question(self, values: np.ndarray) -> np.ndarray:
         return self.mixing @ self.features(values)
 
     def target(self, means: np.ndarray, noise: float, reference: np.ndarray) -> MeanTarget:
-        """The slack is the noise's variance over that of the generator's error, as in a ridge regression."""
+        """The ridge is the noise's variance over that of the generator's error, as in a ridge regression."""
         drawn = self.question(reference)
         spread = math.sqrt(drawn.var(1).mean()) or 1.0
         prior = max(np.mean((means - drawn.mean(1)) ** 2) - noise**2, (LEAST_PRIOR * spread) ** 2)
-        slack = max(noise**2 / prior, LEAST_SLACK)
-        return MeanTarget(self.features, np.linalg.solve(self.mixing, means), self.mixing / spread, slack)
+        ridge = max(noise**2 / prior, MEAN_RIDGE)
+        return MeanTarget(self.features, np.linalg.solve(self.mixing, means), self.mixing / spread, ridge)
 
 
 def spreads_of(design: Design, reference: np.ndarray) -> NoisyMeans:
-    x, _ = design.matrix(reference)
+    x = design.matrix(reference)[0].T
     centre = x.mean(0)
     sizes, directions = np.linalg.eigh(np.atleast_2d(np.cov(x.T)))
     whitening = directions.T / np.sqrt(sizes.clip(1e-9))[:, None]
@@ -104,4 +114,4 @@ def held_margins(schema: Schema, reference: np.ndarray) -> MeanTarget:
     kept = [moment for moment, share in shares.items() if 0.01 < share < 0.99][:MOST_MOMENTS]
     means = np.array([shares[moment] for moment in kept])
     units = np.diag(1 / np.sqrt(means * (1 - means)))
-    return MeanTarget(Moments(schema.outcome, kept), means, units, HOLDING_SLACK)
+    return MeanTarget(Moments(schema.outcome, kept), means, units, HOLDING_RIDGE)

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
 from survdiff.cohort.outcome import Outcome
-from survdiff.survival.cox import LARGEST_LOG_RISK, relative_risk
+from survdiff.cohort.views import RowFeatures
+from survdiff.runtime.tensors import Array, constant, on_host, takes_arrays
+from survdiff.survival.cox import LARGEST_LOG_RISK, Cox, relative_risk, score_residuals
 from survdiff.survival.design import Design
-from survdiff.survival.estimates import Estimate
-from survdiff.survival.risk_sets import RiskSets
+from survdiff.survival.follow_up import FollowUp
+from survdiff.survival.risk_sets import RiskSets, interval_risks
 
-INTERVALS = 12
+INTERVALS = 12  # the balancer makes up for what so few of them miss
 
 
 @dataclass(frozen=True)
@@ -22,19 +25,10 @@ class Baseline:
     cumulative_hazard: list[float]
     means: list[list[float]]
 
-    def exposure(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """By row and interval: the hazard gathered up to each time, and whether that time lies there."""
-        knots = np.r_[0, self.cumulative_hazard]
-        hazard = np.interp(time, np.r_[-1e-9, self.times], knots)
-        interval = np.searchsorted(self.times, time).clip(max=len(self.times) - 1)
-        return (hazard[:, None] - knots[:-1]).clip(0, np.diff(knots)), interval[:, None] == np.arange(
-            len(self.times)
-        )
-
 
 @dataclass(frozen=True)
-class ScoreResiduals:
-    """δ (x − x̄(t)) − exp(xβ) ∫ (x − x̄) dΛ: how far one more such patient would move the estimate."""
+class ScoreResiduals(RowFeatures):
+    """An incomplete case, and a row of an unknown stratum, have none."""
 
     outcome: Outcome
     cause: int
@@ -47,59 +41,42 @@ class ScoreResiduals:
     def size(self) -> int:
         return len(self.coefficients)
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        outcome = self.outcome
-        residuals = np.zeros((self.size, len(values)), np.float32)
+    @takes_arrays
+    def __call__(self, values: Tensor) -> Array:
         x, complete = self.design.matrix(values)
-        rows, risk = (
-            np.flatnonzero(complete),
-            relative_risk(x, np.array(self.coefficients), self.largest_log_risk)[:, None],
-        )
-        event, strata = (
-            outcome.cause_of(values)[rows, None] == self.cause,
-            values[:, self.design.strata][rows],
-        )
+        risk = relative_risk(x, constant(self.coefficients, x), self.largest_log_risk).float()
+        x, follow_up = x.float(), self.outcome.follow_up(values)
+        if x.shape[1] == len(values) and not self.design.strata:
+            return self._within(self.baselines[0], x, risk, follow_up)
+        residuals, rows = x.new_zeros(self.size, len(values)), complete.nonzero()[:, 0]
+        strata = values[:, self.design.strata][rows]
         for baseline in self.baselines:
-            own = (strata == baseline.stratum).all(axis=1) if self.design.strata else slice(None)
-            hazards, final = baseline.exposure(values[rows[own], outcome.time])
-            if outcome.entry is not None:
-                hazards -= baseline.exposure(values[rows[own], outcome.entry])[0]
-            # Both terms are a weight times x, less a sum over the intervals of weights times x̄.
-            weights = event[own] * final - risk[own] * hazards
-            residuals[:, rows[own] if len(rows) < len(values) else own] = (
-                x[own].T * weights.sum(1) - np.array(baseline.means).T @ weights.T
+            own = (strata == constant(baseline.stratum, x)).all(1) if self.design.strata else slice(None)
+            residuals[:, rows[own]] = self._within(
+                baseline, x[:, own], risk[own], follow_up.select(rows[own])
             )
         return residuals
 
+    def _within(self, baseline: Baseline, x: Tensor, risk: Tensor, follow_up: FollowUp) -> Tensor:
+        sets = interval_risks(follow_up, self.cause, [min(baseline.times[0], 0) - 1e-9, *baseline.times])
+        hazard = constant(np.diff(baseline.cumulative_hazard, prepend=0), x, x.dtype)
+        return score_residuals(x, sets, risk, hazard, constant(baseline.means, x, x.dtype).T)
 
-def summarise(
-    estimate: Estimate,
-    outcome: Outcome,
-    x: np.ndarray,
-    sets: RiskSets,
-    strata: np.ndarray,
-    weights: np.ndarray | None = None,
-) -> ScoreResiduals:
-    """`x`, `sets` and `strata` describe generated rows, so no real patient's time is kept."""
-    risk, weights = relative_risk(x, estimate.coefficients), np.ones(len(x)) if weights is None else weights
-    jump = sets.hazard(risk, weights).jump
-    share = jump / sets.at_risk(risk, weights)
-    baselines = []
-    for stratum in np.unique(sets.strata):
-        own = np.flatnonzero(sets.strata == stratum)
-        # Even steps in events serve the early times, and even steps in hazard the late ones.
-        steps = np.linspace(0, 1, INTERVALS + 1)[1:]
-        running = (sets.tied[own].cumsum(), jump[own].cumsum())
-        last = np.unique([np.searchsorted(total, steps * total[-1]) for total in running])
-        first = np.r_[0, last[:-1] + 1]
-        hazard = np.add.reduceat(jump[own], first)
-        # Each row's weight in an interval's mean is its share of the hazard gathered there.
-        gathered = np.r_[0, share.cumsum()]
-        edges = gathered[own[0] + np.r_[first, len(own)]]
-        rows = np.flatnonzero((sets.after > own[0]) & (sets.first <= own[-1]))
-        ends = (gathered[end[rows], None].clip(edges[:-1], edges[1:]) for end in (sets.after, sets.first))
-        reach = np.subtract(*ends)
-        means = (reach * (weights * risk)[rows, None]).T @ x[rows] / hazard[:, None]
-        times = sets.times[own][last].tolist()
-        baselines.append(Baseline(strata[stratum].tolist(), times, hazard.cumsum().tolist(), means.tolist()))
-    return ScoreResiduals(outcome, estimate.cause, estimate.design, estimate.coefficients.tolist(), baselines)
+
+def summarise(model: Cox, sets: RiskSets, strata: Tensor) -> list[Baseline]:
+    """`model` is of generated rows, so no real patient's time is kept."""
+    jump, gathered = (on_host(sets.by_time(each)) for each in (model.hazard, model.hazard * model.means))
+    stratum_of, tied, times = map(on_host, (sets.strata, sets.tied, sets.times))
+    steps, baselines = np.linspace(0, 1, INTERVALS + 1)[1:], []
+    for stratum in np.unique(stratum_of):
+        own = stratum_of == stratum
+        # Equal steps in events serve the early times, and equal steps in hazard the late ones.
+        last = np.unique(
+            [np.searchsorted(total, steps * total[-1]) for total in (tied[own].cumsum(), jump[own].cumsum())]
+        )
+        hazard, sums = (
+            np.add.reduceat(each[..., own], np.r_[0, last[:-1] + 1], -1) for each in (jump, gathered)
+        )
+        parts = (strata[stratum], times[own][last], hazard.cumsum(), (sums / hazard).T)
+        baselines.append(Baseline(*(part.tolist() for part in parts)))
+    return baselines

@@ -5,16 +5,21 @@ from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
+from torch import Tensor
 
-from survdiff.calibration.account import Account, ModelAccount
 from survdiff.calibration.balancing import LEAST_KEPT, Balance, Balancer
+from survdiff.calibration.diagnostics import Diagnostics, ModelDiagnostics
 from survdiff.calibration.models import ModelTargets
 from survdiff.calibration.noisy_cox import NoisyCox
 from survdiff.calibration.noisy_moments import held_margins, life_table, spreads_of
-from survdiff.calibration.solving import model_account
-from survdiff.calibration.targets import MeanTarget, Target
+from survdiff.calibration.solving import model_diagnostics
+from survdiff.calibration.targets import MEAN_RIDGE, MeanTarget, Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
+from survdiff.cohort.cohort import Cohort
 from survdiff.encoding.schema import Schema
+from survdiff.runtime.tensors import (
+    on_host,
+)
 from survdiff.survival.design import with_knots
 from survdiff.survival.estimates import HARMLESS, estimate
 from survdiff.survival.terms import Model
@@ -24,13 +29,12 @@ NoisySum = Callable[[Callable[[np.ndarray], np.ndarray]], np.ndarray]
 # Shares of calibration's budget. The first round measures plain means, and the others the Cox scores.
 ROUNDS = (0.16, 0.05, 0.24, 0.55)
 FIRST_KEPT = 2  # the round before it begins too far off to be more than a start
-LIFE_TABLE_PORTION = 0.25  # of the first round
-MOST_SPREAD_COLUMNS = 20
-FEWEST_WORKING_ROWS = 16_000
+LIFE_TABLE_PORTION = 0.25  # of the first round; the spreads have many more figures
+MOST_SPREAD_COLUMNS = 20  # their products grow with the square, and share one round's budget
+FEWEST_WORKING_ROWS = 16_000  # whose noise is small beside that of privacy
 COHORTS_TO_JUDGE = 10  # a column with too few events in so many generated cohorts is left to the generator
-SETTLED_SLACK = 0.02
 UNSEEN_NOISES = 2  # patients that a histogram may have made up, in standard deviations of its noise
-REACHED = 0.15  # real standard errors
+REACHED = 0.15  # in real standard errors, and small beside the noise of privacy
 
 
 class Asker(Protocol):
@@ -43,7 +47,7 @@ class Asker(Protocol):
 def calibrate_privately(
     schema: Schema,
     models: list[Model],
-    reference: np.ndarray,
+    reference: Cohort,
     patients: float,
     noisy_sum: NoisySum,
     noise: tuple[float, ...],
@@ -51,18 +55,18 @@ def calibrate_privately(
 ) -> Tilt:
     """`patients` is a noisy count, and `noise` is that of each round's sum."""
     # Only the last weights need all the rows.
-    working = reference[: max(FEWEST_WORKING_ROWS, len(reference) // 3)]
+    working = reference.of(slice(max(FEWEST_WORKING_ROWS, len(reference) // 3)))
     unseen = UNSEEN_NOISES * histogram_noise / patients
     started = [_start(model, schema, working, patients, unseen) for model in models]
     fits = [fit for _, own in started for fit in own]
     means = [
-        held_margins(schema, reference),
-        *_measure_means(schema, fits, working, patients, noisy_sum, noise[0]),
+        held_margins(schema, on_host(reference.rows)),
+        *_measure_means(schema, fits, on_host(working.rows), patients, noisy_sum, noise[0]),
     ]
     balance = _balance([], means, working, patients)
     # From here on they are held where they came to rest. If not, dropping events would meet any score.
     means = [
-        MeanTarget(each.features, each.means + gap, each.units, min(each.slack, SETTLED_SLACK))
+        MeanTarget(each.features, each.means + gap, each.units, min(each.ridge, MEAN_RIDGE))
         for each, gap in zip(means, balance.gaps, strict=True)
     ]
 
@@ -78,8 +82,8 @@ def calibrate_privately(
         balance = _balance(fits, means, fits[0].reference, patients)
 
     features = [each.features for each in fits] + [each.features for each in means]
-    accounts = [_account(*pair, balance.weights, len(models) > 1) for pair in started]
-    return Tilt(features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, Account(accounts))
+    by_model = [_diagnostics(*pair, balance.weights, len(models) > 1) for pair in started]
+    return Tilt(features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, Diagnostics(by_model))
 
 
 def trust(number: int) -> float:
@@ -88,9 +92,10 @@ def trust(number: int) -> float:
 
 
 def _start(
-    model: Model, schema: Schema, rows: np.ndarray, patients: float, unseen: float
+    model: Model, schema: Schema, reference: Cohort, patients: float, unseen: float
 ) -> tuple[ModelTargets, list[NoisyCox]]:
     """The generated rows decide the knots, and which columns can be estimated."""
+    rows = on_host(reference.rows)
     outcome, terms = schema.outcome, with_knots(model.terms, rows)
     asked, fits, cohort = ModelTargets(model, None), [], rows[: round(COHORTS_TO_JUDGE * patients)]
     for cause in range(1, len(outcome.causes) + 1):
@@ -98,7 +103,7 @@ def _start(
         asked.reasons |= {label: f"{reason}, in the generated rows" for label, reason in fallen.items()}
         asked.altered_by += [label for label, reason in fallen.items() if reason not in HARMLESS]
         if fitted is not None:
-            fits.append(NoisyCox(fitted, outcome, patients, rows, unseen))
+            fits.append(NoisyCox(fitted, outcome, patients, reference, unseen))
     return asked, fits
 
 
@@ -125,8 +130,8 @@ def _ask(noisy_sum: NoisySum, askers: Sequence[Asker], portions: np.ndarray) -> 
     return [part / scale for part, (scale, _) in zip(parts, scaled, strict=True)]
 
 
-def _balance(fits: list[NoisyCox], means: list[Target], rows: np.ndarray, patients: float) -> Balance:
-    """Every target has a slack, so the weights exist however far the noise has thrown it."""
+def _balance(fits: list[NoisyCox], means: list[Target], rows: Cohort, patients: float) -> Balance:
+    """Every target has a ridge, so the weights exist however far the noise has thrown it."""
     balancer = Balancer([*fits, *means], rows, round(patients))
     share = balancer.affordable_share()
     while True:
@@ -137,9 +142,11 @@ def _balance(fits: list[NoisyCox], means: list[Target], rows: np.ndarray, patien
         share = max(0.6 * share, LEAST_KEPT)
 
 
-def _account(asked: ModelTargets, fits: list[NoisyCox], weights: np.ndarray, several: bool) -> ModelAccount:
+def _diagnostics(
+    asked: ModelTargets, fits: list[NoisyCox], weights: Tensor, several: bool
+) -> ModelDiagnostics:
     """With several causes, a term's added variance is that of the worst."""
     added: dict[str, float] = {}
     for fit in fits:
         added |= {label: max(own, added.get(label, 0)) for label, own in fit.added_variance(weights).items()}
-    return replace(model_account(asked, {}, 0, several), added_variance=added)
+    return replace(model_diagnostics(asked, {}, 0, several), added_variance=added)

@@ -1,22 +1,22 @@
-"""Find the tilt under which generated rows give the real cohort's Cox estimates, findings and moments."""
+"""Find the tilt under which generated patients give the real cohort's Cox estimates, findings and moments."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
 
-from survdiff.calibration.account import Account, ModelAccount
 from survdiff.calibration.balancing import LEAST_KEPT, Balance, Balancer
+from survdiff.calibration.diagnostics import Diagnostics, ModelDiagnostics
 from survdiff.calibration.endpoint_targets import endpoint_models, endpoint_targets
 from survdiff.calibration.finding_targets import Findings, finding_targets
-from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients
-from survdiff.calibration.moments import moment_target, without_rare_codes
-from survdiff.calibration.reference_errors import reference_errors
+from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients, unnamed_targets
+from survdiff.calibration.moments import moment_target
+from survdiff.calibration.sample import MOST_NOISE, SMALLEST_REFERENCE, Sample
 from survdiff.calibration.targets import Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
 from survdiff.cohort.views import View
+from survdiff.columns.codecs import Codec
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
 from survdiff.findings.screening import STANDS_OUT
@@ -24,113 +24,83 @@ from survdiff.survival.terms import Model
 from survdiff.wording import listing
 
 # All in real standard errors.
-PRESERVED = 0.25
+PRESERVED = 0.25  # which moves a 95% interval's coverage by under a point
 OUT_OF_REACH = 0.5  # a term that comes nearer is still pulled, though not called preserved
-MOST_NOISE = 0.4  # from the generated rows themselves, for a term that is called preserved
-FINDING_KEPT, FINDING_FAR = 0.5, 2.0
+FINDING_KEPT, FINDING_FAR = 0.5, 2.0  # half of a real estimate's own noise, and beyond it
 SMALL_PART = 0.05  # of a finding's own size, which also counts as kept
 
-EXTENDED_SLACK = 0.03
-MOST_RETRIES = 3
+EXTENDED_RIDGE = 0.03  # the extended model repeats the findings, and gives way to them
+MOST_RETRIES = 3  # each solves the balance again
 TOO_FAR = "the generator cannot reach the real estimate"
-REFERENCE_PER_PATIENT = 48
-SMALLEST_REFERENCE, LARGEST_REFERENCE, MOST_REFERENCE_VALUES = 10_000, 100_000, 20_000_000
-MOST_REDRAWS = 8
-ENDPOINT_REDRAWS = 2  # further endpoints are not drawn evenly, so their share of the reference is noisier
-
-
-def reference_size(patients: int, columns: int) -> int:
-    """N generated rows add a variance of patients / N, in squared real standard errors."""
-    return max(
-        min(REFERENCE_PER_PATIENT * patients, LARGEST_REFERENCE, MOST_REFERENCE_VALUES // columns),
-        SMALLEST_REFERENCE,
-    )
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The real rows, and the generated rows that are weighted to match them."""
+class Aims:
+    """What a cohort's shape asks of calibration, beside its margins and further endpoints."""
 
-    real: np.ndarray
-    reference: np.ndarray
-    redraw: Callable[[], np.ndarray]  # the reference again, with new outcomes
-    fewest_redraws: int = 0
-
-    @property
-    def redraws(self) -> int:
-        """A long cohort's standard errors are finer than the reference's own noise, which these remove."""
-        wanted = math.ceil(len(self.real) / len(self.reference) / MOST_NOISE**2) - 1
-        return max(wanted if wanted <= MOST_REDRAWS else MOST_REDRAWS // 2, self.fewest_redraws)
-
-    @property
-    def noise(self) -> float:
-        return math.sqrt(len(self.real) / len(self.reference) / (1 + self.redraws))
-
-    def reference_errors(self, targets: list[Target]) -> list[np.ndarray] | None:
-        if not self.redraws:
-            return None
-        redraws = (self.redraw() for _ in range(self.redraws))
-        return reference_errors([target.features for target in targets], self.reference, redraws)
+    views: dict[str, View]  # in each of which every model is matched, by what it adds to the model's name
+    screened: list[int] = field(default_factory=list)  # the columns among which findings are looked for
+    unnamed: list[tuple[Model, View]] = field(default_factory=list)
+    targets: list[Target] = field(default_factory=list)
 
 
 def calibrate(
-    schema: Schema, models: list[Model], screened: list[int], sample: Sample, rng: np.random.Generator
+    schema: Schema, models: list[Model], aims: Aims, sample: Sample, rng: np.random.Generator
 ) -> Tilt:
-    """`screened` holds the columns among which findings are looked for."""
-    real, reference = without_rare_codes(schema, sample.real), sample.reference
-    main, codecs = View(schema.outcome), schema.frame.codecs
-    findings = finding_targets(schema, screened, real, reference, rng)
-    others: list[Target] = [*findings.targets, moment_target(schema, real, reference, rng)]
-    for filled in filter(None, (on_all_patients(model, real, reference) for model in models)):
-        others += model_targets(filled, {}, real, reference, main, codecs, rng).targets
+    codecs, real, reference = (
+        schema.frame.codecs,
+        sample.real_arrays.patients,
+        sample.reference_arrays.patients,
+    )
+    findings = finding_targets(schema, aims.screened, sample, rng)
+    others: list[Target] = [*findings.targets, moment_target(schema, real, reference, rng), *aims.targets]
+    wanted = [
+        (replace(model, name=model.name + suffix), view)
+        for model in models
+        for suffix, view in aims.views.items()
+    ]
+    filled = [(model, view) for asked, view in wanted if (model := on_all_patients(asked, view, sample))]
+    others += unnamed_targets(filled + aims.unnamed, sample, codecs, rng)
     if findings.products and models and len(real) <= SMALLEST_REFERENCE:
         # Analysts test an interaction beside the other covariates, and in a small cohort that differs.
         extended = Model("extended", max((m.terms for m in models), key=len) + findings.products, [])
-        for target in model_targets(extended, {}, real, reference, main, codecs, rng).targets:
-            target.slack = EXTENDED_SLACK
-            others.append(target)
-    others += endpoint_targets(schema, models, real, reference, rng)
+        others += unnamed_targets([(extended, View(schema.outcome))], sample, codecs, rng, EXTENDED_RIDGE)
+    others += endpoint_targets(schema, models, sample, rng)
 
-    wanted = [(model, main) for model in models] + endpoint_models(schema, models)
-
-    def ask(k: int, dropped: dict[str, str]) -> ModelTargets:
-        return model_targets(wanted[k][0], dropped, real, reference, wanted[k][1], codecs, rng)
-
-    def balancer_for(asked: list[ModelTargets]) -> Balancer:
-        targets: list[Target] = [*(target for each in asked for target in each.targets), *others]
-        return Balancer(targets, reference, len(real), sample.reference_errors(targets))
-
-    targets, balance, accounts = reach_models(len(wanted), ask, balancer_for, sample.noise)
+    balance, targets, by_model = _reach(wanted + endpoint_models(schema, models), others, sample, codecs, rng)
     first = len(targets) - len(others)
     gaps = np.concatenate([np.empty(0), *balance.gaps[first : first + len(findings.targets)]])
-    account = Account(
-        accounts, *_findings_account(findings, np.abs(gaps) * np.sqrt(len(real))), findings.unexamined
-    )
+    kept, not_kept = _findings_diagnostics(findings, np.abs(gaps) * np.sqrt(len(real)))
+    diagnostics = Diagnostics(by_model, kept, not_kept, findings.unexamined)
     features = [target.features for target in targets]
-    return Tilt(features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, account)
+    return Tilt(features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, diagnostics)
 
 
-def reach_models(
-    count: int,
-    ask: Callable[[int, dict[str, str]], ModelTargets],
-    balancer_for: Callable[[list[ModelTargets]], Balancer],
-    noise: float,
-) -> tuple[list[Target], Balance, list[ModelAccount]]:
-    """`ask` gives a model's targets without the terms given up so far. A balancer has those first."""
-    dropped: list[dict[str, str]] = [{} for _ in range(count)]
+def _reach(
+    wanted: list[tuple[Model, View]],
+    others: list[Target],
+    sample: Sample,
+    codecs: list[Codec],
+    rng: np.random.Generator,
+) -> tuple[Balance, list[Target], list[ModelDiagnostics]]:
+    """The targets are those of the models, without the terms that had to be given up, and then the others."""
+    dropped: list[dict[str, str]] = [{} for _ in wanted]
     for retries in range(MOST_RETRIES + 1):
-        asked = [ask(k, given_up) for k, given_up in enumerate(dropped)]
-        balancer = balancer_for(asked)
+        asked = [
+            model_targets(*each, sample, codecs, rng, own) for each, own in zip(wanted, dropped, strict=True)
+        ]
+        targets: list[Target] = [*(target for each in asked for target in each.targets), *others]
+        balancer = Balancer(targets, sample.reference, len(sample.real), sample.reference_errors(targets))
         balance, errors = _balance(balancer, asked)
         worst = max(
             ((error, k, label) for k, own in enumerate(errors) for label, error in own.items()), default=None
         )
-        if worst is None or worst[0] < max(OUT_OF_REACH, 2 * noise) or retries == MOST_RETRIES:
+        if worst is None or worst[0] < max(OUT_OF_REACH, 2 * sample.noise) or retries == MOST_RETRIES:
             break
         # One term that the generator cannot reach, such as a proxy of the outcome, drags the others along.
         dropped[worst[1]][worst[2]] = TOO_FAR
-    accounts = [model_account(*pair, noise, count > 1) for pair in zip(asked, errors, strict=True)]
-    return balancer.targets, balance, accounts
+    pairs = zip(asked, errors, strict=True)
+    return balance, targets, [model_diagnostics(*pair, sample.noise, len(wanted) > 1) for pair in pairs]
 
 
 def _balance(balancer: Balancer, asked: list[ModelTargets]) -> tuple[Balance, list[dict[str, float]]]:
@@ -162,7 +132,9 @@ def _term_errors(asked: list[ModelTargets], balance: Balance) -> list[dict[str, 
     return errors
 
 
-def model_account(asked: ModelTargets, errors: dict[str, float], noise: float, several: bool) -> ModelAccount:
+def model_diagnostics(
+    asked: ModelTargets, errors: dict[str, float], noise: float, several: bool
+) -> ModelDiagnostics:
     model, missed = asked.model, {label: TOO_FAR for label, error in errors.items() if error > PRESERVED}
     if noise > MOST_NOISE:
         reason = f"in so large a cohort it is matched only to about {noise:.1f} standard errors"
@@ -182,10 +154,10 @@ def model_account(asked: ModelTargets, errors: dict[str, float], noise: float, s
             "preserve."
         )
     preserved = [term.label for term in model.terms if term.label not in reasons]
-    return ModelAccount(model.name, asked.patients, preserved, list(reasons))
+    return ModelDiagnostics(model.name, asked.patients, preserved, list(reasons))
 
 
-def _findings_account(findings: Findings, gaps: np.ndarray) -> tuple[list[str], list[str]]:
+def _findings_diagnostics(findings: Findings, gaps: np.ndarray) -> tuple[list[str], list[str]]:
     """The names of those kept and of those not, the outcome's first, and then by strength."""
     kept = gaps <= np.maximum(FINDING_KEPT, SMALL_PART * np.abs(findings.z))
     found = np.abs(findings.z) > STANDS_OUT

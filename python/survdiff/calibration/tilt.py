@@ -1,38 +1,38 @@
-"""A calibrated generator keeps each candidate row with a chance that depends on that row alone."""
+"""A calibrated generator keeps each candidate patient with a chance that depends on that patient alone."""
 
 from dataclasses import dataclass
 
-import numpy as np
-from scipy.special import expit
+import torch
+from torch import Tensor
 
-from survdiff.calibration.account import Account
+from survdiff.calibration.diagnostics import Diagnostics
 from survdiff.calibration.targets import Features
+from survdiff.cohort.cohort import Cohort
+from survdiff.runtime.tensors import Array, constant, takes_arrays
 
 LOWEST_CHANCE = 0.02  # so that every kind of patient can still be drawn, whatever `given` asks for
 
 
-def chance(log_odds: np.ndarray, lowest: float) -> np.ndarray:
-    return lowest + (1 - lowest) * expit(log_odds)
-
-
-def stacked(features: list[Features], values: np.ndarray) -> np.ndarray:
-    """(features, rows)"""
-    return np.concatenate(
-        [np.empty((0, len(values))), *(each(values) for each in features)], dtype=np.float32
-    )
+def chance(log_odds: Tensor, lowest: float) -> Tensor:
+    return log_odds.sigmoid().mul_(1 - lowest).add_(lowest)
 
 
 @dataclass(frozen=True)
 class Tilt:
-    """Exponential tilting with bounded weights: the log odds of keeping a row are linear in its features."""
+    """Exponential tilting with bounded weights: the log odds of being kept are linear in the features."""
 
     features: list[Features]
     intercept: float
     slopes: list[float]
     lowest_chance: float
-    account: Account
+    diagnostics: Diagnostics
 
-    def acceptance(self, values: np.ndarray) -> np.ndarray:
-        return chance(
-            self.intercept + np.array(self.slopes) @ stacked(self.features, values), self.lowest_chance
+    @takes_arrays
+    def acceptance(self, cohort: Cohort) -> Array:
+        slopes = constant(self.slopes, cohort.rows, torch.float32).split(
+            [each.size for each in self.features]
         )
+        log_odds = cohort.rows.new_full((len(cohort),), self.intercept)
+        for own, features in zip(slopes, self.features, strict=True):
+            log_odds += own @ features.by_patient(cohort)
+        return chance(log_odds, self.lowest_chance)

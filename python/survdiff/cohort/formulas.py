@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 from formulaic import Formula
@@ -32,8 +33,10 @@ def main_effect(column: int, codecs: list[Codec]) -> Term:
     return Term(str(codecs[column].name), (bare_column(column, codecs),))
 
 
-def without_clusters(terms: str | Sequence[str] | None) -> str | Sequence[str] | None:
+def without_clusters(terms: Any) -> Any:
     """`cluster(id)` changes standard errors only, so the estimates are the same without it."""
+    if isinstance(terms, Mapping):
+        return {name: without_clusters(as_list(own)) or [] for name, own in terms.items()}
     if isinstance(terms, str):
         return re.sub(r"\s*\+\s*1$", "", _CLUSTER.sub("1", terms))
     return terms and [_CLUSTER.sub("1", term) if isinstance(term, str) else term for term in as_list(terms)]

@@ -7,20 +7,21 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort import checks
+from survdiff.cohort.cohort import Cohort, differs
 from survdiff.cohort.faults import Faults
 from survdiff.cohort.frame import Frame, frame_of
-from survdiff.cohort.histories import Histories, Timeline, differs
 from survdiff.cohort.outcome import Outcome, censored_codes, event_codes
 from survdiff.cohort.reading import check_status, read_columns
 from survdiff.cohort.roles import Roles
+from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import Codec
 from survdiff.columns.identifiers import learn_identifier, warn_if_identifier
 from survdiff.columns.missing_codes import warn_of_codes
 from survdiff.errors import DataError, warn
 from survdiff.limits import MOST_ROWS_A_PATIENT
+from survdiff.survival.follow_up import ROUNDING_ERROR
 from survdiff.wording import argument, either, listing
 
-ROUNDING_ERROR = 1.5e-8  # relative, as under coxph's timefix
 PAIRED = (
     "For paired outcomes, such as two eyes, give each patient one row with a time and a status for each "
     "side, and name the second pair in endpoints."
@@ -30,7 +31,7 @@ PAIRED = (
 class HistoryTable(NamedTuple):
     frame: Frame
     timeline: Timeline
-    histories: Histories
+    histories: Cohort
     row_identifiers: list[int]  # positions among the frame's identifiers of those that vary within a patient
 
 
@@ -49,7 +50,7 @@ def read_histories(data: pd.DataFrame, roles: Roles) -> HistoryTable:
             check_status(codecs, values, roles)
     faults.refuse()
     timeline = _timeline(codecs, values, roles)
-    histories = Histories(np.asfortranarray(values[np.lexsort((values[:, timeline.start], owner))]), sizes)
+    histories = Cohort(np.asfortranarray(values[np.lexsort((values[:, timeline.start], owner))]), sizes)
     if timeline.visit is None:
         _chain_intervals(histories, timeline, codecs)
     else:
@@ -57,9 +58,9 @@ def read_histories(data: pd.DataFrame, roles: Roles) -> HistoryTable:
 
     for j, codec in enumerate(codecs):
         if j not in (*timeline.outcome.columns, timeline.visit):
-            warn_if_identifier(codec, histories.values[histories.first, j])
+            warn_if_identifier(codec, histories.rows[histories.first, j])
         if j != timeline.outcome.event:
-            warn_of_codes(codec, histories.values[:, j])
+            warn_of_codes(codec, histories.rows[:, j])
     by_row = [k for k, name in enumerate(roles.identifiers) if data[name].groupby(owner).nunique().max() > 1]
     return HistoryTable(frame_of(data, codecs, identifiers), timeline, histories, by_row)
 
@@ -152,10 +153,10 @@ def _timeline(codecs: list[Codec], values: np.ndarray, roles: Roles) -> Timeline
     return Timeline(Outcome(time, event, entry, censored, causes), visit)
 
 
-def _chain_intervals(histories: Histories, timeline: Timeline, codecs: list[Codec]) -> None:
+def _chain_intervals(histories: Cohort, timeline: Timeline, codecs: list[Codec]) -> None:
     """A start that misses the stop before it by rounding error is set to that stop, in place."""
-    later, start = np.flatnonzero(histories.number > 0), histories.values[:, timeline.start]
-    before = histories.values[later - 1, timeline.outcome.time]
+    later, start = np.flatnonzero(histories.number > 0), histories.rows[:, timeline.start]
+    before = histories.rows[later - 1, timeline.outcome.time]
     start[later] = np.where(np.isclose(start[later], before, ROUNDING_ERROR, 0), before, start[later])
     if len(overlaps := later[start[later] < before]):
         same_start = np.mean(start[overlaps] == start[overlaps - 1]) > 0.5
@@ -167,8 +168,8 @@ def _chain_intervals(histories: Histories, timeline: Timeline, codecs: list[Code
         )
 
 
-def _check_visits(histories: Histories, timeline: Timeline, codecs: list[Codec]) -> None:
-    values, later, faults = histories.values, np.flatnonzero(histories.number > 0), Faults()
+def _check_visits(histories: Cohort, timeline: Timeline, codecs: list[Codec]) -> None:
+    values, later, faults = histories.rows, np.flatnonzero(histories.number > 0), Faults()
     day, time = values[:, timeline.start], values[:, timeline.outcome.time]
     name, time_name = codecs[timeline.start].name, codecs[timeline.outcome.time].name
     for j in timeline.outcome.columns:

@@ -4,12 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from survdiff.cohort.reversal import Status, suggestion, warn_if_events_end_follow_up, warn_if_reversed
 from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    Array,
+    among,
+    takes_arrays,
+)
 from survdiff.survival.follow_up import FollowUp, merge_near_ties
 from survdiff.wording import either, listing, literal
 
@@ -31,17 +38,18 @@ class Outcome:
     def columns(self) -> list[int]:
         return [self.time, self.event, *([] if self.entry is None else [self.entry])]
 
-    def cause_of(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def cause_of(self, values: Tensor) -> Array:
         """0 for censored, then 1, 2, ... for the causes."""
-        cause = np.zeros(len(values), np.int64)
+        cause = torch.zeros(len(values), dtype=torch.long, device=values.device)
         for number, codes in enumerate(self.causes, start=1):
-            cause[np.isin(values[:, self.event], codes)] = number
+            cause.add_(among(values[:, self.event], codes), alpha=number)
         return cause
 
-    def entry_of(self, values: np.ndarray) -> np.ndarray | None:
+    def entry_of(self, values: Array) -> Array:
         return None if self.entry is None else values[:, self.entry]
 
-    def follow_up(self, values: np.ndarray) -> FollowUp:
+    def follow_up(self, values: Array) -> FollowUp:
         return FollowUp(values[:, self.time], self.cause_of(values), self.entry_of(values))
 
     def study_end(self, values: np.ndarray) -> float | None:
@@ -156,7 +164,7 @@ def check_times(codec: Codec, times: np.ndarray) -> None:
 def check_entry(entry: Codec, time: Codec, starts: np.ndarray, stops: np.ndarray) -> None:
     if entry.kind != time.kind:
         raise DataError(f"Columns {entry.name!r} and {time.name!r} must be on one time scale. Convert one.")
-    starts, stops = _merged(starts, stops)
+    stops, starts = merge_near_ties(stops, starts)
     if (starts >= stops).any():
         raise DataError(
             f"Column {entry.name!r} is not before {time.name!r} in {(starts >= stops).sum()} rows, so those "
@@ -164,15 +172,9 @@ def check_entry(entry: Codec, time: Codec, starts: np.ndarray, stops: np.ndarray
         )
 
 
-def _merged(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    stops, merged_starts = merge_near_ties(stops, starts)
-    assert merged_starts is not None
-    return merged_starts, stops
-
-
 def check_unchained(entry: Codec, starts: np.ndarray, stops: np.ndarray) -> None:
     """In counting-process data, a late start continues the row above. Chance is read from two rows above."""
-    starts, stops = _merged(starts, stops)
+    stops, starts = merge_near_ties(stops, starts)
     chained, by_chance = (int((starts[lag:] == stops[:-lag]).sum()) for lag in (1, 2))
     if chained >= max(FEWEST_CHAINED_ROWS, 3 * by_chance, (starts > starts.min()).sum() / 2):
         raise DataError(

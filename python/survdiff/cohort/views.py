@@ -1,12 +1,18 @@
-"""The rows and the clock of one survival analysis, in a cohort with several endpoints."""
+"""The rows and the clock of one survival analysis. Whatever it finds in them is summed by patient."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import successions
 from survdiff.cohort.outcome import Outcome
+from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import Codec
+from survdiff.runtime.tensors import Array, takes_arrays
 
 FEWEST_LATER_EVENTS = 30  # with fewer, survival after an event says little of the population
 MOST_TIES = 0.03  # of the later events; with more, the earlier endpoint includes the later one
@@ -14,31 +20,69 @@ MOST_TIES = 0.03  # of the later events; with more, the earlier endpoint include
 
 @dataclass(frozen=True)
 class View:
-    """An outcome among those for whom it is known. With `after`, it is timed from that earlier event."""
+    """An outcome in the patients' own rows, where it is known, or by `timeline` in their intervals."""
 
     outcome: Outcome
-    after: Outcome | None = None
+    after: Outcome | None = None  # an earlier event, from which the outcome is timed
     with_ties: bool = False  # whether a patient counts whose follow-up ends at that event
+    timeline: Timeline | None = None
+    state: int | None = None  # in which the intervals are spent; by default any
 
-    def rows(self, values: np.ndarray) -> np.ndarray:
-        rows = ~np.isnan(values[:, self.outcome.time] + values[:, self.outcome.event])
-        if self.after is not None:
-            before = np.less_equal if self.with_ties else np.less
-            rows &= before(values[:, self.after.time], values[:, self.outcome.time])
-            rows &= self.after.cause_of(values) > 0
-        return rows
+    @takes_arrays
+    def of(self, cohort: Cohort) -> Cohort:
+        """The same patients, with the rows that this analysis reads."""
+        return cohort.remembered(repr(self), lambda: self._read(cohort))
 
-    def of(self, values: np.ndarray) -> np.ndarray:
-        rows = self.rows(values)
+    def _read(self, cohort: Cohort) -> Cohort:
+        if (timeline := self.timeline) is not None:
+            intervals = cohort.remembered("intervals", lambda: timeline.counting_process(cohort))
+            return (
+                intervals if self.state is None else intervals.where(timeline.states(intervals) == self.state)
+            )
+        own = Cohort.flat(cohort.patients, cohort.weight)
+        time = own.rows[:, self.outcome.time]
+        known = ~(time + own.rows[:, self.outcome.event]).isnan()
         if self.after is None:
-            return values if rows.all() else values[rows]
-        values = values[rows]
-        values[:, self.outcome.time] -= values[:, self.after.time]
-        return values
+            return own if known.all() else own.where(known)
+        known &= (torch.le if self.with_ties else torch.lt)(own.rows[:, self.after.time], time)
+        later = own.where(known & (self.after.cause_of(own.rows) > 0))
+        later.rows[:, self.outcome.time] -= later.rows[:, self.after.time]
+        return later
 
     def name(self, codecs: list[Codec]) -> str:
         time = str(codecs[self.outcome.time].name)
         return time if self.after is None else f"{time} after {codecs[self.after.time].name}"
+
+
+class RowFeatures(ABC):
+    """Functions of one row. Outside a view, that is the patient's own."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def __call__(self, values: Array) -> Array:
+        """(size, rows), in single precision."""
+
+    def by_patient(self, cohort: Cohort) -> Tensor:
+        return self(cohort.patients)
+
+
+@dataclass(frozen=True)
+class Viewed:
+    """Features of the rows in a view, summed by patient."""
+
+    view: View
+    features: RowFeatures
+
+    @property
+    def size(self) -> int:
+        return self.features.size
+
+    def by_patient(self, cohort: Cohort) -> Tensor:
+        seen = self.view.of(cohort)
+        return seen.totals(self.features(seen.rows))
 
 
 def later_survival(outcome: Outcome, real: np.ndarray) -> list[View]:
@@ -46,7 +90,7 @@ def later_survival(outcome: Outcome, real: np.ndarray) -> list[View]:
     views = []
     for first, second in successions(outcome, real):
         view = View(replace(second, entry=None), first, with_ties=True)
-        time, cause, _ = view.outcome.follow_up(view.of(real))
+        time, cause, _ = view.outcome.follow_up(view.of(Cohort.flat(real)).rows)
         followed = time[cause > 0] > 0
         if followed.sum() >= FEWEST_LATER_EVENTS:
             # A death without progression ends progression-free survival, and starts nothing.

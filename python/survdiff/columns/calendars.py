@@ -5,6 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import bdtr
+from torch import Tensor
+
+from survdiff.runtime.tensors import (
+    Array,
+    among,
+    constant,
+    on_host,
+    takes_arrays,
+)
 
 SECONDS_A_DAY = 86_400
 DAYS_A_MONTH = 365.2425 / 12
@@ -35,10 +44,11 @@ class Monthly:
     first: int
     day: int
 
-    def round(self, dates: np.ndarray) -> np.ndarray:
-        months = (dates / SECONDS_A_DAY - self.day + 1) / DAYS_A_MONTH
-        periods = np.round((months - self.first) / self.period).astype(np.int64)
-        return day_in_month(periods * self.period + self.first, self.day)
+    @takes_arrays
+    def round(self, dates: Tensor) -> Array:
+        months = (dates.double() / SECONDS_A_DAY - self.day + 1) / DAYS_A_MONTH
+        periods, index = ((months - self.first) / self.period).round().long().unique(return_inverse=True)
+        return constant(day_in_month(on_host(periods) * self.period + self.first, self.day), dates)[index]
 
 
 @dataclass(frozen=True)
@@ -47,13 +57,14 @@ class Weekly:
 
     weekdays: list[int]
 
-    def round(self, dates: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def round(self, dates: Tensor) -> Array:
         """The open days share each week equally. The nearest day would double Mondays and Fridays."""
-        days = dates / SECONDS_A_DAY + _FIRST_WEEKDAY
-        week, within = np.divmod(days - np.mean(self.weekdays) + 3.5, 7)
-        weekday = np.take(self.weekdays, (within / 7 * len(self.weekdays)).astype(int), mode="clip")
-        moved = (7 * week + weekday - _FIRST_WEEKDAY) * SECONDS_A_DAY
-        return np.where(np.isin(days % 7, self.weekdays), dates, moved)
+        days, count = dates.double() / SECONDS_A_DAY + _FIRST_WEEKDAY, len(self.weekdays)
+        centred = days - sum(self.weekdays) / count + 3.5
+        weekday = constant(self.weekdays, days)[(centred % 7 / 7 * count).long().clamp(0, count - 1)]
+        moved = (7 * (centred // 7) + weekday - _FIRST_WEEKDAY) * SECONDS_A_DAY
+        return dates.where(among(days % 7, self.weekdays), moved)
 
 
 def monthly_candidates(dates: np.ndarray, counts: np.ndarray) -> Iterator[Monthly]:

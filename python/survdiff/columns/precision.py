@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from torch import Tensor
 
 from survdiff.columns.calendars import (
     FEWEST_DAYS_IN,
@@ -13,6 +14,11 @@ from survdiff.columns.calendars import (
     monthly_candidates,
 )
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    Array,
+    among,
+    takes_arrays,
+)
 
 MOST_DECIMALS = 10
 FEWEST_ON_GRID = 8  # different values, before any other can be called an exception
@@ -41,15 +47,19 @@ class Precision:
         """The plain steps, as between two values."""
         return Precision(self.decimals, SECONDS_A_DAY if self.calendar else self.units)
 
-    def round(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def round(self, values: Tensor) -> Array:
         if self.decimals is None:
             return values
         if self.calendar is None:
-            rounded = np.round(values / self.step) * self.units / 10**self.decimals + 0.0  # no negative zero
+            # Adding zero leaves no negative zero.
+            rounded = (
+                (values.double() / self.step).round_().mul_(self.units).div_(10**self.decimals).add_(0.0)
+            )
         else:
-            known = np.isfinite(values)
-            rounded = np.where(known, self.calendar.round(np.where(known, values, 0)), values)
-        return np.where(np.isin(values, self.exceptions), values, rounded) if self.exceptions else rounded
+            known = values.isfinite()
+            rounded = self.calendar.round(values.where(known, 0)).where(known, values)
+        return values.where(among(values, self.exceptions), rounded) if self.exceptions else rounded
 
     def floor(self, value: float) -> float:
         nearest = float(self.round(np.array(value)))
@@ -68,7 +78,7 @@ def learn_precision(
             break
         if decimals == 0 and (in_days := _in_days(distinct, counts, dates)):
             return in_days
-        # The slack forgives arithmetic such as 0.1 + 0.2, and no real digit.
+        # The tolerance forgives arithmetic such as 0.1 + 0.2, and no real digit.
         on_grid = np.abs(scaled - whole) <= 1e-14 * np.abs(scaled)
         if on_grid.all() or (_is_bulk(on_grid, counts) and not _are_smallest(~on_grid, distinct, counts)):
             units = int(np.gcd.reduce(whole[on_grid].astype(np.int64))) or 1

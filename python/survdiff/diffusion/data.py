@@ -27,7 +27,7 @@ class Layout:
         return self.numbers + sum(self.levels)
 
 
-class Cohort(NamedTuple):
+class TrainingRows(NamedTuple):
     """Training rows. A number is an interval of ranks in (0, 1), from which each step draws afresh."""
 
     rank_low: Tensor  # (rows, numbers)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from survdiff.config import Settings
 from survdiff.diffusion import schedule
-from survdiff.diffusion.data import MASK, Cohort, State
+from survdiff.diffusion.data import MASK, State, TrainingRows
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.layers import select_columns
 from survdiff.diffusion.noise import Noise
@@ -35,7 +35,7 @@ def normal_scores(rank_low: Tensor, rank_high: Tensor, noise: Noise) -> Tensor:
 
 
 def add_noise(
-    cohort: Cohort,
+    cohort: TrainingRows,
     rows: Tensor,
     denoiser: Denoiser,
     settings: Settings,

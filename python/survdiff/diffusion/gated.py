@@ -13,11 +13,9 @@ from survdiff.diffusion.denoiser import Denoiser, Inputs
 from survdiff.diffusion.factors import FactorDenoiser
 from survdiff.diffusion.layers import Linear, affine, dropout, embedding_table, select_columns
 
-TIME_OCTAVES = 3
-
 
 def feature_count(layout: Layout, settings: Settings) -> int:
-    time_waves = 2 * TIME_OCTAVES * layout.covariate_numbers.count(False)
+    time_waves = 2 * settings.time_octaves * layout.covariate_numbers.count(False)
     one_hot = sum(count for count in layout.levels if count <= settings.one_hot_levels)
     return 2 * layout.numbers + time_waves + one_hot + settings.factors + settings.level_waves + 2
 
@@ -61,7 +59,9 @@ class GatedDenoiser(Denoiser):
         levels = [level for _, count in small for level in range(count)]
         self.register_buffer("one_hot_level", torch.tensor(levels, dtype=torch.float32), persistent=False)
         self.register_buffer(
-            "time_frequencies", settings.time_frequency * 2.0 ** torch.arange(TIME_OCTAVES), persistent=False
+            "time_frequencies",
+            settings.time_frequency * 2.0 ** torch.arange(settings.time_octaves),
+            persistent=False,
         )
         self.register_buffer(
             "level_frequencies", math.pi * torch.arange(1, settings.level_waves + 1), persistent=False

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from survdiff.config import Settings
 from survdiff.diffusion import objective
-from survdiff.diffusion.data import MASK, Cohort
+from survdiff.diffusion.data import MASK, TrainingRows
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import Noised, add_noise
 from survdiff.diffusion.gated import GatedDenoiser
@@ -70,7 +70,7 @@ class TrainingStep:
 def train(
     denoiser: Denoiser,
     head: SurvivalHead,
-    cohort: Cohort,
+    cohort: TrainingRows,
     settings: Settings,
     generator: torch.Generator,
     report: Callable[[int, int], object],
@@ -100,7 +100,12 @@ def train(
 
 
 def _blocks(
-    cohort: Cohort, denoiser: Denoiser, settings: Settings, generator: torch.Generator, *, by_level: bool
+    cohort: TrainingRows,
+    denoiser: Denoiser,
+    settings: Settings,
+    generator: torch.Generator,
+    *,
+    by_level: bool,
 ) -> Iterator[tuple[range, Noised, BatchRisks]]:
     """Batches for several steps at once: these networks are bound by the number of operations."""
     layout, patients = denoiser.layout, len(cohort.follow_up)
@@ -126,7 +131,7 @@ def _select(block: Block, index: int) -> Block:
     return type(block)(*parts)
 
 
-def _log_shares(cohort: Cohort, denoiser: Denoiser) -> Tensor:
+def _log_shares(cohort: TrainingRows, denoiser: Denoiser) -> Tensor:
     levels = denoiser.layout.levels
     counts = [
         torch.bincount(cohort.categories[:, j] - MASK, minlength=size + 1)[1:]

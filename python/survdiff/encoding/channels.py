@@ -2,9 +2,11 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from survdiff.diffusion.data import Cohort, Layout
-from survdiff.encoding.schema import Schema
+from survdiff.diffusion.data import Layout, TrainingRows
+from survdiff.encoding.schema import Channels, Schema
+from survdiff.runtime.tensors import tensor
 
 
 def layout_of(schema: Schema) -> Layout:
@@ -18,23 +20,15 @@ def layout_of(schema: Schema) -> Layout:
     )
 
 
-def rank_tensors(
-    low: np.ndarray, high: np.ndarray, patients: int, device: torch.device
-) -> tuple[torch.Tensor, torch.Tensor]:
+def within_cohort(channels: Channels, patients: int) -> tuple[Tensor, Tensor]:
     """A value beyond the smoothed scale takes the rank of the most extreme of `patients` values."""
     edge = 0.5 / patients
-    return torch.from_numpy(low).to(device).clamp_(max=1 - edge), torch.from_numpy(high).to(device).clamp_(
-        min=edge
-    )
+    return channels.rank_low.clamp_(max=1 - edge), channels.rank_high.clamp_(min=edge)
 
 
-def cohort_tensors(schema: Schema, values: np.ndarray, patients: int, device: torch.device) -> Cohort:
-    low, high, states = schema.encode(values)
-    entry = schema.outcome.entry_of(values)
-    return Cohort(
-        *rank_tensors(low, high, patients, device),
-        categories=torch.from_numpy(states).to(device),
-        follow_up=torch.tensor(values[:, schema.outcome.time], device=device),
-        cause=torch.tensor(schema.outcome.cause_of(values), device=device),
-        entry=None if entry is None else torch.tensor(entry, device=device),
+def training_rows(schema: Schema, values: np.ndarray, patients: int, device: torch.device) -> TrainingRows:
+    rows = tensor(values, device)
+    channels, (time, cause, entry) = schema.encode(rows), schema.outcome.follow_up(rows)
+    return TrainingRows(
+        *within_cohort(channels, patients), channels.states.int(), time.contiguous(), cause, entry
     )

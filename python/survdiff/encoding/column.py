@@ -7,16 +7,24 @@ bounds it, or is an ordinary number. Only an ordinary number has a rank.
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import torch
 from scipy.stats import rankdata
+from torch import Tensor
 
-from survdiff.blur import blurred_counts
 from survdiff.columns.codecs import Codec
 from survdiff.columns.missing_codes import likely_codes, rare_codes
 from survdiff.columns.precision import Precision, learn_precision
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.smoothing import allowed_range, learn_scale, wide_gaps
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.rules.ordering import Bounds
+from survdiff.perturbation import perturbed_counts
+from survdiff.rules.ordering import NO_BOUNDS, Bounds
+from survdiff.runtime.tensors import (
+    Array,
+    constant,
+    takes_arrays,
+    trues,
+)
 
 MOST_NUMERIC_LEVELS = 10
 MOST_SPIKES = 3
@@ -30,7 +38,7 @@ MISSING, AT_FLOOR, AT_CEILING, ORDINARY = "missing", "at_floor", "at_ceiling", "
 class Column:
     levels: list[float]
     other_states: list[str]
-    missing_share: float | None = 0.0  # blurred; None under differential privacy
+    missing_share: float | None = 0.0  # perturbed; None under differential privacy
     allowed: tuple[float, float] = (0.0, 0.0)  # the range that `given` may ask for
     precision: Precision = field(default_factory=Precision)
     scale: Scale | None = None
@@ -50,87 +58,98 @@ class Column:
         """The code of a state, or one that no row has."""
         return len(self.levels) + self.other_states.index(name) if name in self.other_states else self.states
 
-    def states_of(self, values: np.ndarray, bounds: Bounds) -> np.ndarray:
-        states = np.full(len(values), self.state(ORDINARY))
+    @takes_arrays
+    def states_of(self, values: Tensor, bounds: Bounds = NO_BOUNDS) -> Array:
+        states = torch.full_like(values, self.state(ORDINARY), dtype=torch.long)
         if self.levels:
-            levels = np.array(self.levels)
-            index = np.searchsorted(levels, values).clip(max=len(levels) - 1)
-            states = np.where(levels[index] == values, index, states)
+            levels = constant(self.levels, values)
+            index = torch.searchsorted(levels[:-1], values.contiguous())
+            states = index.where(levels.index_select(0, index) == values, states)
         for name, bound in ((AT_CEILING, bounds[1]), (AT_FLOOR, bounds[0])):
-            if name in self.other_states:
-                states[values == bound] = self.state(name)
-        states[np.isnan(values)] = self.state(MISSING)
-        return states
+            if name in self.other_states and bound is not None:
+                states.masked_fill_(values == bound, self.state(name))
+        return states.masked_fill_(values.isnan(), self.state(MISSING))
 
-    def ranks_of(
-        self, values: np.ndarray, states: np.ndarray, bounds: Bounds
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def ranks_of(self, values: Tensor, states: Tensor, bounds: Bounds) -> tuple[Tensor, Tensor]:
         """Rank intervals. A value that is not an ordinary number gets (0, 1), which is pure noise."""
         assert self.scale is not None
         if self.placement_scale is None:
             low, high = self.scale.rank_interval(values, self.precision.step)
         else:
             low, high = self.placement_scale.rank_interval(self.place(values, bounds))
-        ordinary = states == self.state(ORDINARY)
-        return np.where(ordinary, low, 0), np.where(ordinary, high, 1)
+        other = states != self.state(ORDINARY)
+        return low.masked_fill_(other, 0), high.masked_fill_(other, 1)
 
-    def decode(self, states: np.ndarray, ranks: np.ndarray, bounds: Bounds) -> tuple[np.ndarray, np.ndarray]:
+    @takes_arrays
+    def scores_of(self, values: Tensor, extreme_rank: float) -> Array:
+        """Normal scores of the middle ranks, or NaN."""
+        assert self.scale is not None
+        low, high = self.scale.rank_interval(values, self.precision.step)
+        return torch.special.ndtri(low.add_(high).div_(2).clamp_(extreme_rank, 1 - extreme_rank))
+
+    @takes_arrays
+    def decode(self, states: Tensor, ranks: Tensor, bounds: Bounds = NO_BOUNDS) -> tuple[Array, Array]:
         """The values, and whether each is possible."""
-        values = np.array([*self.levels, *[np.nan] * len(self.other_states)])[states]
-        possible = np.ones(len(states), bool)
+        values = constant([*self.levels, *[np.nan] * len(self.other_states)], states).index_select(0, states)
+        possible = trues(states)
         if self.scale is None:
             return values, possible
         if self.placement_scale is None:
             ordinary = self.scale.quantile(ranks)
         else:
             ordinary = self._unplace(self.placement_scale.quantile(ranks), bounds)
-        values = np.where(states == self.state(ORDINARY), self._round(ordinary), values)
-        for name, bound in ((AT_FLOOR, bounds[0]), (AT_CEILING, bounds[1])):
-            tied = states == self.state(name)
-            values[tied] = self.precision.round(bound[tied])
-            possible[tied] = (values[tied] >= self.tie_range[0]) & (values[tied] <= self.tie_range[1])
-        margin, measured = self.precision.step / 2, states >= len(self.levels)
+        values = self._round(ordinary).where(states == self.state(ORDINARY), values)
+        for name, bound in zip((AT_FLOOR, AT_CEILING), bounds, strict=True):
+            if name in self.other_states:
+                tied = states == self.state(name)
+                values = values if bound is None else self.precision.round(bound).where(tied, values)
+                possible &= ~tied | ((values >= self.tie_range[0]) & (values <= self.tie_range[1]))
+        margin = self.precision.step / 2
         for low, high in self.gaps:
-            possible &= ~(measured & (values > low + margin) & (values < high - margin))
+            possible &= ~((states >= len(self.levels)) & (values > low + margin) & (values < high - margin))
         return values, possible
 
-    def _round(self, ordinary: np.ndarray) -> np.ndarray:
+    def _round(self, ordinary: Tensor) -> Tensor:
         assert self.scale is not None
         rounded = self.precision.round(ordinary)
         if self.precision.calendar is None:
             return rounded
         # Sharing out a week may move a date past the cohort's first or last.
         ends = self.precision.even.round(np.array([self.scale.values[0], self.scale.values[-1]]))
-        return rounded.clip(*self.precision.round(ends))
+        return rounded.clamp(*self.precision.round(ends).tolist())
 
-    def place(self, values: np.ndarray, bounds: Bounds) -> np.ndarray:
-        floor, ceiling = self._room(bounds)
+    @takes_arrays
+    def place(self, values: Tensor, bounds: Bounds) -> Array:
+        floor, ceiling = self._room(bounds, values)
         if self.placement == "share":
-            return np.divide(
-                values - floor, ceiling - floor, out=np.zeros(len(values)), where=ceiling > floor
-            )
-        gap = values - np.where(np.isnan(bounds[0]), floor, bounds[0])
-        if self.placement == "below_ceiling":
-            gap = np.where(np.isnan(bounds[1]), ceiling, bounds[1]) - values
-        return self.precision.even.round(gap)
+            return ((values - floor) / (ceiling - floor)).where(ceiling > floor, 0)
+        return self.precision.even.round(
+            values - floor if self.placement == "above_floor" else ceiling - values
+        )
 
-    def _unplace(self, place: np.ndarray, bounds: Bounds) -> np.ndarray:
-        floor, ceiling = self._room(bounds)
+    def _unplace(self, place: Tensor, bounds: Bounds) -> Tensor:
+        assert self.scale is not None
+        floor, ceiling = self._room(bounds, place)
         if self.placement == "share":
             values = floor + place * (ceiling - floor)
-        elif self.placement == "above_floor":
-            values = np.where(np.isnan(bounds[0]), floor, bounds[0]) + place
         else:
-            values = np.where(np.isnan(bounds[1]), ceiling, bounds[1]) - place
+            values = floor + place if self.placement == "above_floor" else ceiling - place
         # Ties have states of their own, so an ordinary value keeps a step away from its bounds.
-        step = self.precision.step
-        values = np.fmin(np.fmax(values, bounds[0] + step), bounds[1] - step)
-        assert self.scale is not None
-        return values.clip(self.scale.values[0], self.scale.values[-1])
+        values = values if bounds[0] is None else values.fmax(bounds[0] + self.precision.step)
+        values = values if bounds[1] is None else values.fmin(bounds[1] - self.precision.step)
+        return values.clamp(self.scale.values[0], self.scale.values[-1])
 
-    def _room(self, bounds: Bounds) -> Bounds:
+    def _room(self, bounds: Bounds, like: Tensor) -> tuple[Tensor, Tensor]:
+        """The scale's ends stand in for missing bounds. A share also stays within them."""
         assert self.scale is not None
-        return np.fmax(bounds[0], self.scale.values[0]), np.fmin(bounds[1], self.scale.values[-1])
+        low, high = self.scale.values[0], self.scale.values[-1]
+        floor, ceiling = (
+            torch.full_like(like, end) if bound is None else bound.nan_to_num(end)
+            for bound, end in zip(bounds, (low, high), strict=True)
+        )
+        return (
+            (floor.clamp(min=low), ceiling.clamp(max=high)) if self.placement == "share" else (floor, ceiling)
+        )
 
 
 def has_few_values(distinct: int, filled: int) -> bool:
@@ -149,11 +168,12 @@ def learn_column(
 ) -> Column:
     """With `levels`, those are the column's only values. A `spike` is kept as a level."""
     present = ~np.isnan(values)
+    floor, ceiling = (np.full(len(values), np.nan) if bound is None else bound for bound in bounds)
     distinct, counts = np.unique(values[present], return_counts=True)
     codes = [] if codec is None or levels is not None else likely_codes(codec, values)
     measured = ~np.isin(distinct, codes)
     states = [] if present.all() else [MISSING]
-    missing, filled = blurred_counts(np.bincount(present, minlength=2), rng) if states else (0, 1)
+    missing, filled = perturbed_counts(np.bincount(present, minlength=2), rng) if states else (0, 1)
     column = Column(
         [],
         states,
@@ -166,7 +186,7 @@ def learn_column(
     if levels is not None:
         return replace(column, levels=levels, withholds=len(levels) < len(distinct))
 
-    ties = {AT_FLOOR: values == bounds[0], AT_CEILING: (values == bounds[1]) & (values != bounds[0])}
+    ties = {AT_FLOOR: values == floor, AT_CEILING: (values == ceiling) & (values != floor)}
     free = present & ~ties[AT_FLOOR] & ~ties[AT_CEILING]
     # A code for a missing value is a level, or is left out if it is rare. It never shapes the ranks.
     rare = rare_codes(codes, values)
@@ -184,12 +204,12 @@ def learn_column(
         scale=learn_scale(values[ordinary], rng) if enough and (present != ordinary).any() else whole_scale,
         tie_range=(whole_scale.values[0], whole_scale.values[-1]),
     )
-    if np.isnan(bounds).all():
+    if np.isnan([floor, ceiling]).all():
         return column
     column = replace(column, gaps=wide_gaps(whole_scale, column.precision.step))
     if not enough:
         return column
-    return _placed(column, values[ordinary], (bounds[0][ordinary], bounds[1][ordinary]), rng)
+    return _placed(column, values[ordinary], (floor[ordinary], ceiling[ordinary]), rng)
 
 
 def _spikes(values: np.ndarray) -> list[float]:

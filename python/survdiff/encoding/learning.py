@@ -9,9 +9,9 @@ from survdiff.cohort.outcome import Outcome
 from survdiff.encoding.column import MISSING, Column, learn_column, rescaled
 from survdiff.encoding.rarity import Learnable
 from survdiff.encoding.schema import Schema
-from survdiff.rules.book import Rules
 from survdiff.rules.exclusions import Exclusion, Fact, learn_exclusions
 from survdiff.rules.ordering import Ordering
+from survdiff.rules.rule_set import Rules
 
 
 def learn_schema(
@@ -52,13 +52,11 @@ def _time_by_cause(schema: Schema, values: np.ndarray, rng: np.random.Generator)
     time, cause = schema.outcome.time, schema.outcome.cause_of(values)
     if schema.columns[time].scale is None or np.ptp(cause) == 0:
         return []
-    floor, ceiling = schema.ordering.bounds(values, time)
-    parts = []
-    for number in range(len(schema.outcome.causes) + 1):
-        rows = cause == number
-        bounds = floor[rows], ceiling[rows]
-        parts.append(rescaled(schema.columns[time], values[rows, time], bounds, rng))
-    return parts
+    parts = (values[cause == number] for number in range(len(schema.outcome.causes) + 1))
+    return [
+        rescaled(schema.columns[time], rows[:, time], schema.ordering.bounds(rows, time), rng)
+        for rows in parts
+    ]
 
 
 def _no_events_at(study_end: float | None, schema: Schema) -> list[Exclusion]:

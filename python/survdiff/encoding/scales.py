@@ -1,8 +1,12 @@
 """A numeric column's margin as a quantile function."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from torch import Tensor
+
+from survdiff.runtime.tensors import Array, Polyline, takes_arrays
 
 
 @dataclass(frozen=True)
@@ -12,20 +16,23 @@ class Scale:
     shares: list[float]
     values: list[float]
 
-    def quantile(self, share: np.ndarray) -> np.ndarray:
-        return np.interp(share, self.shares, self.values)
+    @takes_arrays
+    def quantile(self, share: Tensor) -> Array:
+        return self._quantile(share)
 
-    def rank_interval(self, values: np.ndarray, step: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    @takes_arrays
+    def rank_interval(self, values: Tensor, step: float = 0.0) -> tuple[Array, Array]:
         """The shares whose quantiles round to each value."""
-        return self._share(values - step / 2, "left"), self._share(values + step / 2, "right")
+        values = values.double()
+        return self._share(values - step / 2, from_left=True), self._share(values + step / 2)
 
-    def _share(self, points: np.ndarray, side: str) -> np.ndarray:
-        shares, values = np.array(self.shares), np.array(self.values)
-        after = np.searchsorted(values, points, "left" if side == "left" else "right")
-        low, high = np.maximum(after - 1, 0), np.minimum(after, len(values) - 1)
-        width = values[high] - values[low]
-        fraction = np.divide(points - values[low], width, out=np.zeros(len(points)), where=width > 0)
-        return shares[low] + fraction * (shares[high] - shares[low])
+    @cached_property
+    def _quantile(self) -> Polyline:
+        return Polyline(self.shares, self.values)
+
+    @cached_property
+    def _share(self) -> Polyline:
+        return Polyline(self.values, self.shares)
 
 
 def even_edges(low: float, high: float, bins: int, step: float) -> np.ndarray:

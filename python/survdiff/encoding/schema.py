@@ -5,25 +5,33 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
+import torch
+from torch import Tensor
 
 from survdiff.cohort.frame import Frame
 from survdiff.cohort.outcome import Outcome
 from survdiff.encoding.column import Bounds, Column
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.smoothing import wide_gaps
-from survdiff.rules.book import Rules
 from survdiff.rules.exclusions import Exclusion
 from survdiff.rules.ordering import Ordering
 from survdiff.rules.orders import Order
+from survdiff.rules.rule_set import Rules
+from survdiff.runtime.tensors import (
+    Array,
+    among,
+    blank,
+    takes_arrays,
+    trues,
+)
 
 FREE = -1
 
 
 class Channels(NamedTuple):
-    rank_low: np.ndarray  # (rows, numbers)
-    rank_high: np.ndarray
-    states: np.ndarray  # (rows, categories)
+    rank_low: Array  # (rows, numbers)
+    rank_high: Array
+    states: Array  # (rows, categories)
 
 
 @dataclass(frozen=True)
@@ -104,36 +112,36 @@ class Schema:
             *([self.outcome.event] if column == self.outcome.time and self.time_by_cause else []),
         }
 
-    def encode(self, values: np.ndarray, columns: Iterable[int] | None = None) -> Channels:
+    @takes_arrays
+    def encode(self, values: Tensor, columns: Iterable[int] | None = None) -> Channels:
         """With `columns`, the channels of all others are left NaN or FREE."""
         ranked = {j: channel for channel, j in enumerate(self.ranked)}
-        low, high = np.full((2, len(values), len(ranked)), np.nan, np.float32)
-        states = np.full((len(values), len(self.stated)), FREE, np.int32)
+        low, high = values.new_full((2, len(values), len(ranked)), torch.nan, dtype=torch.float32)
+        states = values.new_full((len(values), len(self.stated)), FREE, dtype=torch.long)
         for j in range(len(self.columns)) if columns is None else columns:
             for column, rows, bounds in self._parts(values, j):
                 own = column.states_of(values[rows, j], bounds)
                 if (channel := self.state_channel[j]) is not None:
-                    states[rows, channel] = np.where(own < column.states, own, FREE)
+                    states[rows, channel] = own.where(own < column.states, FREE)
                 if j in ranked:
-                    low[rows, ranked[j]], high[rows, ranked[j]] = column.ranks_of(
-                        values[rows, j], own, bounds
-                    )
+                    ranks = column.ranks_of(values[rows, j], own, bounds)
+                    low[rows, ranked[j]], high[rows, ranked[j]] = (part.float() for part in ranks)
         return Channels(low, high, states)
 
-    def states_of(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def states_of(self, values: Tensor) -> Array:
         """The states that `encode` gives, without the cost of the ranks."""
-        states = np.empty((len(values), len(self.stated)), np.int32)
-        for channel, (j, *_) in enumerate(self.stated):
+        states = values.new_empty((len(self.stated), len(values)), dtype=torch.long)
+        for row, (j, *_) in zip(states, self.stated, strict=True):
             own = self.columns[j].states_of(values[:, j], self.ordering.bounds(values, j))
-            states[:, channel] = np.where(own < self.columns[j].states, own, FREE)
-        return states
+            row.copy_(own.where(own < self.columns[j].states, FREE))
+        return states.T
 
-    def decode(
-        self, ranks: np.ndarray, states: np.ndarray, exact: dict[int, np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray]:
+    @takes_arrays
+    def decode(self, ranks: Tensor, states: Tensor, exact: dict[int, Tensor]) -> tuple[Array, Array]:
         """Values, with the columns in `exact` as they are there, and whether each row is possible."""
-        ranked, none = dict(zip(self.ranked, ranks.T, strict=True)), np.zeros(len(ranks), int)
-        values, possible = np.empty((len(ranks), len(self.columns)), order="F"), np.ones(len(ranks), bool)
+        ranked, none = dict(zip(self.ranked, ranks.T, strict=True)), states.new_zeros(len(ranks))
+        values, possible = blank(len(ranks), len(self.columns), ranks.device), trues(ranks)
         derivations = {rule.target: rule for rule in self.rules.derivations}
         for j in self.ordering.sequence:
             if j in exact:
@@ -148,25 +156,29 @@ class Schema:
                 possible &= self.overwrite(values, j, derivations[j].derive(values))
         return values, possible
 
-    def overwrite(self, values: np.ndarray, j: int, wanted: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def overwrite(self, values: Tensor, j: int, wanted: Tensor, where: Tensor | None = None) -> Array:
         """Set a column in place, where both it and `wanted` are known. Returns which values it can have."""
-        column, rows = self.columns[j], ~np.isnan(values[:, j] + wanted)
-        values[rows, j] = new = column.precision.round(wanted[rows])
-        possible = np.ones(len(values), bool)
+        column, rows = self.columns[j], ~(values[:, j] + wanted).isnan()
+        rows, new = rows if where is None else rows & where, column.precision.round(wanted)
+        values[:, j] = new.where(rows, values[:, j])
         if column.scale is None:
-            possible[rows] = np.isin(new, column.levels)
-        else:
-            possible[rows] = (new >= column.allowed[0]) & (new <= column.allowed[1])
-            for low, high in wide_gaps(column.scale, column.precision.step):
-                margin = (high - low) / 10
-                possible[rows] &= (new <= low + margin) | (new >= high - margin) | np.isin(new, column.levels)
-        return possible
+            return among(new, column.levels) | ~rows
+        possible = (new >= column.allowed[0]) & (new <= column.allowed[1])
+        for low, high in wide_gaps(column.scale, column.precision.step):
+            margin = (high - low) / 10
+            possible &= (new <= low + margin) | (new >= high - margin) | among(new, column.levels)
+        return possible | ~rows
 
-    def _parts(self, values: np.ndarray, j: int) -> list[tuple[Column, slice | np.ndarray, Bounds]]:
+    def _parts(self, values: Tensor, j: int) -> list[tuple[Column, slice | Tensor, Bounds]]:
         """Each version of a column, with the rows that it serves and their bounds."""
-        floor, ceiling = self.ordering.bounds(values, j)
+        bounds = self.ordering.bounds(values, j)
         if j != self.outcome.time or not self.time_by_cause:
-            return [(self.columns[j], slice(None), (floor, ceiling))]
+            return [(self.columns[j], slice(None), bounds)]
         cause = self.outcome.cause_of(values)
-        parts = [(column, cause == number) for number, column in enumerate(self.time_by_cause)]
-        return [(column, rows, (floor[rows], ceiling[rows])) for column, rows in parts]
+        parts: list[tuple[Column, slice | Tensor, Bounds]] = []
+        for number, column in enumerate(self.time_by_cause):
+            rows = (cause == number).nonzero()[:, 0]
+            floor, ceiling = (None if bound is None else bound[rows] for bound in bounds)
+            parts.append((column, rows, (floor, ceiling)))
+        return parts

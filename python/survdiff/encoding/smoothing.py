@@ -1,16 +1,16 @@
 """Learn a scale that follows the population and not the cohort's own patients.
 
 A scale is a mixture of *heaps*, values that clearly recur, and of *clusters*, which are smoothed. Every
-stored figure rests on at least `SMALLEST_GROUP` patients, and is blurred.
+stored figure rests on at least `SMALLEST_GROUP` patients, and is perturbed.
 """
 
 import numpy as np
 from scipy.special import bdtrc, ndtr, ndtri
 
-from survdiff.blur import BLUR_PATIENTS, blurred_counts
 from survdiff.columns.precision import Precision, learn_precision
 from survdiff.encoding.scales import Scale
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.perturbation import PERTURBATION_PATIENTS, perturbed_counts
 
 BLOCKS_PER_CUBE_ROOT = 1.8  # a histogram's best number of bins grows with the cube root of n
 MOST_BLOCKS = 96
@@ -37,7 +37,7 @@ def learn_scale(values: np.ndarray, rng: np.random.Generator) -> Scale:
 
     # Each piece is a distribution function: its knots, and the share of its patients up to each.
     pieces = [(np.array([value]), np.ones(1)) for value in distinct[heaped > 0]]
-    sizes = blurred_counts(np.r_[heaped[heaped > 0], [len(cluster) for cluster in clusters]], rng)
+    sizes = perturbed_counts(np.r_[heaped[heaped > 0], [len(cluster) for cluster in clusters]], rng)
     pieces += [_smoothed(*pair, step, rng) for pair in zip(clusters, sizes[len(pieces) :], strict=True)]
     return mixture(pieces, sizes / sizes.sum())
 
@@ -130,14 +130,14 @@ def heaped_counts(distinct: np.ndarray, counts: np.ndarray, step: float) -> np.n
 
 
 def _smoothed(
-    ordered: np.ndarray, blurred_size: float, step: float, rng: np.random.Generator
+    ordered: np.ndarray, perturbed_size: float, step: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Means of disjoint blocks of neighbours, which are narrow in the tails. The outer two are the ends."""
     size = len(ordered)
     first, after = np.searchsorted(ordered, ordered, "left"), np.searchsorted(ordered, ordered, "right")
     spread = ordered + step * ((np.arange(size) - first + 0.5) / (after - first) - 0.5)
 
-    edges, edge_shares = _blocks(size, blurred_size)
+    edges, edge_shares = _blocks(size, perturbed_size)
     starts, stops = edges[:-1], edges[1:]
     means = np.add.reduceat(spread, starts) / (stops - starts)
 
@@ -150,16 +150,16 @@ def _smoothed(
         return np.array(
             [rng.triangular(spread[0], means[0], spread[-1]) if spacing[0] else ordered[0]]
         ), np.ones(1)
-    knots = means + np.clip(BLUR_PATIENTS * noise * spacing, *_room(means))
+    knots = means + np.clip(PERTURBATION_PATIENTS * noise * spacing, *_room(means))
     shares = (edge_shares[:-1] + edge_shares[1:]) / 2
     shares[0], shares[-1] = 0, 1
     return knots, shares
 
 
-def _blocks(size: int, blurred_size: float) -> tuple[np.ndarray, np.ndarray]:
+def _blocks(size: int, perturbed_size: float) -> tuple[np.ndarray, np.ndarray]:
     """The blocks' edges, in patients and as shares. Exact fractions would give the number of patients."""
-    blocks = min(round(BLOCKS_PER_CUBE_ROOT * blurred_size ** (1 / 3)), MOST_BLOCKS)
-    reach = -ndtri(min(SMALLEST_GROUP / blurred_size, 0.5))
+    blocks = min(round(BLOCKS_PER_CUBE_ROOT * perturbed_size ** (1 / 3)), MOST_BLOCKS)
+    reach = -ndtri(min(SMALLEST_GROUP / perturbed_size, 0.5))
     edges, shares = [0], [0.0]
     for share in ndtr(np.linspace(-reach, reach, blocks - 1)).tolist():
         edge = min(max(round(size * share), SMALLEST_GROUP), size - SMALLEST_GROUP)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort import checks
+from survdiff.cohort.disclosure_risk import row_hashes
 from survdiff.cohort.endpoints import endpoints_of, read_endpoints
-from survdiff.cohort.exposure import row_hashes
 from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.reading import read_cohort
 from survdiff.cohort.roles import Roles, require_column
@@ -17,7 +17,7 @@ from survdiff.columns.labels import find_labels, spelling
 from survdiff.columns.scalars import to_json
 from survdiff.errors import DataError
 from survdiff.limits import SMALLEST_COHORT
-from survdiff.rules.book import Rules, find_rules
+from survdiff.rules.rule_set import Rules, find_rules
 from survdiff.wording import listing
 
 MOST_SHARED = 0.4  # of a holdout's rows, beyond what chance puts in the real table too

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import endpoints_of
 from survdiff.cohort.views import View, later_survival
 from survdiff.evaluation import hazard_ratios
@@ -54,11 +55,15 @@ def judge_endpoints(comparison: Comparison, terms: list[Term], level: float) -> 
 
 
 def _seen(comparison: Comparison, view: View) -> Comparison:
-    synthetic = view.of(comparison.synthetic)
+    synthetic = view.of(Cohort.flat(comparison.synthetic)).rows
     time, _, entry = view.outcome.follow_up(synthetic)
     synthetic = synthetic[time >= 0 if entry is None else entry < time]
     return replace(
-        comparison, outcome=view.outcome, real=view.of(comparison.real), synthetic=synthetic, holdout=None
+        comparison,
+        outcome=view.outcome,
+        real=view.of(Cohort.flat(comparison.real)).rows,
+        synthetic=synthetic,
+        holdout=None,
     )
 
 

@@ -10,6 +10,7 @@ from survdiff.cohort.roles import Roles, as_list
 from survdiff.errors import missing_extra
 from survdiff.evaluation.generator import Generator
 from survdiff.evaluation.result import Evaluation
+from survdiff.runtime.devices import own_torch_state
 
 
 @answers_cox_arguments(terms="terms")
@@ -96,4 +97,5 @@ def evaluate_roles(
     except ModuleNotFoundError as error:
         raise missing_extra("evaluation", error) from error
     run = assess if roles.patient is None else assess_histories
-    return run(real, synthetic, holdout, roles, terms, as_list(models), seed, model, as_list(keys))
+    with own_torch_state(1):
+        return run(real, synthetic, holdout, roles, terms, as_list(models), seed, model, as_list(keys))

@@ -98,8 +98,9 @@ def _file(facts: dict[str, Any]) -> list[str]:
     else:
         holds = (
             f"It holds the columns' names and types, labels that at least {SMALLEST_GROUP} patients have "
-            "(and a factor's declared levels), smoothed and blurred summaries of each column that rest on "
-            f"at least {SMALLEST_GROUP} patients each, network weights, blurred coefficients, and the counts "
+            "(and a factor's declared levels), smoothed and perturbed summaries of each column that rest on "
+            f"at least {SMALLEST_GROUP} patients each, network weights, perturbed coefficients, "
+            "and the counts "
             "of patients and events."
         )
     return [

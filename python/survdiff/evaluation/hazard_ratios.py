@@ -12,6 +12,9 @@ from survdiff.evaluation.measures import Concern, Measure
 from survdiff.evaluation.robust import robust_errors
 from survdiff.evaluation.verdicts import Z
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    on_host,
+)
 from survdiff.survival.cox import fit_cox
 from survdiff.survival.design import Product
 from survdiff.survival.estimates import Estimate, estimate, risk_sets
@@ -104,9 +107,10 @@ def _rows(analysis: Analysis, real: Estimate, reasons: dict[str, str]) -> list[t
     error, robust = _errors(x, sets, real.coefficients, covariance, owner)
     *synthetic, synthetic_robust = _synthetic_fit(comparison, real, analysis.synthetic_owner)
     figures = np.array([real.coefficients, error, *synthetic, robust, synthetic_robust]).T / spreads[:, None]
+    failed = on_host(sets.failed)
     patients, rows = len(cases if owner is None else np.unique(owner)), []
     for j, (label, product, numbers) in enumerate(zip(real.labels, design.products, figures, strict=True)):
-        if owner is not None and _patients_behind(x[sets.event, j], owner[sets.event]) < SMALLEST_GROUP:
+        if owner is not None and _patients_behind(x[j, failed], owner[failed]) < SMALLEST_GROUP:
             reasons.setdefault(label, "too few patients with events at one of its values")
             continue
         binary = all(f.kind == "level" or _is_binary(comparison.real[:, f.column]) for f in product)
@@ -135,15 +139,15 @@ def _synthetic_fit(comparison: Comparison, real: Estimate, owner: np.ndarray | N
     """Coefficients, standard errors and robust ones under the real design, or NaN where there are none."""
     x, complete = real.design.matrix(comparison.synthetic)
     cases = comparison.synthetic[complete]
-    result = np.full((3, x.shape[1]), np.nan)
+    result = np.full((3, len(x)), np.nan)
     if (comparison.outcome.cause_of(cases) == real.cause).any():
-        varies = np.ptp(x, 0) > 0
+        varies = np.ptp(x, 1) > 0
         if not varies.any():
             return result
-        x = x[:, varies] - x[:, varies].mean(0)
+        x = x[varies] - x[varies].mean(1, keepdims=True)
         sets = risk_sets(real.design, cases, comparison.outcome.follow_up(cases), real.cause)
         fit = fit_cox(x, sets)
-        covariance = np.linalg.inv(fit.information + 1e-9 * np.eye(x.shape[1]))
+        covariance = np.linalg.inv(fit.information + 1e-9 * np.eye(len(x)))
         errors = _errors(x, sets, fit.coefficients, covariance, None if owner is None else owner[complete])
         result[:, varies] = np.where(np.abs(fit.last_step) < 1e-3, [fit.coefficients, *errors], np.nan)
     return result

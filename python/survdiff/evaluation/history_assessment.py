@@ -121,7 +121,7 @@ def assess_histories(
 def _more_patients(model: generator.Generator, cohorts: Cohorts, roles: Roles, seed: int) -> Cohorts | None:
     """None where the synthetic table is large enough by itself."""
     patients = len(cohorts.real.sizes)
-    wanted = generator.rows_to_tell(patients, cohorts.real.values.size // patients)
+    wanted = generator.rows_to_tell(patients, cohorts.real.rows.size // patients)
     if wanted <= len(cohorts.synthetic.sizes):
         return None
     rows = model.sample(wanted, seed=int(random_stream(seed, "more rows").integers(2**31)))

@@ -1,37 +1,28 @@
 """Standard errors of a Cox model that hold when the model is wrong (Lin and Wei 1989)."""
 
-import numpy as np
+from torch import Tensor
 
-from survdiff.survival.cox import relative_risk
+from survdiff.cohort.cohort import Cohort
+from survdiff.runtime.tensors import Array, takes_arrays
+from survdiff.survival.cox import Cox, relative_risk
 from survdiff.survival.risk_sets import RiskSets
 
-MOST_LEVERAGE = 0.9
+MOST_LEVERAGE = 0.9  # so that no patient's influence is enlarged more than tenfold
 
 
+@takes_arrays
 def robust_errors(
-    x: np.ndarray,
-    sets: RiskSets,
-    coefficients: np.ndarray,
-    covariance: np.ndarray,
-    owner: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
+    x: Tensor, sets: RiskSets, coefficients: Tensor, covariance: Tensor, owner: Tensor | None = None
+) -> tuple[Array, Array]:
     """The sandwich estimate from score residuals, and the same enlarged for leverage, near the jackknife's.
 
     With `owner`, the residuals of each patient's rows are summed, as under `cluster(id)`.
     """
-    risk = relative_risk(x, coefficients)
-    totals = np.maximum(sets.at_risk(risk, np.ones(len(x))), 1e-100)
-    means, jumps = sets.at_risk(risk, x) / totals[:, None], sets.tied / totals
-    hazard, weighted = (
-        np.insert(each.cumsum(0), 0, 0, 0) for each in (jumps[:, None], jumps[:, None] * means)
-    )
-    expected = x * (hazard[sets.after] - hazard[sets.first]) - (weighted[sets.after] - weighted[sets.first])
-    residuals = sets.event[:, None] * (x - means[sets.after - 1]) - risk[:, None] * expected
-    exposure = (hazard[sets.after] - hazard[sets.first])[:, 0]
-    leverage = risk * (expected @ covariance * expected).sum(1) / np.maximum(exposure, 1e-100)
-    influence = residuals @ covariance
+    model = Cox(x, sets, relative_risk(x, coefficients))
+    deviations = x * model.expected - model.risk * sets.while_at_risk(model.hazard * model.means)
+    leverage = (covariance @ deviations * deviations).sum(0) / model.expected.clamp(min=1e-100)
+    influence = covariance @ model.residuals()
     if owner is not None:
-        influence = np.column_stack([np.bincount(owner, column) for column in influence.T])
-        leverage = np.bincount(owner, leverage)
-    enlarged = influence / (1 - leverage.clip(0, MOST_LEVERAGE))[:, None]
-    return np.linalg.norm(influence, axis=0), np.linalg.norm(enlarged, axis=0)
+        patients = Cohort(x.T, owner.bincount())
+        influence, leverage = patients.totals(influence), patients.totals(leverage)
+    return influence.norm(dim=1), (influence / (1 - leverage.clamp(0, MOST_LEVERAGE))).norm(dim=1)

@@ -1,11 +1,12 @@
 """Estimates of listed analyses on a table of any size."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from survdiff.cohort.outcome import Outcome
 from survdiff.findings.analyses import WIDTHS, Analysis
@@ -15,14 +16,14 @@ from survdiff.findings.influence import (
     Designs,
     cox_influence,
     event_grid,
-    spells_of,
     summarise_pairs,
 )
-from survdiff.findings.variables import Variable, coded
-from survdiff.runtime.cores import chunks, in_order
+from survdiff.findings.variables import Variable
+from survdiff.runtime.cores import in_order
+from survdiff.runtime.tensors import Array, on_host, takes_arrays, tensor
+from survdiff.survival.risk_sets import interval_risks
 
 MOST_FITTED_ROWS = 12_000  # a longer table then takes one Newton step on all its rows
-CHUNK_ROWS = 2048
 
 Influence = CoxInfluence | CorrelationInfluence
 
@@ -66,44 +67,39 @@ def _narrowed(variables: list[Variable], analyses: list[Analysis]) -> Batch:
     return Batch([variables[position] for position in used], renumbered, analyses)
 
 
-def estimate_batch(batch: Batch, outcome: Outcome, values: np.ndarray) -> Estimates:
+def estimate_batch(batch: Batch, outcome: Outcome, values: Array) -> Estimates:
+    values = tensor(values)
     some = spaced(values, MOST_FITTED_ROWS)
-    x, follow_up = coded(batch.variables, some), outcome.follow_up(some)
     if batch.is_cox:
-        grid = event_grid(follow_up, batch.analyses[0].cause)
-        spells = spells_of(follow_up, batch.analyses[0].cause, grid)
-        coefficients, errors = Designs(batch.analyses, x, spells, grid).fit()
+        follow_up, cause = outcome.follow_up(some), batch.analyses[0].cause
+        designs = Designs(batch.variables, batch.analyses, grid := event_grid(follow_up, cause))
+        coefficients, errors = designs.fit(some, interval_risks(follow_up, cause, grid.edges))
     else:
-        *_, r, complete = summarise_pairs(batch.analyses, x).T
+        *_, r, complete = summarise_pairs(batch.variables, batch.analyses, some).T
         coefficients, errors = np.arctanh(r)[:, None], (complete * len(some)) ** -0.5
     if len(some) < len(values):
         influence, unit = influence_of(batch, outcome, coefficients, some)
-        coefficients[:, -1] += unit * mean_over(values, influence)
+        sums = in_order(lambda rows: on_host(influence(rows).sum(1)), values.split(MOST_FITTED_ROWS // 4))
+        coefficients[:, -1] += unit * np.sum(list(sums), 0, float) / len(values)
     return Estimates(coefficients, errors * np.sqrt(len(some) / len(values)))
 
 
 def influence_of(
-    batch: Batch, outcome: Outcome, coefficients: np.ndarray, basis: np.ndarray
+    batch: Batch, outcome: Outcome, coefficients: np.ndarray, basis: Tensor
 ) -> tuple[Influence, np.ndarray]:
     """The influence near these estimates, and the change in an estimate for a mean influence of one."""
     basis = spaced(basis, MOST_FITTED_ROWS)
     if batch.is_cox:
         return cox_influence(outcome, batch.variables, batch.analyses, coefficients, basis)
-    summaries = summarise_pairs(batch.analyses, coded(batch.variables, basis))
-    return CorrelationInfluence(batch.variables, batch.analyses, summaries.round(5).tolist()), summaries[
-        :, -1
-    ] ** -0.5
+    summaries = summarise_pairs(batch.variables, batch.analyses, basis)
+    influence = CorrelationInfluence(batch.variables, batch.analyses, summaries.round(5).tolist())
+    return influence, summaries[:, -1] ** -0.5
 
 
-def mean_over(values: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    sums = in_order(lambda rows: function(values[rows]).sum(1), chunks(len(values), CHUNK_ROWS))
-    return np.sum(list(sums), 0, float) / len(values)
-
-
-def spaced(values: np.ndarray, most: int) -> np.ndarray:
+@takes_arrays
+def spaced(values: Tensor, most: int) -> Array:
     """At most so many rows, from the whole length of a table that may be sorted."""
     if len(values) <= most:
         return values
-    return np.asfortranarray(
-        values[np.sort(np.random.default_rng(0).choice(len(values), most, replace=False))]
-    )
+    rows = np.sort(np.random.default_rng(0).choice(len(values), most, replace=False))
+    return values.T[:, tensor(rows, values.device)].T

@@ -13,6 +13,10 @@ from survdiff.findings.analyses import Analysis
 from survdiff.findings.estimating import spaced
 from survdiff.findings.variables import Variable, coded
 from survdiff.runtime.cores import in_order
+from survdiff.runtime.tensors import (
+    on_host,
+)
+from survdiff.survival.cox import expected_events
 from survdiff.survival.risk_sets import RiskSets
 
 STANDS_OUT = 1.9  # in |z|: a little under what an analyst would call significant
@@ -151,9 +155,9 @@ class _Screen:
 
     def _residuals(self, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Martingale residuals under no effect, and the expected events behind them."""
-        ones = expected = np.ones(len(event))
+        expected = np.ones(len(event))
         if event.any():
-            expected = RiskSets(self.follow_up.time, event, self.follow_up.entry).hazard(ones, ones).expected
+            expected = on_host(expected_events(RiskSets(self.follow_up.time, event, self.follow_up.entry)))
         return (event - expected).astype(np.float32), expected.astype(np.float32)
 
     def _z(self, score: np.ndarray, variance: np.ndarray) -> np.ndarray:

@@ -1,11 +1,19 @@
 """Covariates as an analyst would code them: as recorded, by rank, by halves, or by level."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+from torch import Tensor
 
 from survdiff.columns.codecs import Codec
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    Array,
+    Polyline,
+    stack_features,
+    takes_arrays,
+)
 
 FEW_VALUES = 10
 SMALLEST_SHARE = 0.04  # of patients, at a level that is looked at by itself
@@ -23,14 +31,19 @@ class Variable:
     knots: list[float] = field(default_factory=list)  # the values of `ranks`, or the one cut or level
     ranks: list[float] = field(default_factory=list)  # from −1 to 1
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def __call__(self, values: Tensor) -> Array:
         column = values[:, self.column]
         if self.kind == "missing":
-            return np.isnan(column)
+            return column.isnan()
         if self.kind in ("rank", "value"):
-            return np.where(np.isnan(column), np.nan, np.interp(column, self.knots, self.ranks))
+            return self._line(column)
         found = column > self.knots[0] if self.kind == "above" else column == self.knots[0]
-        return np.where(np.isnan(column), np.nan, found)
+        return (column * 0).add_(found)
+
+    @cached_property
+    def _line(self) -> Polyline:
+        return Polyline(self.knots, self.ranks)
 
     def name(self, codecs: list[Codec], holds: bool = True) -> str:
         codec = codecs[self.column]
@@ -42,12 +55,10 @@ class Variable:
         return str(codec.name) if said is None else f"{codec.name} {said[not holds]}"
 
 
-def coded(variables: list[Variable], values: np.ndarray) -> np.ndarray:
+@takes_arrays
+def coded(variables: list[Variable], values: Tensor) -> Array:
     """(variables, rows)"""
-    result = np.empty((len(variables), len(values)), np.float32)
-    for row, variable in enumerate(variables):
-        result[row] = variable(values)
-    return result
+    return stack_features((variable(values) for variable in variables), len(variables), values)
 
 
 def choose_variables(

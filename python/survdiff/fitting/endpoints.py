@@ -15,10 +15,10 @@ from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.privacy.declared import declared_schema
 from survdiff.privacy.domains import Domain
-from survdiff.rules.book import Rules
 from survdiff.rules.ordering import build_ordering
 from survdiff.rules.orders import Order
-from survdiff.rules.rule import lapse_share
+from survdiff.rules.rule import violation_rate_of
+from survdiff.rules.rule_set import Rules
 from survdiff.wording import either
 
 
@@ -35,7 +35,7 @@ def with_endpoint_orders(
         if not any({smaller, larger} <= set(columns) for columns in related):
             moves_larger = smaller in outcome.columns or (larger != outcome.time and larger > smaller)
             broken = int(np.count_nonzero(values[:, smaller] > values[:, larger]))
-            orders.append(Order(smaller, larger, moves_larger, lapse_share(broken, len(values))))
+            orders.append(Order(smaller, larger, moves_larger, violation_rate_of(broken, len(values))))
     return replace(rules, orders=orders)
 
 

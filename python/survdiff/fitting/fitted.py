@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from survdiff.calibration.account import Account
+from survdiff.calibration.diagnostics import Diagnostics
 from survdiff.calibration.tilt import Tilt
 from survdiff.cohort.endpoints import endpoints_of
 from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError
-from survdiff.histories.stage import HistoryStage
+from survdiff.histories.course import Course
+from survdiff.histories.source import HistorySource
 from survdiff.privacy.accounting import Guarantee
 from survdiff.runtime.progress import Report
+from survdiff.sampling.candidates import Source
 from survdiff.sampling.censoring import Horizon, warn_of_censoring
 from survdiff.sampling.given import Given
-from survdiff.sampling.rejection import draw_rows
+from survdiff.sampling.rejection import draw_cohort
 from survdiff.sampling.source import PatientSource
+from survdiff.version import FORMAT
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,24 @@ class Fitted:
     history: Tensor | None
     tilt: Tilt | None = None
     guarantee: Guarantee | None = None
-    first_format: int = 2  # a model that began in format 1 holds more of its cohort
-    histories: HistoryStage | None = None  # with several rows a patient
+    first_format: int = FORMAT  # a model that began in format 1 holds more of its cohort
+    course: Course | None = None  # with several rows a patient
+
+    @property
+    def histories(self) -> HistorySource | None:
+        return None if self.course is None else HistorySource(self.source, self.course)
+
+    @property
+    def generator(self) -> Source:
+        return self.histories or self.source
 
     @property
     def rows_a_patient(self) -> float:
-        return 1 if self.histories is None else self.histories.course.plan.rows / self.source.patients
+        return 1 if self.course is None else self.course.plan.rows / self.source.patients
 
     @property
     def trial_schema(self) -> Schema:
-        if self.histories is not None:
+        if self.course is not None:
             raise DataError(
                 "A trial needs a model of one row a patient, and this one has several. Fit each patient's "
                 "baseline covariates and outcome, and name a second event in endpoints."
@@ -49,18 +60,11 @@ class Fitted:
     def sample(
         self, given: Given, horizon: Horizon | None, stream: np.random.Generator, report: Report
     ) -> pd.DataFrame:
-        source, tilt, frame = self.source, self.tilt, given.schema.frame
-        if self.histories is None:
-            acceptance = None if tilt is None else tilt.acceptance
-            patients = draw_rows(source, given, stream, report, acceptance=acceptance, horizon=horizon)
-            table = frame.restore(patients)
-        else:
-            self.histories.check_given(given)
-            drawn = self.histories.draw(source, given, stream, report, tilt=tilt, horizon=horizon)
-            patients, table = drawn.patients, self.histories.table(frame, drawn.marked)
+        acceptance, frame = None if self.tilt is None else self.tilt.acceptance, given.schema.frame
+        cohort = draw_cohort(self.generator, given, stream, report, acceptance=acceptance, horizon=horizon)
         if horizon is not None:
-            warn_of_censoring(source.schema, patients, horizon)
-        return table
+            warn_of_censoring(self.source.schema, cohort.patients, horizon)
+        return frame.restore(cohort.rows) if self.histories is None else self.histories.table(frame, cohort)
 
     def describe(self) -> dict[str, Any]:
         source, guarantee = self.source, self.guarantee
@@ -105,11 +109,11 @@ class Fitted:
             "device": str(source.device),
             "columns": [{"name": name} | learnt.get(name, identifier) for name in schema.frame.names],
             "calibrated": self.tilt is not None,
-            **(self.tilt.account if self.tilt else Account()).describe(),
+            **(self.tilt.diagnostics if self.tilt else Diagnostics()).describe(),
             "rules": schema.rule_sentences(),
             "format": self.first_format,
             "epsilon": guarantee and guarantee.epsilon,
             "delta": guarantee and guarantee.delta,
             "privacy_unit": guarantee and guarantee.unit,
-            **({} if self.histories is None else self.histories.describe(schema)),
+            **({} if self.histories is None else self.histories.describe()),
         }

@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from survdiff.blur import BLUR_PATIENTS
 from survdiff.config import Settings
-from survdiff.diffusion.data import Cohort
+from survdiff.diffusion.data import TrainingRows
 from survdiff.diffusion.factors import common_loadings
 from survdiff.diffusion.forward import normal_scores
 from survdiff.diffusion.gated import GatedDenoiser
 from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.objective import LOSSES
 from survdiff.diffusion.training import train
-from survdiff.encoding.channels import cohort_tensors, layout_of
+from survdiff.encoding.channels import layout_of, training_rows
 from survdiff.encoding.schema import Schema
 from survdiff.fitting.run import Run, new_networks
 from survdiff.hazards.stage import HazardPlan, HazardStage, fit_hazards, plan_hazards
+from survdiff.perturbation import PERTURBATION_PATIENTS
 from survdiff.runtime.cores import beside
 from survdiff.runtime.devices import torch_generator
 from survdiff.runtime.progress import Report, reporting
@@ -31,10 +31,10 @@ def train_generator(
     """The uncalibrated generator, and its losses at each step."""
     patients, generator = len(values), torch_generator(run.stream, run.device)
     plan = plan_hazards(schema, values, run.stream) if settings.outcome == "hazards" else None
-    cohort = cohort_tensors(schema, values, patients, run.device)
+    cohort = training_rows(schema, values, patients, run.device)
     if plan is not None:
         cohort = cohort._replace(often_given=_often_given(schema, plan))
-    loadings = _blurred_loadings(cohort, settings, Noise(generator))
+    loadings = _perturbed_loadings(cohort, settings, Noise(generator))
     settings = replace(settings, factors=loadings.shape[1])
 
     denoiser, head = new_networks(layout_of(schema), settings, run)
@@ -64,9 +64,9 @@ def _often_given(schema: Schema, plan: HazardPlan) -> tuple[bool, ...]:
     return tuple(not {schema.outcome.time, schema.outcome.event}.isdisjoint(columns) for columns in channels)
 
 
-def _blurred_loadings(cohort: Cohort, settings: Settings, noise: Noise) -> Tensor:
+def _perturbed_loadings(cohort: TrainingRows, settings: Settings, noise: Noise) -> Tensor:
     patients, numbers = cohort.rank_low.shape
     if not (settings.factors and numbers and settings.network == "gated"):
         return torch.zeros(numbers, 0)
     loadings = common_loadings(normal_scores(cohort.rank_low, cohort.rank_high, noise), settings.factors)
-    return loadings + noise.normal(*loadings.shape) * BLUR_PATIENTS / patients
+    return loadings + noise.normal(*loadings.shape) * PERTURBATION_PATIENTS / patients

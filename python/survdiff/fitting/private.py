@@ -9,7 +9,7 @@ from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.cohort.formulas import Preserve, read_models
 from survdiff.cohort.roles import Roles
 from survdiff.diffusion.noise import Noise
-from survdiff.encoding.channels import cohort_tensors, layout_of
+from survdiff.encoding.channels import layout_of, training_rows
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
 from survdiff.fitting.endpoints import declared_with_endpoints, warn_of_later_endpoints
@@ -25,7 +25,7 @@ from survdiff.privacy.training import TimeGrid, train_privately
 from survdiff.runtime.devices import own_torch_state, torch_generator
 from survdiff.runtime.progress import reporting
 from survdiff.sampling.given import Given
-from survdiff.sampling.rejection import draw_rows
+from survdiff.sampling.rejection import draw_cohort
 from survdiff.sampling.source import PatientSource
 from survdiff.survival.terms import Model
 
@@ -60,7 +60,7 @@ def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: 
         denoiser, head = new_networks(layout, settings, run)
         denoiser.logit_bias.copy_((shares + 0.5 / patients).log())
         with reporting(run.progress, "Training", "step") as report:
-            cohort = cohort_tensors(margins.schema, values, patients, run.device)
+            cohort = training_rows(margins.schema, values, patients, run.device)
             train_privately(denoiser, head, cohort, grid, settings, guarantee, report)
         noise = Noise(torch_generator(run.stream, run.device))
         matching.match_shares(denoiser, shares, settings, noise)
@@ -69,11 +69,19 @@ def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: 
         if rounds:
             rows = reference_rows(patients, len(schema.columns))
             with reporting(run.progress, "Calibrating", "row") as report:
-                reference = draw_rows(source, Given(schema, rows, {}, {}), run.stream, report, evenly=True)
+                reference = draw_cohort(
+                    source, Given(schema, rows, {}, {}), run.stream, report, quasi_random=True
+                )
             multipliers, counted = guarantee.calibration_noise, max(margins.patients, patients / 10)
             curator = Curator(values, multipliers)
             tilt = calibrate_privately(
-                schema, models, reference, counted, curator.noisy_sum, multipliers, guarantee.histogram_noise
+                schema,
+                models,
+                reference.to(run.device),
+                counted,
+                curator.noisy_sum,
+                multipliers,
+                guarantee.histogram_noise,
             )
     return Fitted(source, events=None, history=None, tilt=tilt, guarantee=guarantee)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from survdiff.calibration.rounds import ROUNDS
-from survdiff.calibration.solving import reference_size
+from survdiff.calibration.sample import reference_size
 from survdiff.privacy.accounting import gaussian_strength
 from survdiff.privacy.declaration import Privacy
 from survdiff.privacy.domains import Domain

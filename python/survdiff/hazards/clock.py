@@ -9,14 +9,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
-from survdiff.blur import blurred_counts
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.smoothing import learn_scale
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.perturbation import perturbed_counts
+from survdiff.runtime.tensors import (
+    constant,
+)
 
-INTERVALS_PER_CUBE_ROOT = 1.0  # of the patients who leave in one way
-MOST_INTERVALS = 24
+MOST_INTERVALS = 24  # more than the network's few waves in time can tell apart
 STILL_FOLLOWED = -1  # in place of a cause, for a patient whom the end of the study cut short
 
 
@@ -65,14 +70,23 @@ class Clock:
         left_by[followed] = np.interp(time[followed], knots, shares)
         return interval, -np.log1p(-left_by)
 
-    def time_at(self, reading: np.ndarray, interval: np.ndarray, cause: np.ndarray) -> np.ndarray:
-        shares, time = np.array(self.shares), np.full(len(reading), np.inf)
-        within = ((-np.expm1(-reading) - shares[interval]) / np.diff(shares)[interval]).clip(1e-9, 1 - 1e-9)
-        for way, scale in enumerate(self.scales):
-            if scale is not None:
-                own, ranks = cause == way, self.ranks[way]
-                time[own] = scale.quantile(ranks[interval[own]] + within[own] * np.diff(ranks)[interval[own]])
-        return time
+    def exits(self, hazards: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
+        """Times and ways of leaving, by inverting each row's cumulative hazard. To outlast it is infinite."""
+        total, (edges, shares) = hazards.sum(1).double(), constant([self.edges, self.shares], hazards)
+        cumulative = functional.pad((total * edges.diff()).cumsum(1), (1, 0))
+        threshold = -(-uniforms[:, :1]).log1p()
+        interval = (cumulative[:, 1:-1] < threshold).sum(1, keepdim=True)
+        reading = edges[interval] + (threshold - cumulative.gather(1, interval)) / total.gather(1, interval)
+        running = hazards.gather(2, interval[:, None].expand(-1, hazards.shape[1], 1))[..., 0].cumsum(1)
+        way = (running[:, :-1] <= running[:, -1:] * uniforms[:, 1:2].clamp(max=1 - 1e-6)).sum(1)
+
+        interval, ranks = interval[:, 0], constant(self.ranks, hazards)
+        within = (-(-reading[:, 0]).expm1() - shares[interval]) / shares.diff()[interval]
+        rank = ranks[way, interval] + within.clamp(1e-9, 1 - 1e-9) * ranks.diff()[way, interval]
+        time = torch.full_like(rank, torch.inf)
+        for number, scale in enumerate(self.scales):
+            time = time if scale is None else scale.quantile(rank).where(way == number, time)
+        return time.masked_fill_(threshold[:, 0] > cumulative[:, -1], torch.inf), way
 
 
 def learn_clock(time: np.ndarray, cause: np.ndarray, causes: int, rng: np.random.Generator) -> Clock:
@@ -83,7 +97,7 @@ def learn_clock(time: np.ndarray, cause: np.ndarray, causes: int, rng: np.random
         learn_scale(time[cause == way], rng) if count >= SMALLEST_GROUP else common if count else None
         for way, count in enumerate(counts)
     ]
-    sizes = blurred_counts(np.r_[np.count_nonzero(~left), counts], rng)
+    sizes = perturbed_counts(np.r_[np.count_nonzero(~left), counts], rng)
     counts, share_left = sizes[1:], 1 - sizes[0] / sizes.sum()
     # Half of the weight goes to the events, however rare they are.
     weights = counts / max(counts[1:].sum(), 1)
@@ -93,7 +107,8 @@ def learn_clock(time: np.ndarray, cause: np.ndarray, causes: int, rng: np.random
     ranks = np.array([scale.rank_interval(grid)[1] for scale, _ in present])
     ways = [way for _, way in present]
 
-    count = int(np.clip(INTERVALS_PER_CUBE_ROOT * np.cbrt(counts).sum(), 1, MOST_INTERVALS))
+    # As for a histogram, the best number grows with the cube root of the patients.
+    count = int(np.clip(np.cbrt(counts).sum(), 1, MOST_INTERVALS))
     # The late intervals hold fewer patients, since there each one moves the survival curve most.
     wanted = 1 - np.linspace(1, 0, count + 1)[1:-1] ** 1.3
     chosen = np.unique(np.searchsorted(weights[ways] @ ranks / weights.sum(), wanted).clip(max=len(grid) - 1))

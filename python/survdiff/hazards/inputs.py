@@ -1,12 +1,18 @@
 """Which columns come before the outcome, and how the hazard network sees them."""
 
 import numpy as np
-from scipy.special import ndtri
+import torch
+from torch import Tensor
 
 from survdiff.cohort.endpoints import apparent_endpoints, endpoint_columns
 from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    Array,
+    constant,
+    takes_arrays,
+)
 
 
 def later_columns(schema: Schema, values: np.ndarray) -> list[int]:
@@ -51,28 +57,26 @@ class Inputs:
         self.features = len(self.scored) + sum(_indicators(schema.columns[j].states) for j in self.one_hot)
         self.tokens = sum(schema.columns[j].states + 1 for j in self.embedded)
 
-    def __call__(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        features = np.empty((self.features, len(values)), np.float32)
-        for row, j in enumerate(self.scored):
-            column = self.schema.columns[j]
-            assert column.scale is not None
-            low, high = column.scale.rank_interval(values[:, j], column.precision.step)
-            scores = ndtri(((low + high) / 2).clip(self.extreme_rank, 1 - self.extreme_rank))
-            features[row] = np.where(np.isnan(values[:, j]), 0, scores)
+    @takes_arrays
+    def __call__(self, values: Tensor) -> tuple[Array, Array]:
+        features = values.new_empty(self.features, len(values), dtype=torch.float32)
+        for own, j in zip(features, self.scored, strict=False):
+            own.copy_(self.schema.columns[j].scores_of(values[:, j], self.extreme_rank).nan_to_num_())
         row = len(self.scored)
         for j in self.one_hot:
             count, states = self.schema.columns[j].states, self._states(values, j)
             # Centred, so that a withheld level lies between the others.
-            centred = ((states == np.arange(count)[:, None]) - 1 / count) * (states < count)
-            features[row : row + _indicators(count)] = 2 * centred[1:] if count == 2 else 1.4 * centred
-            row += _indicators(count)
-        tokens, first = np.empty((len(values), len(self.embedded)), np.int64), 0
+            centred = np.c_[np.eye(count) - 1 / count, np.zeros(count)]
+            codes = constant(2 * centred[1:] if count == 2 else 1.4 * centred, values, torch.float32)
+            torch.index_select(codes, 1, states, out=features[row : row + len(codes)])
+            row += len(codes)
+        tokens, first = values.new_empty(len(values), len(self.embedded), dtype=torch.long), 0
         for position, j in enumerate(self.embedded):
             tokens[:, position] = first + self._states(values, j)
             first += self.schema.columns[j].states + 1
-        return np.ascontiguousarray(features.T), tokens
+        return features.T, tokens
 
-    def _states(self, values: np.ndarray, j: int) -> np.ndarray:
+    def _states(self, values: Tensor, j: int) -> Tensor:
         return self.schema.columns[j].states_of(values[:, j], self.schema.ordering.bounds(values, j))
 
 

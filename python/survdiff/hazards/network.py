@@ -15,9 +15,9 @@ from survdiff.diffusion.optimizer import AveragedAdamW
 from survdiff.errors import TrainingError
 from survdiff.runtime.devices import flushing_denormals
 
-TIME_WAVES = 6  # cosines over the intervals, by which an effect can change with time
-LARGEST_LOG_HAZARD = 12.0
-LEARNING_RATE = 0.03
+LARGEST_LOG_HAZARD = 12.0  # such a patient leaves at once; it keeps exp() finite
+LEARNING_RATE = 0.03  # high, since the run is short and the weights are averaged
+# A larger cohort's finer effects need less noise in each step.
 SMALLEST_BATCH, LARGEST_BATCH, BATCHES_PER_PASS = 384, 1024, 32
 LARGEST_EFFECT = 0.4  # the prior standard deviation of a log hazard ratio in a narrow table
 LEVEL_EFFECT = 0.25  # and of one level among many, such as a hospital
@@ -47,12 +47,13 @@ class HazardNetwork(nn.Module):
     waves: Tensor
     largest: Tensor
 
-    def __init__(self, shape: Shape, width: int, generator: torch.Generator) -> None:
+    def __init__(self, shape: Shape, settings: Settings, generator: torch.Generator) -> None:
         super().__init__()
-        self.shape, outputs = shape, shape.ways * TIME_WAVES
+        width = settings.hazard_width
+        self.shape, outputs = shape, shape.ways * settings.hazard_waves
         place, order = (
             (torch.arange(shape.intervals) + 0.5) / shape.intervals,
-            torch.arange(TIME_WAVES)[:, None],
+            torch.arange(settings.hazard_waves)[:, None],
         )
         # Faster waves are damped, so one prior on the weights favours proportional hazards.
         waves = (math.pi * order * place).cos() / (1 + order) ** 1.2
@@ -70,7 +71,7 @@ class HazardNetwork(nn.Module):
         if self.shape.features:
             gate, value = self.gated(features).chunk(2, 1)
             effects = effects + (functional.silu(gate) * value) @ self.mix
-        log_hazard = self.baseline + effects.unflatten(1, (self.shape.ways, TIME_WAVES)) @ self.waves
+        log_hazard = self.baseline + effects.unflatten(1, (self.shape.ways, len(self.waves))) @ self.waves
         return log_hazard.clamp(max=self.largest)
 
     @torch.no_grad()
@@ -78,13 +79,13 @@ class HazardNetwork(nn.Module):
         self,
         features: Tensor,
         tokens: Tensor,
-        exposure: Tensor,
+        person_time: Tensor,
         cell: Tensor,
         gradients: dict[Tensor, Tensor],
     ) -> Tensor:
         """Minus the mean Poisson log likelihood. Its gradient is written to `gradients`, by hand for speed.
 
-        `exposure` is by row, way and interval, and `cell` as in `Exits`.
+        `person_time` is by row, way and interval, and `cell` as in `Exits`.
         """
         rows, effects = len(cell), features @ self.linear
         if self.shape.tokens:
@@ -94,12 +95,12 @@ class HazardNetwork(nn.Module):
             opening = functional.silu(gate)
             product = opening * value
             effects.addmm_(product, self.mix)
-        log_hazard = (effects.view(-1, TIME_WAVES) @ self.waves).view(rows, -1)
+        log_hazard = (effects.view(-1, len(self.waves)) @ self.waves).view(rows, -1)
         log_hazard.add_(self.baseline.flatten()).clamp_(max=LARGEST_LOG_HAZARD)
 
         left, cell = (cell >= 0)[:, None].float(), cell.clamp(min=0)[:, None]
         observed = (log_hazard.gather(1, cell) * left).sum()
-        expected = log_hazard.exp_().mul_(exposure.flatten(1))
+        expected = log_hazard.exp_().mul_(person_time.flatten(1))
         loss = (expected.sum() - observed) / rows
         slope = expected.scatter_add_(1, cell, -left).div_(rows)
 
@@ -130,9 +131,9 @@ def train_hazards(
 ) -> Tensor:
     """Maximise the Poisson likelihood times a normal prior, in place. Returns the loss at each step."""
     patients, device = len(exits.cell), exits.cell.device
-    exposure = (exits.reading[:, None].minimum(edges[1:]) - edges[:-1]).clamp(min=0)
+    person_time = (exits.reading[:, None].minimum(edges[1:]) - edges[:-1]).clamp(min=0)
     counts = (exits.cell + 1).bincount(minlength=possible.numel() + 1)[1:].view_as(possible)
-    network.baseline.data = ((counts + 0.5) / (exposure.sum(0) + 0.5)).log()
+    network.baseline.data = ((counts + 0.5) / (person_time.sum(0) + 0.5)).log()
 
     parameters = dict(network.named_parameters())
     optimizer = AveragedAdamW(
@@ -147,7 +148,7 @@ def train_hazards(
 
     batch = min(max(patients // BATCHES_PER_PASS, SMALLEST_BATCH), LARGEST_BATCH)
     gradient, gradients = optimizer.gradient, optimizer.gradient_views()
-    tables = drawn = [exits.features, exits.tokens, exposure, exits.cell]
+    tables = drawn = [exits.features, exits.tokens, person_time, exits.cell]
     for step in range(settings.steps):
         if patients > 1.5 * batch:
             rows = torch.randint(patients, (batch,), generator=generator, device=device)

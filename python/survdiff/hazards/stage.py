@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from survdiff.blur import blurred_counts
 from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
 from survdiff.hazards.clock import STILL_FOLLOWED, Clock, learn_clock
 from survdiff.hazards.inputs import Inputs, later_columns
 from survdiff.hazards.network import Exits, HazardNetwork, Shape, train_hazards
+from survdiff.perturbation import perturbed_counts
 from survdiff.runtime.devices import torch_generator
+from survdiff.runtime.tensors import Array, constant, takes_arrays, tensor
 
 UNIFORMS = 3  # for each patient: when they leave, in which way, and under which of its codes
 
@@ -34,47 +36,36 @@ class HazardStage:
         self.schema, self.plan = schema, plan
         self.earlier = earlier_columns(schema, plan)
         self.inputs = Inputs(schema, self.earlier, settings)
-        self.network = HazardNetwork(shape_of(self.inputs, plan), settings.hazard_width, generator)
+        self.network = HazardNetwork(shape_of(self.inputs, plan), settings, generator)
 
-    @torch.inference_mode()
-    def hazards(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    @torch.no_grad()
+    def hazards(self, values: Tensor) -> Array:
         """(rows, ways of leaving, intervals)"""
-        inputs = (torch.from_numpy(part).to(self.network.baseline.device) for part in self.inputs(values))
-        return self.network(*inputs).clamp(min=-30).exp().cpu().numpy() * self.plan.clock.possible
+        hazards = self.network(*self.inputs(values.to(self.network.baseline.device))).clamp_(min=-30).exp_()
+        return hazards.mul_(constant(self.plan.clock.possible, hazards, torch.float32))
 
-    def draw(self, values: np.ndarray, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draw(self, values: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Times, status codes, and whether each time is within the cohort's follow-up."""
         outcome, column = self.schema.outcome, self.schema.columns[self.schema.outcome.time]
-        time, way = exits(self.plan.clock, self.hazards(values), uniforms)
+        time, way = self.plan.clock.exits(self.hazards(values), uniforms)
         entry = outcome.entry_of(values)
         time = column.precision.round(time if entry is None else entry + time)
         end = follow_up_ends(self.schema, self.plan.later, self.plan.study_end, values)
-        way[time >= end] = len(outcome.causes) + 1
-        time = np.fmin(time, end)
-        status = np.empty(len(values))
+        way, time = way.masked_fill(time >= end, len(outcome.causes) + 1), time.fmin(end)
+        status = torch.empty_like(time)
         for number, codes in enumerate([outcome.censored, *outcome.causes, outcome.censored]):
-            position = np.searchsorted(
-                np.cumsum(self.plan.code_shares[number])[:-1], uniforms[way == number, 2]
-            )
-            status[way == number] = np.array(codes)[position]
-        latest = np.inf if entry is None else column.precision.round(np.array(column.tie_range[1]))
+            edges = constant(np.cumsum(self.plan.code_shares[number])[:-1], time)
+            code = constant(codes, time)[torch.searchsorted(edges, uniforms[:, 2].contiguous())]
+            status = code.where(way == number, status)
+        last = float(column.precision.round(np.array(column.tie_range[1])))
         # An early start must not carry a patient beyond the cohort's longest follow-up.
-        longest = max([*column.levels, float(column.precision.round(np.array(column.tie_range[1])))])
-        stretched = (time == end) & (end > longest)
-        return time, status, (time >= 0) & (time <= latest) & np.isfinite(time) & ~stretched
-
-
-def exits(clock: Clock, hazards: np.ndarray, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Invert each row's cumulative hazard. A patient who outlasts the clock has an infinite time."""
-    rows, total = np.arange(len(hazards)), hazards.sum(1, dtype=float)
-    cumulative = np.cumsum(total * np.diff(clock.edges), 1)
-    threshold = -np.log1p(-uniforms[:, 0])
-    interval = (cumulative[:, :-1] < threshold[:, None]).sum(1)
-    before = np.where(interval > 0, cumulative[rows, interval - 1], 0)
-    reading = clock.edges[interval] + (threshold - before) / total[rows, interval]
-    running = hazards[rows, :, interval].cumsum(1)
-    way = (running[:, :-1] <= running[:, -1:] * uniforms[:, 1:2].clip(max=1 - 1e-6)).sum(1)
-    return np.where(threshold > cumulative[:, -1], np.inf, clock.time_at(reading, interval, way)), way
+        stretched = (time == end) & (end > max([*column.levels, last]))
+        return (
+            time,
+            status,
+            (time >= 0) & (time <= (np.inf if entry is None else last)) & time.isfinite() & ~stretched,
+        )
 
 
 def earlier_columns(schema: Schema, plan: HazardPlan) -> list[int]:
@@ -86,14 +77,13 @@ def shape_of(inputs: Inputs, plan: HazardPlan) -> Shape:
     return Shape(inputs.features, inputs.tokens, *plan.clock.possible.shape)
 
 
-def follow_up_ends(
-    schema: Schema, later: list[int], study_end: float | None, values: np.ndarray
-) -> np.ndarray:
+@takes_arrays
+def follow_up_ends(schema: Schema, later: list[int], study_end: float | None, values: Tensor) -> Array:
     """When the study stops following each patient, or NaN if it does not."""
-    ends, cut_off = np.full(len(values), np.nan if study_end is None else study_end), schema.rules.cut_off
-    if cut_off is None or not cut_off.censors or cut_off.start in later:
+    ends = values.new_full((len(values),), torch.nan if study_end is None else study_end)
+    if (cut_off := schema.rules.cut_off) is None or not cut_off.censors or cut_off.start in later:
         return ends
-    return np.fmin(ends, schema.columns[schema.outcome.time].precision.round(cut_off.latest(values)))
+    return ends.fmin(schema.columns[schema.outcome.time].precision.round(cut_off.latest(values)))
 
 
 def _exits_of(schema: Schema, values: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +107,7 @@ def plan_hazards(schema: Schema, values: np.ndarray, rng: np.random.Generator) -
         *enumerate([outcome.censored, *outcome.causes]),
         (STILL_FOLLOWED, outcome.censored),
     ]:
-        counts = blurred_counts((values[way == number, outcome.event, None] == codes).sum(0), rng) + 1e-9
+        counts = perturbed_counts((values[way == number, outcome.event, None] == codes).sum(0), rng) + 1e-9
         shares.append((counts / counts.sum()).tolist())
     return HazardPlan(clock, later, study_end, shares)
 
@@ -137,15 +127,10 @@ def fit_hazards(
     duration, cause = _exits_of(schema, values, follow_up_ends(schema, plan.later, plan.study_end, values))
     interval, reading = clock.read(duration, cause, schema.columns[schema.outcome.time].precision.step, rng)
     cell = np.where(cause == STILL_FOLLOWED, -1, cause * clock.possible.shape[1] + interval)
-    arrays = [
-        *stage.inputs(values),
-        reading.astype(np.float32),
-        cell,
-        clock.edges.astype(np.float32),
-        clock.possible,
-    ]
-    *rows, edges, possible = (torch.from_numpy(array).to(device) for array in arrays)
+    features, tokens = stage.inputs(tensor(values, device))
+    exits = Exits(features.contiguous(), tokens, tensor(reading, device).float(), tensor(cell, device))
+    edges, possible = tensor(clock.edges, device).float(), tensor(clock.possible, device)
     losses = train_hazards(
-        stage.network, Exits(*rows), edges, possible, settings, torch_generator(rng, device), report
+        stage.network, exits, edges, possible, settings, torch_generator(rng, device), report
     )
     return stage, losses

@@ -11,9 +11,7 @@ from survdiff.encoding.schema import Schema
 from survdiff.histories.inputs import RowInputs
 from survdiff.histories.networks import NEVER, StopNetwork, ValueNetwork
 from survdiff.histories.plan import CoursePlan
-from survdiff.histories.rhythm import Cells
-
-SMALLEST_MASS = 1e-9
+from survdiff.histories.schedule import Cells
 
 
 class Course(nn.Module):
@@ -24,17 +22,19 @@ class Course(nn.Module):
     ) -> None:
         super().__init__()
         self.plan, self.inputs = plan, RowInputs(schema, plan, settings)
-        self.states = max((track.column.states for track in plan.tracks), default=1)
+        self.states = max((process.column.states for process in plan.processes), default=1)
         of_values, of_stops = (torch.from_numpy(prior) for prior in self.inputs.priors())
-        self.values = ValueNetwork(of_values, self.states, generator)
-        rhythm = plan.rhythm
-        self.stops = StopNetwork(of_stops, len(rhythm.gaps) - 1, len(rhythm.remaining) + 1, generator)
+        self.values = ValueNetwork(of_values, self.states, plan.settings, generator)
+        schedule = plan.schedule
+        self.stops = StopNetwork(
+            of_stops, len(schedule.gaps) - 1, len(schedule.remaining) + 1, plan.settings, generator
+        )
 
 
 def fewest_course_weights(plan: CoursePlan) -> int:
     """A lower bound that allocates nothing, by which a file's claims are checked."""
-    states = max((track.column.states for track in plan.tracks), default=0)
-    return len(plan.tracks) * states * sum(track.width for track in plan.tracks)
+    states = max((process.column.states for process in plan.processes), default=0)
+    return len(plan.processes) * states * sum(process.width for process in plan.processes)
 
 
 class StopOptions(NamedTuple):
@@ -45,7 +45,7 @@ class StopOptions(NamedTuple):
     remaining_band: np.ndarray
 
 
-def stop_options(cells: Cells) -> StopOptions:
+def stop_options(cells: Cells, smallest_mass: float) -> StopOptions:
     mass = np.diff(cells.ranks)
-    log_mass = np.where(mass > SMALLEST_MASS, np.log(mass.clip(SMALLEST_MASS)), NEVER)
+    log_mass = np.where(mass > smallest_mass, np.log(mass.clip(smallest_mass)), NEVER)
     return StopOptions(log_mass.astype(np.float32), cells.gap_band, cells.remaining_band)

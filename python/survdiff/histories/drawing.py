@@ -6,24 +6,20 @@ import numpy as np
 import torch
 from scipy.special import logit, ndtr
 
-from survdiff.cohort.histories import Histories
+from survdiff.cohort.cohort import Cohort
 from survdiff.encoding.column import MISSING
 from survdiff.histories.course import Course, stop_options
 from survdiff.histories.inputs import Past
 from survdiff.histories.networks import NEVER
-from survdiff.histories.tracks import Track
+from survdiff.histories.processes import Process
 from survdiff.rules.rule import Rule
 from survdiff.sampling.keeping import breaks_any
 
-REDRAWS = 10  # of a value or a stop that breaks a rule, before the whole history is given up
-LOGISTIC_TAIL = 0.002  # is cut off, since it is heavier than that of normal scores
 STOP = -1  # among the columns in the order of drawing
 
 
-def draw_courses(
-    course: Course, patients: np.ndarray, rng: np.random.Generator
-) -> tuple[Histories, np.ndarray]:
-    """The histories with their marks, and whether each is possible."""
+def draw_courses(course: Course, patients: np.ndarray, rng: np.random.Generator) -> tuple[Cohort, np.ndarray]:
+    """The histories with their added columns, and whether each is possible."""
     with torch.inference_mode():
         return _Drawing(course, patients, rng).run()
 
@@ -33,19 +29,19 @@ class _Drawing:
 
     def __init__(self, course: Course, patients: np.ndarray, rng: np.random.Generator) -> None:
         self.course, self.plan, self.patients, self.rng = course, course.plan, patients, rng
-        self.marks, self.timeline = course.plan.marks, course.plan.timeline
+        self.added, self.timeline = course.plan.added, course.plan.timeline
         self.end, self.final, _ = self.timeline.outcome.follow_up(patients)
         self.past, self.possible = Past(self.plan, len(patients)), np.ones(len(patients), bool)
-        self.who, self.rows = np.arange(len(patients)), self.marks.first_rows(patients)
+        self.who, self.rows = np.arange(len(patients)), self.added.first_rows(patients)
         self.features, self.stop = np.empty((0, 0), np.float32), np.empty(0)
         self.derivations = {rule.target: rule for rule in self.plan.rules.derivations}
         order = [*(t.position for t in self.plan.opening), STOP, *(t.position for t in self.plan.closing)]
-        turn = dict.fromkeys(self.marks.ending, order.index(STOP)) | {j: k for k, j in enumerate(order)}
+        turn = dict.fromkeys(self.added.ending, order.index(STOP)) | {j: k for k, j in enumerate(order)}
         self.rules: dict[int, list[Rule]] = {j: [] for j in order}
         for rule in self.plan.rules.all:
             self.rules[order[max(turn.get(j, 0) for j in rule.columns)]].append(rule)
 
-    def run(self) -> tuple[Histories, np.ndarray]:
+    def run(self) -> tuple[Cohort, np.ndarray]:
         plan, inputs, start = self.plan, self.course.inputs, self.timeline.start
         baseline, owners = inputs.baseline(self.patients), []
         drawn: list[np.ndarray] = []
@@ -53,91 +49,91 @@ class _Drawing:
             rows, everyone = self.rows, np.arange(len(who))
             self.features = inputs.start(self.patients[who], baseline[who], rows, self.past, who)
             for k in range(len(plan.opening)):
-                self._settle_track(k, everyone if drawn else everyone[:0])
+                self._settle_process(k, everyone if drawn else everyone[:0])
             self.stop = np.empty(len(who))
             self._settle(STOP, self._draw_stops, everyone)
             self.features[:, inputs.stop_part] = inputs.of_stop(rows, self.stop, self.end[who])
-            inner = np.flatnonzero(rows[:, self.marks.last] == 0)
-            rows[:, self.marks.pause] = np.where(rows[:, self.marks.last] == 0, 0, np.nan)
-            for k in range(len(plan.opening), len(plan.tracks)):
-                self._settle_track(k, inner)
+            inner = np.flatnonzero(rows[:, self.added.last] == 0)
+            rows[:, self.added.pause] = np.where(rows[:, self.added.last] == 0, 0, np.nan)
+            for k in range(len(plan.opening), len(plan.processes)):
+                self._settle_process(k, inner)
             owners.append(who)
             drawn.append(rows)
 
             self.past.remember(who, rows, self.features[:, inputs.own_part], self.stop - rows[:, start])
             inner = inner[self.possible[who[inner]]]
-            self.who, self.rows = who[inner], self.marks.first_rows(self.patients[who[inner]])
+            self.who, self.rows = who[inner], self.added.first_rows(self.patients[who[inner]])
             self.rows[:, start] = self._next_start(rows, inner)
-            self.marks.carry(rows[inner], self.rows)
+            self.added.carry(rows[inner], self.rows)
         owner = np.concatenate([np.empty(0, np.intp), *owners])
-        values = np.concatenate([np.empty((0, self.marks.size)), *drawn])[np.argsort(owner, kind="stable")]
-        return Histories(values, np.bincount(owner, minlength=len(self.patients))), self.possible
+        values = np.concatenate([np.empty((0, self.added.size)), *drawn])[np.argsort(owner, kind="stable")]
+        return Cohort(values, np.bincount(owner, minlength=len(self.patients)), self.patients), self.possible
 
     def _next_start(self, rows: np.ndarray, index: np.ndarray) -> np.ndarray:
-        pause, stop = rows[index, self.marks.pause], self.stop[index]
-        return np.where(pause > 0, self.plan.rhythm.precision.round(stop + pause), stop)
+        pause, stop = rows[index, self.added.pause], self.stop[index]
+        return np.where(pause > 0, self.plan.schedule.precision.round(stop + pause), stop)
 
     def _settle(self, j: int, draw: Callable[[np.ndarray], np.ndarray], index: np.ndarray) -> None:
         """Draw again in the rows that break a rule."""
-        for _ in range(REDRAWS):
+        for _ in range(self.plan.settings.redraws):
             if len(index):
                 index = index[~draw(index) | breaks_any(self.rules[j], self.rows[index])]
         self.possible[self.who[index]] = False
 
-    def _settle_track(self, k: int, index: np.ndarray) -> None:
+    def _settle_process(self, k: int, index: np.ndarray) -> None:
         """The rows outside `index` take the value from the patient's own row."""
-        track, rows = self.plan.tracks[k], self.rows
+        process, rows = self.plan.processes[k], self.rows
         kept = np.setdiff1d(np.arange(len(rows)), index, assume_unique=True)
-        self.possible[self.who[kept]] &= self._derive(track, kept) & ~breaks_any(
-            self.rules[track.position], rows[kept]
+        self.possible[self.who[kept]] &= self._derive(process, kept) & ~breaks_any(
+            self.rules[process.position], rows[kept]
         )
         allowed = self._allowed_states(k)
-        self._settle(track.position, lambda some: self._draw_values(k, some, allowed), index)
-        self.features[:, self.course.inputs.own_parts[k]] = track.features(rows[:, track.position])
+        self._settle(process.position, lambda some: self._draw_values(k, some, allowed), index)
+        self.features[:, self.course.inputs.own_parts[k]] = process.features(rows[:, process.position])
 
     def _allowed_states(self, k: int) -> np.ndarray:
-        track = self.plan.tracks[k]
-        latest, column = self.past.latest[self.who, k], track.column
+        process = self.plan.processes[k]
+        latest, column = self.past.latest[self.who, k], process.column
         allowed = np.zeros((len(latest), self.course.states + 1), bool)
-        allowed[:, : column.states] = track.allowed_states(latest)
+        allowed[:, : column.states] = process.allowed_states(latest)
         allowed[:, -1] = ~np.isnan(latest) & (column.scale is not None)
-        if track.missing_with is not None:
+        if process.missing_with is not None:
             is_gap = np.arange(allowed.shape[1]) == column.state(MISSING)
-            allowed &= is_gap == np.isnan(self.rows[:, [track.missing_with]])
-        if track.position == self.timeline.outcome.event:
-            as_rows = np.tile(np.array(column.levels)[:, None], self.marks.width)
+            allowed &= is_gap == np.isnan(self.rows[:, [process.missing_with]])
+        if process.position == self.timeline.outcome.event:
+            as_rows = np.tile(np.array(column.levels)[:, None], self.added.width)
             allowed[:, : column.states] &= self._ways_on(slice(None))[1][
                 :, self.timeline.outcome.cause_of(as_rows)
             ]
         return allowed
 
     def _draw_values(self, k: int, index: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        track, rows, count = self.plan.tracks[k], self.rows, len(index)
+        process, rows, count = self.plan.processes[k], self.rows, len(index)
         law = self.course.values(torch.from_numpy(self.features[index]), slice(k, k + 1))
         states, weights, centres, widths = (part[:, 0].numpy() for part in law)
         state, latest = (
             self._choose(np.where(allowed[index], states, -np.inf)),
             self.past.latest[self.who[index], k],
         )
-        component = np.arange(count), self._choose(weights)
-        scores = centres[component] + widths[component] * logit(
-            self.rng.uniform(LOGISTIC_TAIL, 1 - LOGISTIC_TAIL, count)
-        )
-        repeats, no_bounds = state >= track.column.states, (np.full(count, np.nan),) * 2
-        values, _ = track.column.decode(np.where(repeats, 0, state), ndtr(scores.astype(float)), no_bounds)
-        rows[index, track.position] = track.without_going_back(np.where(repeats, latest, values), latest)
-        possible = self._derive(track, index) & (allowed[index].any(1) | (track.drift is not None))
-        if track.position == self.marks.pause:
+        component, tail = (np.arange(count), self._choose(weights)), self.plan.settings.logistic_tail
+        scores = centres[component] + widths[component] * logit(self.rng.uniform(tail, 1 - tail, count))
+        repeats = state >= process.column.states
+        values, _ = process.column.decode(np.where(repeats, 0, state), ndtr(scores.astype(float)))
+        rows[index, process.position] = process.without_going_back(np.where(repeats, latest, values), latest)
+        possible = self._derive(process, index) & (allowed[index].any(1) | (process.drift is not None))
+        if process.position == self.added.pause:
             possible &= self._next_start(rows, index) < self.end[self.who[index]]
         # A level that is refused is not tried again.
-        allowed[index, state] &= state >= len(track.column.levels)
+        allowed[index, state] &= state >= len(process.column.levels)
         return possible
 
-    def _derive(self, track: Track, index: np.ndarray) -> np.ndarray:
+    def _derive(self, process: Process, index: np.ndarray) -> np.ndarray:
         """Work the value out, where a rule says how. Returns whether it is one that the column can have."""
-        j, column, rows = track.position, track.column, self.rows
-        if track.drift is not None:
-            wanted = self.patients[self.who[index], j] + track.drift.rate * rows[index, track.drift.mark]
+        j, column, rows = process.position, process.column, self.rows
+        if process.drift is not None:
+            wanted = (
+                self.patients[self.who[index], j] + process.drift.rate * rows[index, process.drift.column]
+            )
         elif j in self.derivations:
             wanted = self.derivations[j].derive(rows[index])
         else:
@@ -145,7 +141,7 @@ class _Drawing:
         known = np.isfinite(wanted + rows[index, j])
         rows[index[known], j] = wanted = column.precision.round(wanted[known])
         possible = np.ones(len(index), bool)
-        if column.scale is not None and track.drift is None:
+        if column.scale is not None and process.drift is None:
             possible[known] = (wanted >= column.allowed[0]) & (wanted <= column.allowed[1])
         elif column.scale is None:
             possible[known] = np.isin(wanted, column.levels)
@@ -153,34 +149,37 @@ class _Drawing:
 
     def _ways_on(self, index: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """Whether each row may be the last, and by cause, how it may end if it is not."""
-        rows, final, moves = self.rows[index], self.final[self.who[index]], self.plan.moves
-        state, number = rows[:, [self.marks.state, self.marks.number]].astype(int).T
-        events, more = self.plan.promises.outstanding(rows, self.marks, final)
-        causes = moves.next_causes(state, number, final) & ~(more <= 0)[:, None]
+        rows, final, transitions = self.rows[index], self.final[self.who[index]], self.plan.transitions
+        state, number = rows[:, [self.added.state, self.added.number]].astype(int).T
+        events, more = self.plan.known_counts.outstanding(rows, self.added, final)
+        causes = transitions.next_causes(state, number, final) & ~(more <= 0)[:, None]
         causes[events <= 0, 1:] = False
-        return moves.may_end(state, number, final) & ~(events > 0) & ~(more > 0), causes
+        return transitions.may_end(state, number, final) & ~(events > 0) & ~(more > 0), causes
 
     def _draw_stops(self, index: np.ndarray) -> np.ndarray:
-        rhythm, rows, end = self.plan.rhythm, self.rows[index], self.end[self.who[index]]
-        start, limit = rows[:, self.timeline.start], self.marks.next_milestone(rows, end)
-        cells = rhythm.cells(start, limit)
-        inputs = (torch.from_numpy(part) for part in (self.features[index], *stop_options(cells)))
+        schedule, rows, end = self.plan.schedule, self.rows[index], self.end[self.who[index]]
+        start, limit = rows[:, self.timeline.start], self.added.next_milestone(rows, end)
+        cells = schedule.cells(start, limit)
+        inputs = (
+            torch.from_numpy(part)
+            for part in (self.features[index], *stop_options(cells, self.plan.settings.smallest_mass))
+        )
         logits, (may_end, causes) = self.course.stops(*inputs).numpy(), self._ways_on(index)
         may_go_on = causes.any(1) & (start < end)
         reaches = np.c_[cells.remaining_band == 0, np.ones(len(index), bool), np.zeros(len(index), bool)]
         may_reach, may_stop = (
             np.where(limit < end, may_go_on, may_end),
-            may_go_on & self.plan.promises.other_stops,
+            may_go_on & self.plan.known_counts.other_stops,
         )
         allowed = np.where(reaches, may_reach[:, None], may_stop[:, None]) & (logits > NEVER / 2)
-        allowed[:, -1] &= rhythm.ends_with_visit & (limit == end)
+        allowed[:, -1] &= schedule.ends_with_visit & (limit == end)
 
         option = self._choose(np.where(allowed, logits, -np.inf))
         reached = reaches[np.arange(len(index)), option]
         sooner, last = ~reached & (option < cells.gap_band.shape[1]), reached & (limit == end)
-        drawn = rhythm.time_in(cells, np.where(sooner, option, 0), self.rng.random(len(index)))
+        drawn = schedule.time_in(cells, np.where(sooner, option, 0), self.rng.random(len(index)))
         self.stop[index] = stop = np.where(sooner, drawn, limit)
-        self.rows[index[:, None], [self.marks.last, *self.marks.met]] = self.marks.end(rows, stop, last)
+        self.rows[index[:, None], [self.added.last, *self.added.met]] = self.added.end(rows, stop, last)
         if self.timeline.visit is None:
             self.rows[index, self.timeline.outcome.time] = stop
         in_order = (start < stop) & ((stop < limit) | ~sooner)

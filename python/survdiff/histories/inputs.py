@@ -9,35 +9,37 @@ from survdiff.encoding.schema import Schema
 from survdiff.hazards.inputs import Inputs
 from survdiff.histories.plan import CoursePlan
 
-RECENT_WEIGHT = 0.5  # of the latest row, in a mean that forgets
-COUNTED_ROWS = 4  # each of the first has an indicator
 # The prior standard deviation of a weight, by what its feature describes.
 BASELINE, OTHER_COLUMN, PLACE, OWN_PAST = 0.15, 0.25, 0.5, 1.5
-NARROW_FEATURES = 16
+NARROW_FEATURES = 16  # beyond so many, they share one prior variance among them
 
 
 class Past:
     """Summaries of each patient's rows so far, which stand for the patient's own level and slope."""
 
     def __init__(self, plan: CoursePlan, patients: int) -> None:
-        self.plan, widths = plan, [track.width for track in plan.tracks]
+        self.plan, widths = plan, [process.width for process in plan.processes]
         self.latest = np.full((patients, len(widths)), np.nan)
         self.last, self.mean, self.recent, self.counts = np.zeros((4, patients, sum(widths)), np.float32)
         self.gap = np.zeros(patients)
-        self.track_of = np.repeat(np.arange(len(widths)), widths)
+        self.process_of = np.repeat(np.arange(len(widths)), widths)
         self.is_gap = np.concatenate(
             [np.empty(0, bool)]
-            + [(np.arange(t.width) == t.width - 1) & t.may_be_missing for t in plan.tracks]
+            + [(np.arange(t.width) == t.width - 1) & t.may_be_missing for t in plan.processes]
         )
 
     def remember(self, patients: np.ndarray, rows: np.ndarray, features: np.ndarray, gap: np.ndarray) -> None:
         """A missed value leaves all as it was, but for the record of gaps."""
-        values = rows[:, [track.position for track in self.plan.tracks]]
+        values = rows[:, [process.position for process in self.plan.processes]]
         self.latest[patients] = np.where(np.isnan(values), self.latest[patients], values)
-        known = ~np.isnan(values)[:, self.track_of] | self.is_gap
+        known = ~np.isnan(values)[:, self.process_of] | self.is_gap
         self.counts[patients] = counts = self.counts[patients] + known
         share = 1 / counts.clip(1)
-        for summary, weight in ((self.last, 1), (self.mean, share), (self.recent, share.clip(RECENT_WEIGHT))):
+        for summary, weight in (
+            (self.last, 1),
+            (self.mean, share),
+            (self.recent, share.clip(self.plan.settings.recent_weight)),
+        ):
             summary[patients] += known * weight * (features - summary[patients])
         self.gap[patients] = gap
 
@@ -53,9 +55,9 @@ class RowInputs:
             settings,
         )
         self.ways = len(schema.outcome.causes) + 1
-        place = self._place(np.zeros((1, plan.marks.size)), np.ones(1), np.zeros(1, int), np.ones(1)).shape[1]
-        own = [track.width for track in plan.tracks]
-        sizes = [self._baseline.features, place, 3 * sum(own), *own, 3 + len(plan.marks.milestones)]
+        place = self._place(np.zeros((1, plan.added.size)), np.ones(1), np.zeros(1, int), np.ones(1)).shape[1]
+        own = [process.width for process in plan.processes]
+        sizes = [self._baseline.features, place, 3 * sum(own), *own, 3 + len(plan.added.milestones)]
         self.baseline_part, self.place_part, self.past_part, *self.own_parts, self.stop_part = (
             slice(*pair) for pair in pairwise(accumulate(sizes, initial=0))
         )
@@ -76,40 +78,43 @@ class RowInputs:
         return features
 
     def of_stop(self, rows: np.ndarray, stop: np.ndarray, end: np.ndarray) -> np.ndarray:
-        length, met = stop - rows[:, self.plan.timeline.start], rows[:, self.plan.marks.met] == 1
+        length, met = stop - rows[:, self.plan.timeline.start], rows[:, self.plan.added.met] == 1
         return np.c_[
-            self._log_gap(length), self._log_gap(end - stop), 3 * length / self.plan.rhythm.span, 3 * met
+            self._log_gap(length), self._log_gap(end - stop), 3 * length / self.plan.schedule.span, 3 * met
         ]
 
     def _log_gap(self, gap: np.ndarray) -> np.ndarray:
-        usual = float(np.median(self.plan.rhythm.gaps))
+        usual = float(np.median(self.plan.schedule.gaps))
         return np.log(gap.clip(0) / usual + 0.2) / 1.5
 
     def _place(self, rows: np.ndarray, end: np.ndarray, final: np.ndarray, gap: np.ndarray) -> np.ndarray:
-        marks, span = self.plan.marks, self.plan.rhythm.span
+        added, span = self.plan.added, self.plan.schedule.span
         start, elapsed, number = (
             rows[:, self.plan.timeline.start],
-            rows[:, marks.elapsed] / span,
-            rows[:, marks.number],
+            rows[:, added.elapsed] / span,
+            rows[:, added.number],
         )
         left = (end - start).clip(0) / span
         nearness = np.c_[np.ones(len(rows)), 3 * left - 1, 2 * np.exp(-left / 0.04), 2 * np.exp(-left / 0.2)]
         # How a patient changes towards the end depends on how follow-up ends.
         by_cause = [nearness * (final == cause)[:, None] for cause in range(1, self.ways)]
-        counts = np.log1p(rows[:, [marks.number, marks.events, *marks.tallied]])
+        counts = np.log1p(rows[:, [added.number, added.events, *added.tallied]])
         owed = [
-            each for each in self.plan.promises.outstanding(rows, marks, final) if self.plan.promises.counts
+            each
+            for each in self.plan.known_counts.outstanding(rows, added, final)
+            if self.plan.known_counts.counts
         ]
         return np.column_stack([
             *(np.log1p(np.nan_to_num(each).clip(0)) for each in owed),
             nearness[:, 1:], *by_cause, 3 * elapsed - 1, 3 * start / span - 1, self._log_gap(end - start),
             np.where(number > 0, self._log_gap(gap), 0), counts,
             counts[:, :2] - np.log1p(4 * elapsed)[:, None],
-            number[:, None] == np.arange(COUNTED_ROWS), rows[:, [marks.state]] == np.arange(1, self.ways),
+            number[:, None] == np.arange(self.plan.settings.counted_rows),
+            rows[:, [added.state]] == np.arange(1, self.ways),
         ])  # fmt: skip
 
     def priors(self) -> tuple[np.ndarray, np.ndarray]:
-        """By track and feature, and the same for the stop. Zero hides a feature that is not yet known."""
+        """By process and feature, and the same for the stop. Zero hides a feature that is not yet known."""
         common = np.zeros(self.size, np.float32)
         common[self.baseline_part] = BASELINE * min(
             1, np.sqrt(NARROW_FEATURES / max(self.baseline_part.stop, 1))
@@ -117,14 +122,14 @@ class RowInputs:
         common[self.place_part] = PLACE
         past = self.past_part.stop - self.past_part.start
         common[self.past_part] = OTHER_COLUMN / 2 * min(1, np.sqrt(3 * NARROW_FEATURES / max(past, 1)))
-        tracks, opening = np.tile(common, (len(self.own_parts), 1)), len(self.plan.opening)
+        processes, opening = np.tile(common, (len(self.own_parts), 1)), len(self.plan.opening)
         for k, part in enumerate(self.own_parts):
-            tracks[k + 1 :, part] = OTHER_COLUMN
-            if self.plan.tracks[k].may_be_missing:
-                tracks[k + 1 :, part.stop - 1] = OWN_PAST
+            processes[k + 1 :, part] = OTHER_COLUMN
+            if self.plan.processes[k].may_be_missing:
+                processes[k + 1 :, part.stop - 1] = OWN_PAST
             for summary in (1, 2, 3):
-                tracks[k, part.start - summary * past // 3 : part.stop - summary * past // 3] = OWN_PAST
+                processes[k, part.start - summary * past // 3 : part.stop - summary * past // 3] = OWN_PAST
             common[part] = OTHER_COLUMN * (k < opening)
-        tracks[opening:, self.stop_part] = PLACE
-        tracks[opening + 1 :, self.own_parts[opening] if opening < len(tracks) else slice(0)] = OWN_PAST
-        return tracks, common[None]
+        processes[opening:, self.stop_part] = PLACE
+        processes[opening + 1 :, self.own_parts[opening] if opening < len(processes) else slice(0)] = OWN_PAST
+        return processes, common[None]

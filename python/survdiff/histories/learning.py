@@ -4,32 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from survdiff.blur import BLUR_PATIENTS
-from survdiff.cohort.histories import Histories, Timeline, differs, varying_columns
+from survdiff.cohort.cohort import Cohort, differs, varying_columns
+from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError, warn
-from survdiff.histories.marks import Marks, Tally
-from survdiff.histories.moves import learn_moves
+from survdiff.histories.added_columns import AddedColumns, Tally
+from survdiff.histories.known_counts import find_known_counts, find_milestones, milestone_rules
 from survdiff.histories.plan import CoursePlan, Resting
-from survdiff.histories.promises import find_milestones, find_promises, milestone_rules
-from survdiff.histories.rhythm import learn_rhythm
+from survdiff.histories.processes import Process, find_drift, learn_process, with_directions
 from survdiff.histories.row_rules import find_row_rules
-from survdiff.histories.tracks import Track, find_drift, learn_track, with_directions
+from survdiff.histories.schedule import learn_schedule
+from survdiff.histories.transitions import learn_transitions
 from survdiff.limits import MOST_VARYING_COLUMNS, MOST_VARYING_LEVELS, SMALLEST_GROUP
-from survdiff.rules.book import Rules
+from survdiff.perturbation import PERTURBATION_PATIENTS
 from survdiff.rules.orders import Order
-from survdiff.rules.rule import MOST_LAPSES
+from survdiff.rules.rule import MOST_VIOLATIONS
+from survdiff.rules.rule_set import Rules
 from survdiff.wording import listing
 
 Levels = list[list[float] | None]  # by column; None for a measurement
-MOST_FLAG_LEVELS = 10
+MOST_FLAG_LEVELS = 10  # a column with more is a measurement or a grade, and no event's flag
 
 
-def settle_varying(
-    histories: Histories, timeline: Timeline, codecs: list[Codec], levels: Levels
-) -> list[int]:
+def settle_varying(histories: Cohort, timeline: Timeline, codecs: list[Codec], levels: Levels) -> list[int]:
     """The covariates that vary. One that does so in very few patients is made constant, in place."""
-    values, own = histories.values, {*timeline.outcome.columns, timeline.start}
+    values, own = histories.rows, {*timeline.outcome.columns, timeline.start}
     if (repeated := np.count_nonzero(histories.sizes > 1)) < SMALLEST_GROUP:
         raise DataError(
             f"Only {repeated} patients have more than one row, which is too few to learn from. Keep one row "
@@ -64,7 +63,7 @@ def settle_varying(
 
 
 def learn_plan(
-    histories: Histories,
+    histories: Cohort,
     timeline: Timeline,
     codecs: list[Codec],
     levels: Levels,
@@ -72,75 +71,85 @@ def learn_plan(
     declared: list[Order],
     search: bool,
     rng: np.random.Generator,
-) -> tuple[CoursePlan, Histories]:
-    """The plan, and the histories with its marks. `search` says whether rules are looked for."""
+) -> tuple[CoursePlan, Cohort]:
+    """The plan, and the histories with its added columns. `search` says whether rules are looked for."""
     event, intervals = timeline.outcome.event, timeline.visit is None
     flags = [j for j in varying if _tells_the_ending(histories, timeline, j, levels[j])]
     constant = (
         sorted(set(range(len(codecs))) - {*varying, *timeline.outcome.columns, timeline.start}) * search
     )
-    marks = Marks(timeline, len(codecs), find_milestones(histories, timeline, codecs, constant), [])
-    tallies = _tallies(histories, timeline, flags, levels) + [Tally(j, 1.0) for j in marks.met]
-    marks = replace(marks, tallies=tallies)
-    marked, codecs, levels = marks.added_to(histories), marks.codecs(codecs), [*levels, *[None] * marks.size]
-    pauses = [marks.pause] * (marked.patients_with(marked.values[:, marks.pause] > 0) >= SMALLEST_GROUP)
-    rules = find_row_rules(marked, marks, codecs, varying, pauses, rng) if search else Rules()
+    added = AddedColumns(timeline, len(codecs), find_milestones(histories, timeline, codecs, constant), [])
+    tallies = _tallies(histories, timeline, flags, levels) + [Tally(j, 1.0) for j in added.met]
+    added = replace(added, tallies=tallies)
+    extended, codecs, levels = (
+        added.added_to(histories),
+        added.codecs(codecs),
+        [*levels, *[None] * added.size],
+    )
+    pauses = [added.pause] * (extended.patients_with(extended.rows[:, added.pause] > 0) >= SMALLEST_GROUP)
+    rules = find_row_rules(extended, added, codecs, varying, pauses, rng) if search else Rules()
     found = [order for order in rules.orders if all(set(order.columns) != set(d.columns) for d in declared)]
-    of_milestones = milestone_rules(marked, marks, [event] * intervals + flags)
+    of_milestones = milestone_rules(extended, added, [event] * intervals + flags)
     rules = replace(rules, orders=declared + found, combinations=of_milestones + rules.combinations)
 
     derived = [rule.target for rule in rules.derivations]
     varying = [j for j in varying if j not in derived] + [j for j in derived if j in varying]
-    late = {*flags, *rules.following_from([*marks.ending, *flags])}
+    late = {*flags, *rules.following_from([*added.ending, *flags])}
     opening = [
-        with_directions(learn_track(marked, j, marked.number > 0, codecs[j], levels[j], rng), marked)
+        with_directions(learn_process(extended, j, extended.number > 0, codecs[j], levels[j], rng), extended)
         for j in varying
         if j not in late
     ]
-    opening, rules = _with_drifts(opening, rules, marked, marks)
+    opening, rules = _with_drifts(opening, rules, extended, added)
     closing = [
-        learn_track(marked, j, ~marked.is_last, codecs[j], levels[j], rng)
+        learn_process(extended, j, ~extended.is_last, codecs[j], levels[j], rng)
         for j in [*[event] * intervals, *(j for j in varying if j in late), *pauses]
     ]
     if intervals:
         # The transitions decide which statuses may end a row.
-        seen = np.isin(closing[0].column.levels, marked.values[~marked.is_last, event])
+        seen = np.isin(closing[0].column.levels, extended.rows[~extended.is_last, event])
         closing[0] = replace(closing[0], drawable=seen.tolist())
 
-    moves, dropped = learn_moves(histories, timeline)
+    transitions, dropped = learn_transitions(histories, timeline)
     if dropped:
         warn(
             f"Column {codecs[event].name!r} has {dropped} kinds of transition that fewer than "
             f"{SMALLEST_GROUP} patients make. They could single those patients out, so they are never "
             "generated."
         )
-    resting = [Resting(j, _resting_value(marked, timeline, j)) for j in flags]
+    resting = [Resting(j, _resting_value(extended, timeline, j)) for j in flags]
     # The exact number of rows, in two files a patient apart, would give that patient's.
     rows = max(
-        round(len(marked.values) + BLUR_PATIENTS * marked.sizes.max() * rng.normal()), len(marked.sizes)
+        round(len(extended.rows) + PERTURBATION_PATIENTS * extended.sizes.max() * rng.normal()),
+        len(extended.sizes),
     )
-    rhythm, promises = learn_rhythm(histories, timeline, rng), find_promises(marked, marks, codecs, constant)
-    opening = _with_shared_gaps(opening, marked)
-    return CoursePlan(marks, opening, closing, resting, rhythm, moves, promises, rules, [], rows), marked
+    schedule, known_counts = (
+        learn_schedule(histories, timeline, rng),
+        find_known_counts(extended, added, codecs, constant),
+    )
+    opening = _with_shared_gaps(opening, extended)
+    return CoursePlan(
+        added, opening, closing, resting, schedule, transitions, known_counts, rules, [], rows
+    ), extended
 
 
 def _with_drifts(
-    tracks: list[Track], rules: Rules, marked: Histories, marks: Marks
-) -> tuple[list[Track], Rules]:
+    processes: list[Process], rules: Rules, extended: Cohort, added: AddedColumns
+) -> tuple[list[Process], Rules]:
     """A column that only counts rows or events needs no other rule. One that others give needs no drift."""
-    given = {rule.target for rule in rules.derivations if not marks.says_only_when(rule.columns[:-1])}
-    counts = [marks.events, *marks.tallied, marks.number]
-    tracks = [
-        track
-        if track.position in given
-        else replace(track, drift=find_drift(track, marked, counts, marks.elapsed))
-        for track in tracks
+    given = {rule.target for rule in rules.derivations if not added.says_only_when(rule.columns[:-1])}
+    counts = [added.events, *added.tallied, added.number]
+    processes = [
+        process
+        if process.position in given
+        else replace(process, drift=find_drift(process, extended, counts, added.elapsed))
+        for process in processes
     ]
-    drifting = {track.position for track in tracks if track.drift is not None}
-    implied = {frozenset([j, mark]) for j in drifting for mark in (marks.state, *counts)}
-    # A rule about such a column's mark would say the same again.
-    echoed = {track.drift.mark for track in tracks if track.drift is not None} & set(marks.tallied)
-    return tracks, replace(
+    drifting = {process.position for process in processes if process.drift is not None}
+    implied = {frozenset([j, k]) for j in drifting for k in (added.state, *counts)}
+    # A rule about what such a column counts would say the same again.
+    echoed = {process.drift.column for process in processes if process.drift is not None} & set(added.tallied)
+    return processes, replace(
         rules,
         derivations=[rule for rule in rules.derivations if rule.target not in drifting],
         combinations=[
@@ -151,12 +160,12 @@ def _with_drifts(
     )
 
 
-def _tells_the_ending(histories: Histories, timeline: Timeline, j: int, levels: list[float] | None) -> bool:
+def _tells_the_ending(histories: Cohort, timeline: Timeline, j: int, levels: list[float] | None) -> bool:
     """Whether a column is another event's flag, which says why its row ends and is no covariate of it."""
     last, first = histories.is_last, histories.number == 0
     if levels is None or len(levels) > MOST_FLAG_LEVELS:
         return False
-    values, later = histories.values[:, j], histories.number > 1
+    values, later = histories.rows[:, j], histories.number > 1
     for level in levels:
         rows = values == level
         if histories.patients_with(rows) < SMALLEST_GROUP:
@@ -165,14 +174,14 @@ def _tells_the_ending(histories: Histories, timeline: Timeline, j: int, levels: 
         if last[rows].all() and np.count_nonzero(rows & (first | later)) >= SMALLEST_GROUP:
             return True
         # An event that splits follow-up hardly ever ends it, and is no state that all begin in.
-        splits = last[rows].mean() <= MOST_LAPSES and rows.sum() * last.mean() >= 2 * SMALLEST_GROUP
+        splits = last[rows].mean() <= MOST_VIOLATIONS and rows.sum() * last.mean() >= 2 * SMALLEST_GROUP
         if timeline.visit is None and splits and not rows[first].all():
             return True
     return False
 
 
-def _tallies(histories: Histories, timeline: Timeline, flags: list[int], levels: Levels) -> list[Tally]:
-    inner, outcome = histories.values[~histories.is_last], timeline.outcome
+def _tallies(histories: Cohort, timeline: Timeline, flags: list[int], levels: Levels) -> list[Tally]:
+    inner, outcome = histories.rows[~histories.is_last], timeline.outcome
     events = [code for codes in outcome.causes for code in codes if code in inner[:, outcome.event]]
     tallies = [Tally(outcome.event, code) for code in events if len(events) > 1 and timeline.visit is None]
     for j in flags:
@@ -181,19 +190,19 @@ def _tallies(histories: Histories, timeline: Timeline, flags: list[int], levels:
     return tallies
 
 
-def _resting_value(histories: Histories, timeline: Timeline, j: int) -> float | None:
+def _resting_value(histories: Cohort, timeline: Timeline, j: int) -> float | None:
     """The commonest among rows that end with no event."""
     quiet = timeline.causes(histories) == 0
-    values, counts = np.unique(histories.values[quiet if quiet.any() else ~quiet, j], return_counts=True)
+    values, counts = np.unique(histories.rows[quiet if quiet.any() else ~quiet, j], return_counts=True)
     return None if np.isnan(commonest := values[counts.argmax()]) else float(commonest)
 
 
-def _with_shared_gaps(tracks: list[Track], histories: Histories) -> list[Track]:
+def _with_shared_gaps(processes: list[Process], histories: Cohort) -> list[Process]:
     """Measurements that are always missed together stay so."""
     leaders: dict[bytes, int] = {}
     shared = []
-    for track in tracks:
-        gaps = np.isnan(histories.values[histories.number > 0, track.position])
-        leader = leaders.setdefault(gaps.tobytes(), track.position) if gaps.any() else track.position
-        shared.append(track if leader == track.position else replace(track, missing_with=leader))
+    for process in processes:
+        gaps = np.isnan(histories.rows[histories.number > 0, process.position])
+        leader = leaders.setdefault(gaps.tobytes(), process.position) if gaps.any() else process.position
+        shared.append(process if leader == process.position else replace(process, missing_with=leader))
     return shared

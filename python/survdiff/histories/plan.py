@@ -1,15 +1,16 @@
 """All that a model knows of its histories, but the weights."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from survdiff.cohort.histories import Timeline
+from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import Codec
-from survdiff.histories.marks import Marks
-from survdiff.histories.moves import Moves
-from survdiff.histories.promises import Promises
-from survdiff.histories.rhythm import Rhythm
-from survdiff.histories.tracks import Track
-from survdiff.rules.book import Rules
+from survdiff.histories.added_columns import AddedColumns
+from survdiff.histories.known_counts import KnownCounts
+from survdiff.histories.processes import Process
+from survdiff.histories.schedule import Schedule
+from survdiff.histories.settings import CourseSettings
+from survdiff.histories.transitions import Transitions
+from survdiff.rules.rule_set import Rules
 
 
 @dataclass(frozen=True)
@@ -28,33 +29,53 @@ class CoursePlan:
     ones. In a table of intervals, the status is the first closing column, and any time off risk the last.
     """
 
-    marks: Marks
-    opening: list[Track]
-    closing: list[Track]
+    added: AddedColumns
+    opening: list[Process]
+    closing: list[Process]
     resting: list[Resting]
-    rhythm: Rhythm
-    moves: Moves
-    promises: Promises
+    schedule: Schedule
+    transitions: Transitions
+    known_counts: KnownCounts
     rules: Rules
     row_identifiers: list[int]
     rows: int  # of the cohort, roughly
+    settings: CourseSettings = field(default_factory=CourseSettings)
 
     @property
     def timeline(self) -> Timeline:
-        return self.marks.timeline
+        return self.added.timeline
 
     @property
-    def tracks(self) -> list[Track]:
+    def processes(self) -> list[Process]:
         return self.opening + self.closing
 
     @property
     def varying(self) -> list[int]:
-        own = {self.timeline.start, *self.marks.ending, *(track.position for track in self.tracks)}
-        return sorted(j for j in own if j < self.marks.width)
+        own = {self.timeline.start, *self.added.ending, *(process.position for process in self.processes)}
+        return sorted(j for j in own if j < self.added.width)
+
+    @property
+    def from_last_row(self) -> list[int]:
+        """The columns whose last value stands in the patient's own row."""
+        return sorted(
+            {*self.added.ending, *(process.position for process in self.closing)} & set(self.varying)
+        )
+
+    def followers(self, in_own_row: set[int]) -> set[int]:
+        """The columns that follow from others or tell of the outcome, given those that do in the own row."""
+        derived = (
+            rule for rule in self.rules.derivations if not self.added.says_only_when(rule.columns[:-1])
+        )
+        return (in_own_row - {process.position for process in self.opening}).union(
+            (rule.target for rule in derived),
+            (process.position for process in self.closing),
+            self.added.milestones,
+            self.known_counts.counts,
+        )
 
     def sentences(self, codecs: list[Codec]) -> list[str]:
-        codecs = self.marks.codecs(codecs)
-        of_tracks = filter(None, (track.sentence(codecs) for track in self.tracks))
-        listed = [rule for rule in self.rules.combinations if rule.first.column not in self.marks.met]
+        codecs = self.added.codecs(codecs)
+        of_processes = filter(None, (process.sentence(codecs) for process in self.processes))
+        listed = [rule for rule in self.rules.combinations if rule.first.column not in self.added.met]
         rules = replace(self.rules, combinations=listed)
-        return [*of_tracks, *self.promises.sentences(self.marks, codecs), *rules.sentences(codecs)]
+        return [*of_processes, *self.known_counts.sentences(self.added, codecs), *rules.sentences(codecs)]

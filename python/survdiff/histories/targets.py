@@ -1,167 +1,168 @@
-"""Which summaries of a history are matched, and the Cox models of its transitions as targets."""
+"""What histories ask of calibration: a view for each transition, and the summaries that are matched."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
-from survdiff.blur import blur_in_standard_errors
-from survdiff.calibration.cox_target import CoxTarget
-from survdiff.calibration.models import ModelTargets, model_targets
-from survdiff.calibration.residuals import ScoreResiduals
-from survdiff.calibration.targets import MeanTarget
+from survdiff.calibration.sample import Sample
+from survdiff.calibration.solving import Aims
+from survdiff.calibration.targets import MeanTarget, perturbed_means
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.views import View
 from survdiff.columns.codecs import Codec
 from survdiff.histories.plan import CoursePlan
-from survdiff.histories.summaries import (
-    OF_TRACKS,
-    Appended,
-    Covariate,
-    Followed,
-    Summary,
-    Transition,
-    rows_in,
-)
+from survdiff.histories.summaries import OF_PROCESSES, Covariate, Summaries, Summary
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.survival.terms import Model
+from survdiff.survival.terms import Factor, Model, Term
 
-SLACK = 0.02
-EVENTS_PER_INTERVAL, MOST_INTERVALS = 30, 6
+EVENTS_PER_INTERVAL, MOST_INTERVALS = 30, 6  # of a count over time; finer ones would follow the noise
 # In standard errors. A summary that the generator meets to within its noise would only add exposure.
 CLEAR_GAP, CLEAR_EFFECT = 0.75, 3.0
-MOST_COVARIATES = 30
-PATIENTS_PER_SUMMARY, FEWEST_SUMMARIES, MOST_SUMMARIES = 15, 10, 120
-FEWEST_TRANSITIONS = 10  # for a model of their own
+MOST_COVARIATES = 30  # each is tried with every summary
+PATIENTS_PER_SUMMARY, FEWEST_SUMMARIES, MOST_SUMMARIES = 15, 10, 120  # each summary adds some exposure
+MOST_CRUDE_TERMS = 10  # and so does each crude model
 
 
-class Scope(NamedTuple):
-    """The rows at risk in one Cox model, and its event."""
+def history_aims(
+    plan: CoursePlan,
+    codecs: list[Codec],
+    models: list[Model],
+    covariates: list[int],
+    sample: Sample,
+    rng: np.random.Generator,
+) -> Aims:
+    """`covariates` are the constant columns that say nothing of the outcome."""
+    views = _transition_views(plan, codecs, sample.real_arrays)
+    unnamed = _unnamed_models(plan, models, covariates, list(views.values()), sample.real_arrays)
+    return Aims(views, [], unnamed, [_summary_target(plan, covariates, sample, rng)])
 
-    state: int | None
-    cause: int
+
+def _at_risk_of(plan: CoursePlan, cause: int, state: int | None = None) -> View:
+    outcome = plan.timeline.counting_outcome
+    return View(replace(outcome, causes=[outcome.causes[cause - 1]]), timeline=plan.timeline, state=state)
 
 
-def scopes(real: Followed) -> list[Scope]:
+def _transition_views(plan: CoursePlan, codecs: list[Codec], real: Cohort) -> dict[str, View]:
     """Each transition by itself. A lone kind of event that recurs has one model, Andersen and Gill's."""
-    transitions = real.plan.moves.transitions
-    causes = sorted({cause for _, cause in transitions})
-    if len(causes) == 1 or real.plan.timeline.visit is not None:
-        return [Scope(None, cause) for cause in causes]
-    state = real.marked.values[:, real.plan.marks.state]
-    return [
-        Scope(before, cause)
-        for before, cause in transitions
-        if np.count_nonzero((state == before) & (real.causes == cause)) >= FEWEST_TRANSITIONS
+    timeline, causes = plan.timeline, sorted({cause for _, cause in plan.transitions.pairs})
+    pairs: list[tuple[int | None, int]] = [(None, cause) for cause in causes]
+    if len(causes) > 1 and timeline.visit is None:
+        made = np.c_[timeline.states(real), timeline.causes(real)]
+        pairs = [
+            (a, b) for a, b in plan.transitions.pairs if (made == [a, b]).all(1).sum() >= 2 * SMALLEST_GROUP
+        ]
+    names = [None, *(codecs[timeline.outcome.event].show(codes[0]) for codes in timeline.outcome.causes)]
+    return {
+        (f", for {names[cause]}" + (f" after {names[state]}" if state else ""))
+        * (len(pairs) > 1): _at_risk_of(plan, cause, state)
+        for state, cause in pairs
+    }
+
+
+def _unnamed_models(
+    plan: CoursePlan, models: list[Model], covariates: list[int], views: list[View], real: Cohort
+) -> list[tuple[Model, View]]:
+    """What analysts also fit: the baseline terms alone, and those beside the patient's state."""
+    if not models:
+        return []
+    largest = max(models, key=lambda model: len(model.terms))
+    baseline = replace(largest.without(set(range(plan.added.size)) - set(covariates)), implied=True)
+    found = [baseline] if baseline.terms and all(baseline.terms != model.terms for model in models) else []
+    if largest.implied:
+        # Nobody said which model matters, and a smaller one is nearer to its terms' crude effects.
+        terms = [term for term in baseline.terms if _has_one_coefficient(term, real)]
+        found += [replace(baseline, terms=[term]) for term in terms[:MOST_CRUDE_TERMS]]
+    by_state = replace(
+        baseline, terms=[Term("state", (Factor("factor", plan.added.state),)), *baseline.terms]
+    )
+    causes = [cause for _, cause in plan.transitions.pairs]
+    return [(model, view) for model in found for view in views] + [
+        (by_state, _at_risk_of(plan, cause)) for cause in sorted(set(causes)) if causes.count(cause) > 1
     ]
 
 
-class PatientCoxTarget(CoxTarget):
-    """A target on rows, for weights on patients."""
-
-    def __init__(self, on_rows: CoxTarget, state: int | None, reference: Followed) -> None:
-        vars(self).update(vars(on_rows))
-        assert isinstance(on_rows.features, ScoreResiduals)
-        self.transition = Transition(state, on_rows.features)
-        self.owner = reference.at_risk.owner[rows_in(state, reference)]
-        self.residuals = self.transition(reference)
-
-    def exact_means(self, weights: np.ndarray) -> np.ndarray:
-        own = weights[self.owner]
-        return super().exact_means(own) * own.sum() / weights.sum()
+def _has_one_coefficient(term: Term, real: Cohort) -> bool:
+    (factor,) = term.factors
+    return factor.kind != "factor" or len(np.unique(real.rows[:, factor.column])) == 2
 
 
-def transition_targets(
-    model: Model,
-    scope: Scope,
-    dropped: dict[str, str],
-    real: Followed,
-    reference: Followed,
-    codecs: list[Codec],
-    rng: np.random.Generator,
-) -> ModelTargets:
-    outcome = real.plan.timeline.counting_outcome
-    view = View(replace(outcome, causes=[outcome.causes[scope.cause - 1]]))
-    rows, drawn = (each.at_risk.values[rows_in(scope.state, each)] for each in (real, reference))
-    # A column that marks the state, such as an earlier relapse, has no place in that state's own model.
-    steady = {j for j in range(rows.shape[1]) if scope.state is not None and (rows[:, j] == rows[0, j]).all()}
-    patients = len(real.patients)
-    found = model_targets(model.without(steady), dropped, rows, drawn, view, codecs, rng, patients)
-    found.targets = [PatientCoxTarget(target, scope.state, reference) for target in found.targets]
-    found.patients = None
-    return found
-
-
-def summary_target(
-    real: Followed, reference: Followed, covariates: list[int], rng: np.random.Generator
-) -> tuple[list[Summary], MeanTarget]:
-    """The counts, and whichever other summaries the generator misses most. Cuts come from generated rows."""
-    patients, scored = len(real.patients), []
-    counts, others = _counts(real, reference), _of_tracks(real.plan)
-    splits = _splits(reference.patients, covariates)
-    for summary in counts + others:
-        seen, drawn = summary(real), summary(reference)
+def _summary_target(
+    plan: CoursePlan, covariates: list[int], sample: Sample, rng: np.random.Generator
+) -> MeanTarget:
+    """The counts, and whichever other summaries the generator misses most."""
+    summaries, real, reference = (
+        Summaries(plan.added, plan.schedule.span, plan.processes, []),
+        sample.real,
+        sample.reference,
+    )
+    counts, splits, scored = (
+        _counts(plan, summaries, sample),
+        _splits(sample.reference_arrays.patients, covariates),
+        [],
+    )
+    for summary in counts + _of_processes(plan):
+        seen, drawn = summaries.of(summary, real), summaries.of(summary, reference)
         scored.append((np.inf if summary in counts and summary.until is None else _gap(seen, drawn), summary))
         if summary.until is not None or summary.kind not in ("rows", "events", "total", "slope"):
             continue
         for split in splits:
-            inside, drawn_inside = (each.patients[:, split.column] > split.cut for each in (real, reference))
-            contrast = (seen - seen.mean()) * (inside - inside.mean())
-            if _gap(contrast, np.zeros(1)) > CLEAR_EFFECT:
-                expected = (drawn - drawn.mean()) * (drawn_inside - drawn_inside.mean())
+            if _gap(contrast := _contrast(seen, split.holds(real)), 0 * seen) > CLEAR_EFFECT:
                 # A share of a total means little unless the total is matched too.
-                gap = _gap(contrast, expected)
+                gap = _gap(contrast, _contrast(drawn, split.holds(reference)))
                 scored += [(gap, summary), (gap, replace(summary, among=split))]
 
-    most = int(np.clip(patients // PATIENTS_PER_SUMMARY, FEWEST_SUMMARIES, MOST_SUMMARIES))
-    ranked = dict.fromkeys(
-        summary for gap, summary in sorted(scored, key=lambda pair: -pair[0]) if gap > CLEAR_GAP
-    )
-    chosen: list[Summary] = []
+    most = int(np.clip(len(real) // PATIENTS_PER_SUMMARY, FEWEST_SUMMARIES, MOST_SUMMARIES))
     means, spreads = [], []
-    for summary in ranked:
-        seen, drawn = summary(real), summary(reference)
-        varied = patients - np.unique(seen, return_counts=True)[1].max()
-        if varied >= SMALLEST_GROUP and drawn.std() > 0 and len(chosen) < most:
+    for summary in dict.fromkeys(
+        each for gap, each in sorted(scored, key=lambda pair: -pair[0]) if gap > CLEAR_GAP
+    ):
+        seen, drawn = summaries.of(summary, real), summaries.of(summary, reference)
+        varied = len(real) - int(seen.unique(return_counts=True)[1].max())
+        if varied >= SMALLEST_GROUP and drawn.std() > 0 and summaries.size < most:
             # One far history is never generated, so it must not count in full.
-            seen = seen.clip(drawn.min(), drawn.max())
-            chosen.append(summary)
-            means.append(seen.mean())
-            spreads.append(seen.std() or drawn.std())
-    noise = rng.normal(size=len(chosen)) * spreads * blur_in_standard_errors(patients) / np.sqrt(patients)
-    features = Appended(real.patients.shape[1], len(chosen))
-    return chosen, MeanTarget(features, means + noise, np.diag(1 / np.array(spreads)), SLACK)
+            seen = seen.clamp(drawn.min(), drawn.max())
+            summaries.summaries.append(summary)
+            means.append(float(seen.mean()))
+            spreads.append(float(seen.std() or drawn.std()))
+    return perturbed_means(summaries, means, spreads, len(real), rng)
 
 
-def _gap(seen: np.ndarray, drawn: np.ndarray) -> float:
-    return float(abs(seen.mean() - drawn.mean()) / (seen.std() or np.inf) * np.sqrt(len(seen)))
+def _contrast(first: Tensor, second: Tensor) -> Tensor:
+    return (first - first.mean()) * (second - second.mean())
 
 
-def _counts(real: Followed, reference: Followed) -> list[Summary]:
-    plan, counts = real.plan, [Summary("rows"), Summary("waits")]
-    counts += [Summary("transitions", state, cause) for state, cause in plan.moves.transitions]
-    stops = {Summary("rows"): ~reference.marked.is_last}
-    for cause in np.flatnonzero(np.any(plan.moves.inner, 0)[1:]) + 1:
+def _gap(seen: Tensor, drawn: Tensor) -> float:
+    return float(abs(seen.mean() - drawn.mean())) / (float(seen.std()) or np.inf) * len(seen) ** 0.5
+
+
+def _counts(plan: CoursePlan, summaries: Summaries, sample: Sample) -> list[Summary]:
+    reference, counts = sample.reference_arrays, [Summary("rows"), Summary("waits")]
+    counts += [Summary("transitions", state, cause) for state, cause in plan.transitions.pairs]
+    stops = {Summary("rows"): ~reference.is_last}
+    for cause in np.flatnonzero(np.any(plan.transitions.inner, 0)[1:]) + 1:
         counts += [Summary(kind, 0, int(cause)) for kind in ("events", "any_event", "pairs_of_events")]
-        stops[Summary("events", 0, int(cause))] = reference.causes == cause
+        stops[Summary("events", 0, int(cause))] = plan.timeline.causes(reference) == cause
     for summary, rows in stops.items():
-        intervals = min(int(summary(real).sum()) // EVENTS_PER_INTERVAL, MOST_INTERVALS)
-        if intervals < 2 or not rows.any():
-            continue
-        cuts = np.unique(np.quantile(reference.stops[rows], np.arange(1, intervals) / intervals))
-        counts += [replace(summary, until=float(cut)) for cut in cuts]
+        intervals = min(int(summaries.of(summary, sample.real).sum()) // EVENTS_PER_INTERVAL, MOST_INTERVALS)
+        if intervals >= 2 and rows.any():
+            cuts = np.unique(
+                np.quantile(plan.timeline.stops(reference)[rows], np.arange(1, intervals) / intervals)
+            )
+            counts += [replace(summary, until=float(cut)) for cut in cuts]
     return counts
 
 
-def _of_tracks(plan: CoursePlan) -> list[Summary]:
+def _of_processes(plan: CoursePlan) -> list[Summary]:
     derived = {rule.target for rule in plan.rules.derivations} | {plan.timeline.outcome.event}
     found = []
-    for k, track in enumerate(plan.tracks):
-        if track.drift is not None or track.position in derived:
+    for k, process in enumerate(plan.processes):
+        if process.drift is not None or process.position in derived:
             continue
-        scored = track.column.scale is not None
+        scored = process.column.scale is not None
         # Of a column's levels, the first follows from the others.
-        for position in range(not scored, track.width):
-            kinds = OF_TRACKS if scored and position == 0 else ("total", "changes", "slope")
+        for position in range(not scored, process.width):
+            kinds = OF_PROCESSES if scored and position == 0 else ("total", "changes", "slope")
             found += [Summary(kind, k, position) for kind in kinds]
     return found
 

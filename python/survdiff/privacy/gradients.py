@@ -5,16 +5,18 @@ from torch import Tensor
 from torch.func import functional_call, grad, vmap
 
 from survdiff.diffusion.forward import Noised
-from survdiff.privacy.loss import Exposure, PatientLoss
+from survdiff.privacy.loss import PatientLoss, PersonTime
 from survdiff.privacy.secret import secret_normal
 
 ROUNDING_ROOM = 1 - 1e-5  # so that float32 rounding cannot lift a clipped gradient above the norm
 
 
-def patient_gradients(loss: PatientLoss, draws: Noised, patients: Exposure, survival_weight: float) -> Tensor:
+def patient_gradients(
+    loss: PatientLoss, draws: Noised, patients: PersonTime, survival_weight: float
+) -> Tensor:
     """(patients, parameters). `draws` is indexed by patient, then by draw."""
 
-    def of_one(parameters: dict[str, Tensor], own_draws: Noised, patient: Exposure) -> Tensor:
+    def of_one(parameters: dict[str, Tensor], own_draws: Noised, patient: PersonTime) -> Tensor:
         return functional_call(loss, parameters, (own_draws, patient, survival_weight))
 
     parameters = {name: parameter.detach() for name, parameter in loss.named_parameters()}

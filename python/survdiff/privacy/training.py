@@ -8,7 +8,7 @@ from torch import Tensor
 
 from survdiff.config import Settings
 from survdiff.diffusion import objective
-from survdiff.diffusion.data import Cohort
+from survdiff.diffusion.data import TrainingRows
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import add_noise
 from survdiff.diffusion.networks import SurvivalHead
@@ -16,7 +16,7 @@ from survdiff.diffusion.optimizer import AveragedAdamW
 from survdiff.diffusion.survival_loss import tail_weights
 from survdiff.privacy.accounting import Guarantee
 from survdiff.privacy.gradients import clipped_sum, patient_gradients, with_noise
-from survdiff.privacy.loss import PatientLoss, exposure
+from survdiff.privacy.loss import PatientLoss, person_time
 from survdiff.privacy.secret import SecretNoise, poisson_batch
 
 MOST_GRADIENT_VALUES = {"cpu": 2**21, "cuda": 2**27}
@@ -31,7 +31,7 @@ class TimeGrid:
 def train_privately(
     denoiser: Denoiser,
     head: SurvivalHead,
-    cohort: Cohort,
+    cohort: TrainingRows,
     grid: TimeGrid,
     settings: Settings,
     guarantee: Guarantee,
@@ -46,7 +46,7 @@ def train_privately(
 
     def influence(rows: Tensor, survival_weight: float) -> Tensor:
         draws = add_noise(cohort, rows[:, None].expand(-1, settings.noise_draws), denoiser, settings, noise)
-        patients = exposure(cohort, rows, weight, grid.longest, causes)
+        patients = person_time(cohort, rows, weight, grid.longest, causes)
         return clipped_sum(patient_gradients(loss, draws, patients, survival_weight), settings.clip_norm)
 
     for step in range(guarantee.steps):

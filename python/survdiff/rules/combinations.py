@@ -3,11 +3,24 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from torch import Tensor
 
 from survdiff.columns.codecs import Codec
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.rules.rule import MOST_LAPSES, correlated_pairs, fewest_expected, is_clear, lapse_share, shown
+from survdiff.rules.rule import (
+    MOST_VIOLATIONS,
+    correlated_pairs,
+    fewest_expected,
+    is_clear,
+    shown,
+    violation_rate_of,
+)
 from survdiff.rules.table import Table
+from survdiff.runtime.tensors import (
+    Array,
+    among,
+    takes_arrays,
+)
 
 SEARCHED_ROWS = 10_000
 MOST_CODES = 10
@@ -24,11 +37,12 @@ class Condition:
     kind: str  # among, other, missing or recorded
     values: tuple[float, ...] = ()
 
-    def true_in(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def true_in(self, values: Tensor) -> Array:
         column = values[:, self.column]
-        if self.kind == "missing":
-            return np.isnan(column)
-        return ~np.isnan(column) & (np.isin(column, self.values) == (self.kind == "among"))
+        if self.kind == "among":
+            return among(column, self.values)
+        return column.isnan() if self.kind == "missing" else ~(column.isnan() | among(column, self.values))
 
     def phrase(self, codecs: list[Codec]) -> str:
         codec = codecs[self.column]
@@ -41,13 +55,13 @@ class Condition:
 class Combination:
     first: Condition
     second: Condition
-    lapses: float = 0.0
+    violation_rate: float = 0.0
 
     @property
     def columns(self) -> list[int]:
         return [self.first.column, self.second.column]
 
-    def broken(self, values: np.ndarray) -> np.ndarray:
+    def broken(self, values: Array) -> Array:
         return self.first.true_in(values) & self.second.true_in(values)
 
     def sentence(self, codecs: list[Codec]) -> str:
@@ -69,7 +83,9 @@ def find_combinations(table: Table, related: set[frozenset[int]], skipped: set[i
     margins = truth @ judged.T
     expected = margins * margins.T / (judged @ judged.T).clip(1)
     columns, tests = np.array([condition.column for condition in conditions]), len(conditions) ** 2 // 2
-    rare = (together <= MOST_LAPSES * np.minimum(margins, margins.T)) & (expected >= fewest_expected(tests))
+    rare = (together <= MOST_VIOLATIONS * np.minimum(margins, margins.T)) & (
+        expected >= fewest_expected(tests)
+    )
     pairs = np.argwhere(rare & (columns[:, None] < columns))
     pairs = pairs[np.argsort(-expected[tuple(pairs.T)], kind="stable")]
 
@@ -89,7 +105,7 @@ def find_combinations(table: Table, related: set[frozenset[int]], skipped: set[i
             continue
         if second.column in table.outcome.columns:
             first, second = second, first
-        found.append(Combination(first, second, lapse_share(broken, table.patients)))
+        found.append(Combination(first, second, violation_rate_of(broken, table.patients)))
     return _merged(found)
 
 
@@ -139,7 +155,7 @@ def _association_explains(table: Table, first: Condition, second: Condition, bro
         inside = own.true_in(pair)
         level = np.unique(pair[~inside, own.column], return_inverse=True)[1]
         rates = np.bincount(level, other.true_in(pair)[~inside]) / np.bincount(level)
-        rate = np.quantile(rates[rates > MOST_LAPSES * rates.max()], 0.25, method="lower")
+        rate = np.quantile(rates[rates > MOST_VIOLATIONS * rates.max()], 0.25, method="lower")
         if distinct[own.column] > 2 and rate * inside.sum() < fewest_expected(tests) + 4 * broken:
             return True
     return False
@@ -151,10 +167,12 @@ def _merged(found: list[Combination]) -> list[Combination]:
         groups: dict[tuple[object, ...], list[Combination]] = {}
         for rule in found:
             fixed, varied = (rule.first, rule.second)[:: 1 - 2 * turn]
-            alone = rule.lapses > 0 or varied.kind != "among"
+            alone = rule.violation_rate > 0 or varied.kind != "among"
             groups.setdefault((fixed, varied if alone else varied.column), []).append(rule)
         found = [
-            Combination(_union([r.first for r in own]), _union([r.second for r in own]), own[0].lapses)
+            Combination(
+                _union([r.first for r in own]), _union([r.second for r in own]), own[0].violation_rate
+            )
             for own in groups.values()
         ]
     return found

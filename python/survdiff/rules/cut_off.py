@@ -3,20 +3,25 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from torch import Tensor
 
 from survdiff.cohort.outcome import Outcome
 from survdiff.columns.codecs import SECONDS_A_DAY, Codec
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.rule import (
-    MOST_LAPSES,
+    MOST_VIOLATIONS,
     correlated_pairs,
     fewest_expected,
-    lapse_share,
     roundest,
     shown,
     unit_of,
+    violation_rate_of,
 )
 from survdiff.rules.table import Table
+from survdiff.runtime.tensors import (
+    Array,
+    takes_arrays,
+)
 
 DAYS_IN_A_UNIT = (1, 7, 30, 30.4375, 365, 365.25)
 UNIT_RATIOS = (1, 12, 1 / 12, 30.4375, 1 / 30.4375, 365.25, 1 / 365.25)
@@ -24,7 +29,7 @@ SEARCHED_ROWS = 5000
 MOST_STARTS = 10
 SMALLEST_PILE = 0.05  # of patients, censored at the cut-off itself
 LEAST_EXCESS = 0.03  # of patients, whom a mere correlation would take past it
-SLACK = 1e-6  # of a step, for the error of arithmetic
+ARITHMETIC_ERROR = 1e-6  # of a step, for the error of arithmetic
 
 
 @dataclass(frozen=True)
@@ -38,24 +43,32 @@ class CutOff:
     step: float  # of the time
     censors: bool  # whoever is still followed is censored at the cut-off itself
     censors_alone: bool  # and nobody is censored sooner
-    lapses: float = 0.0
+    violation_rate: float = 0.0
 
     @property
     def columns(self) -> list[int]:
         return [*[self.outcome.event] * self.censors_alone, self.outcome.time, self.start]
 
-    def latest(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def latest(self, values: Tensor) -> Array:
         """Each row's longest possible time: NaN where the start is missing."""
         time = (self.limit - values[:, self.start]) / self.unit
-        return np.round(np.floor(time / self.step + SLACK) * self.step, 10) if self.step else time
+        return (
+            ((time / self.step + ARITHMETIC_ERROR).floor() * self.step).round(decimals=10)
+            if self.step
+            else time
+        )
 
-    def time_left(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def time_left(self, values: Tensor) -> Array:
         left = self.latest(values) - values[:, self.outcome.time]
-        return np.where(np.abs(left) <= SLACK * (self.step or abs(self.limit / self.unit) / 1000), 0, left)
+        return left.masked_fill(
+            left.abs() <= ARITHMETIC_ERROR * (self.step or abs(self.limit / self.unit) / 1000), 0
+        )
 
-    def broken(self, values: np.ndarray) -> np.ndarray:
+    def broken(self, values: Array) -> Array:
         left = self.time_left(values)
-        return (left < 0) | ((left > 0) & self.censors_alone & (self.outcome.cause_of(values) == 0))
+        return (left < 0) | ((left > 0) & bool(self.censors_alone) & (self.outcome.cause_of(values) == 0))
 
     def sentence(self, codecs: list[Codec]) -> str:
         start, time = codecs[self.start], codecs[self.outcome.time]
@@ -115,11 +128,11 @@ def _piled_up(rule: CutOff, table: Table) -> tuple[float, CutOff] | None:
     nearby = (censored & (left > 0) & (left <= 1.5 * rule.step)).sum()
     enough = max(SMALLEST_PILE * table.patients, 2 * SMALLEST_GROUP, 5 * nearby, 10 * past)
     varied = min(len(np.unique(values[piled, j])) for j in (rule.start, rule.outcome.time)) >= SMALLEST_GROUP
-    if piled.sum() < enough or past > MOST_LAPSES * table.patients or not varied:
+    if piled.sum() < enough or past > MOST_VIOLATIONS * table.patients or not varied:
         return None
-    lapses = lapse_share(past, table.patients)
+    violation_rate = violation_rate_of(past, table.patients)
     return 1 + piled.sum(), replace(
-        rule, censors_alone=sooner < min(SMALLEST_GROUP, int(piled.sum()) / 50), lapses=lapses
+        rule, censors_alone=sooner < min(SMALLEST_GROUP, int(piled.sum()) / 50), violation_rate=violation_rate
     )
 
 

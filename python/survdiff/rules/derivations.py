@@ -3,9 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from survdiff.columns.codecs import Codec
 from survdiff.rules.rule import shown, unit_of
+from survdiff.runtime.tensors import (
+    Array,
+    constant,
+    takes_arrays,
+)
 
 ARITHMETIC_ERROR = 1e-6  # relative, as in a column of single precision
 MOST_NAMED_BANDS = 4
@@ -22,45 +29,40 @@ class Formula:
     constant: float
     tolerance: float  # half of the step to which the target is rounded
     source_errors: list[float]  # the same for each source, if the target was worked out before that rounding
-    lapses: float = 0.0
+    violation_rate: float = 0.0
 
     @property
     def columns(self) -> list[int]:
         return [*self.sources, self.target]
 
-    def derive(self, values: np.ndarray) -> np.ndarray:
-        x = values[:, self.sources]
-        if self.kind == "sum":
-            return self.constant + x @ self.weights
-        with np.errstate(all="ignore"):
-            return self.constant * (x ** np.array(self.weights)).prod(1)
+    @takes_arrays
+    def derive(self, values: Tensor) -> Array:
+        x, weights = values[:, self.sources], constant(self.weights, values)
+        return self.constant + x @ weights if self.kind == "sum" else self.constant * (x**weights).prod(1)
 
-    def solve(self, values: np.ndarray, source: int) -> np.ndarray:
+    @takes_arrays
+    def solve(self, values: Tensor, source: int) -> Array:
         """The source's values that give the target's."""
         weight, target = self.weights[self.sources.index(source)], values[:, self.target]
-        neutral = values.copy()
-        neutral[:, source] = self.kind == "product"
+        neutral = values.clone()
+        neutral[:, source] = float(self.kind == "product")
         if self.kind == "sum":
             return (target - self.derive(neutral)) / weight
-        with np.errstate(all="ignore"):
-            solved = (target / self.derive(neutral)) ** (1 / weight)
-        return np.where(np.isfinite(solved), solved, np.nan)
+        solved = (target / self.derive(neutral)) ** (1 / weight)
+        return solved.where(solved.isfinite(), torch.nan)
 
-    def room(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def room(self, values: Tensor) -> Array:
         """How far rounding can leave the target from the formula."""
-        x, size, weights = (
-            np.abs(values[:, self.sources]),
-            np.abs(values[:, self.target]),
-            np.abs(self.weights),
-        )
-        errors = np.array(self.source_errors)
+        x, size = values[:, self.sources].abs(), values[:, self.target].abs()
+        weights, errors = constant([self.weights, self.source_errors], values).abs()
         if self.kind == "sum":
-            return self.tolerance + errors @ weights + ARITHMETIC_ERROR * np.minimum(size + x @ weights, 1e3)
-        relative = np.divide(errors, x, out=np.zeros_like(x), where=x > 0) @ weights
-        return self.tolerance + size * (relative + ARITHMETIC_ERROR)
+            return self.tolerance + errors @ weights + ARITHMETIC_ERROR * (size + x @ weights).clamp(max=1e3)
+        return self.tolerance + size * ((errors / x).where(x > 0, 0) @ weights + ARITHMETIC_ERROR)
 
-    def broken(self, values: np.ndarray) -> np.ndarray:
-        return np.abs(values[:, self.target] - self.derive(values)) > self.room(values)
+    @takes_arrays
+    def broken(self, values: Tensor) -> Array:
+        return (values[:, self.target] - self.derive(values)).abs() > self.room(values)
 
     def sentence(self, codecs: list[Codec]) -> str:
         target, names = codecs[self.target], [str(codecs[j].name) for j in self.sources]
@@ -101,19 +103,20 @@ class Lookup:
     source: int
     keys: list[float]
     results: list[float]
-    lapses: float = 0.0
+    violation_rate: float = 0.0
 
     @property
     def columns(self) -> list[int]:
         return [self.source, self.target]
 
-    def derive(self, values: np.ndarray) -> np.ndarray:
-        keys, x = np.array(self.keys), values[:, self.source]
-        index = np.searchsorted(keys, x).clip(max=len(keys) - 1)
-        return np.where(keys[index] == x, np.array(self.results)[index], np.nan)
+    @takes_arrays
+    def derive(self, values: Tensor) -> Array:
+        (keys, results), x = constant([self.keys, self.results], values), values[:, self.source].contiguous()
+        index = torch.searchsorted(keys[:-1], x)
+        return results[index].where(keys[index] == x, torch.nan)
 
-    def broken(self, values: np.ndarray) -> np.ndarray:
-        return np.abs(values[:, self.target] - self.derive(values)) > 0
+    def broken(self, values: Array) -> Array:
+        return abs(values[:, self.target] - self.derive(values)) > 0
 
     def sentence(self, codecs: list[Codec]) -> str:
         return f"{codecs[self.target].name} follows from {codecs[self.source].name}"
@@ -127,18 +130,20 @@ class Bands:
     source: int
     cuts: list[float]
     results: list[float]
-    lapses: float = 0.0
+    violation_rate: float = 0.0
 
     @property
     def columns(self) -> list[int]:
         return [self.source, self.target]
 
-    def derive(self, values: np.ndarray) -> np.ndarray:
-        x = values[:, self.source]
-        return np.where(np.isnan(x), np.nan, np.array(self.results)[np.searchsorted(self.cuts, x, "right")])
+    @takes_arrays
+    def derive(self, values: Tensor) -> Array:
+        x = values[:, self.source].contiguous()
+        band = torch.searchsorted(constant(self.cuts, x), x, right=True)
+        return constant(self.results, x)[band].masked_fill(x.isnan(), torch.nan)
 
-    def broken(self, values: np.ndarray) -> np.ndarray:
-        return np.abs(values[:, self.target] - self.derive(values)) > 0
+    def broken(self, values: Array) -> Array:
+        return abs(values[:, self.target] - self.derive(values)) > 0
 
     def sentence(self, codecs: list[Codec]) -> str:
         target, source = codecs[self.target], codecs[self.source]

@@ -7,6 +7,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
+
+from survdiff.runtime.tensors import (
+    Array,
+    takes_arrays,
+    trues,
+)
 
 MOST_FACTS = 1000
 MOST_ROWS_SEARCHED = 20_000
@@ -22,7 +29,7 @@ class Fact:
     state: int
     holds: bool
 
-    def true_in(self, states: np.ndarray) -> np.ndarray:
+    def true_in(self, states: Array) -> Array:
         return (states[:, self.channel] == self.state) == self.holds
 
 
@@ -56,8 +63,9 @@ def learn_exclusions(states: np.ndarray, presence: list[Fact]) -> list[Exclusion
     return [pair for pair in pairs if not excluded(states, [pair]).any()]
 
 
-def excluded(states: np.ndarray, exclusions: list[Exclusion]) -> np.ndarray:
-    broken = np.zeros(len(states), bool)
+@takes_arrays
+def excluded(states: Tensor, exclusions: list[Exclusion]) -> Array:
+    broken = ~trues(states)
     for first, second in exclusions:
         broken |= first.true_in(states) & second.true_in(states)
     return broken

@@ -8,7 +8,7 @@ import numpy as np
 
 from survdiff.rules.dependence import without_cycles
 from survdiff.rules.derivations import Formula
-from survdiff.rules.rule import MOST_DIGITS, MOST_LAPSES, is_clear, lapse_share, roundest, unit_of
+from survdiff.rules.rule import MOST_DIGITS, MOST_VIOLATIONS, is_clear, roundest, unit_of, violation_rate_of
 from survdiff.rules.table import Table
 
 SEARCHED_ROWS = 2000
@@ -29,11 +29,11 @@ def find_formulas(table: Table) -> list[Formula]:
 
     def preference(rule: Formula) -> tuple[float, ...]:
         target = some[:, rule.target]
-        unserved = (np.isnan(rule.derive(some)) & ~np.isnan(target)).mean() > MOST_LAPSES
+        unserved = (np.isnan(rule.derive(some)) & ~np.isnan(target)).mean() > MOST_VIOLATIONS
         # An end follows from a start and the time, and another length of time from its two dates.
         backwards = time in rule.sources and rule.weights[rule.sources.index(time)] < 0
         is_date = table.codecs[rule.target].kind == "date"
-        # Of dummies, the commonest takes up the slack. Otherwise a derived column tends to stand last.
+        # Of dummies, the commonest is worked out. Otherwise a derived column tends to stand last.
         share = np.nanmean(target) if table.distinct[rule.target] == 2 else 2
         faults = unserved, rule.broken(some).sum(), any(rule.source_errors), backwards
         return *faults, len(rule.sources), is_date, -share, -rule.target
@@ -186,7 +186,9 @@ def _formula(table: Table, kind: str, target: int, members: list[int], tests: in
     broken = int(best.broken(values).sum())
     if not is_clear(broken, len(values), best.broken(shuffled).sum(), tests):
         return None
-    return replace(best, target=target, sources=sources, lapses=lapse_share(broken, table.patients))
+    return replace(
+        best, target=target, sources=sources, violation_rate=violation_rate_of(broken, table.patients)
+    )
 
 
 def _roundings(weights: np.ndarray, errors: np.ndarray) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from survdiff.columns.codecs import Codec
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.derivations import Bands, Lookup
-from survdiff.rules.rule import is_clear, lapse_share, roundest, unit_of
+from survdiff.rules.rule import is_clear, roundest, unit_of, violation_rate_of
 from survdiff.rules.table import Table
 
 SCREENED_COMPARISONS = 2**28
@@ -37,8 +37,8 @@ def find_labels(table: Table) -> list[Lookup | Bands]:
         counts = np.unique(table.values[judged, target], return_counts=True)[1]
         wrong = counts.sum() - counts.max(initial=0) - len(rule.results) / SMALLEST_GROUP
         if is_clear(broken, int(judged.sum()), wrong, len(table.varying) ** 2):
-            found.append(replace(rule, lapses=lapse_share(broken, table.patients)))
-    return sorted(found, key=lambda rule: (rule.lapses, -table.distinct[rule.source], -rule.target))
+            found.append(replace(rule, violation_rate=violation_rate_of(broken, table.patients)))
+    return sorted(found, key=lambda rule: (rule.violation_rate, -table.distinct[rule.source], -rule.target))
 
 
 def _candidates(table: Table) -> Iterator[tuple[int, int]]:

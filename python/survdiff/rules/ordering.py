@@ -1,18 +1,27 @@
 """Rules of the form a ≤ b between columns, and entry < exit."""
 
+import functools
 from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError
-from survdiff.rules.book import Rules
+from survdiff.rules.rule_set import Rules
+from survdiff.runtime.tensors import (
+    Array,
+    takes_arrays,
+    trues,
+)
 
-Bounds = tuple[np.ndarray, np.ndarray]  # each row's floor and ceiling from ordering rules; NaN for none
+Bounds = tuple[Array, Array]  # each row's floor and ceiling: NaN where a row has none, None where none has
+NO_BOUNDS = (None, None)
 
 
 @dataclass(frozen=True)
@@ -35,21 +44,23 @@ class Ordering:
         above = [b for a, b in self.pairs if a == column and position[b] < position[column]]
         return below, above
 
-    def bounds(self, values: np.ndarray, column: int) -> Bounds:
-        below, above = self.anchors(column)
-        return (
-            np.fmax.reduce(values[:, below], axis=1, initial=np.nan),
-            np.fmin.reduce(values[:, above], axis=1, initial=np.nan),
+    @takes_arrays
+    def bounds(self, values: Tensor, column: int) -> Bounds:
+        floor, ceiling = (
+            functools.reduce(pick, (values[:, j] for j in columns)) if columns else None
+            for pick, columns in zip((torch.fmax, torch.fmin), self.anchors(column), strict=True)
         )
+        return floor, ceiling
 
-    def broken(self, values: np.ndarray, pair: list[int]) -> np.ndarray:
+    def broken(self, values: Array, pair: list[int]) -> Array:
         """A missing value breaks no rule."""
         smaller, larger = values[:, pair[0]], values[:, pair[1]]
         return smaller >= larger if pair in self.strict else smaller > larger
 
-    def holds(self, values: np.ndarray, fixed: Set[int] = frozenset()) -> np.ndarray:
+    @takes_arrays
+    def holds(self, values: Tensor, fixed: Set[int] = frozenset()) -> Array:
         """Between `fixed` columns, the user has the last word."""
-        holds = np.ones(len(values), bool)
+        holds = trues(values)
         for pair in self.pairs:
             if not set(pair) <= fixed:
                 holds &= ~self.broken(values, pair)

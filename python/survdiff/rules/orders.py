@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from survdiff.columns.codecs import Codec
-from survdiff.rules.rule import MOST_LAPSES, correlated_pairs, is_clear, lapse_share
+from survdiff.rules.rule import MOST_VIOLATIONS, correlated_pairs, is_clear, violation_rate_of
 from survdiff.rules.table import Table
+from survdiff.runtime.tensors import (
+    Array,
+)
 
 SCREENED_COMPARISONS = 2**28
 FEWEST_ROWS, MOST_ROWS = 128, 5000
@@ -14,7 +17,7 @@ MOST_CHECKED = 2000
 MOST_ORDERS = 500
 LEAST_OVERLAP = 0.01  # the share of rows that chance would break: with less, the two are not comparable
 TIED_SHARE = 0.05
-TAIL_OVER_LAPSES = 4
+TAIL_OVER_VIOLATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,13 @@ class Order:
     smaller: int
     larger: int
     moves_larger: bool  # which of the two gives way
-    lapses: float = 0.0
+    violation_rate: float = 0.0
 
     @property
     def columns(self) -> list[int]:
         return [self.smaller, self.larger] if self.moves_larger else [self.larger, self.smaller]
 
-    def broken(self, values: np.ndarray) -> np.ndarray:
+    def broken(self, values: Array) -> Array:
         return values[:, self.smaller] > values[:, self.larger]
 
     def sentence(self, codecs: list[Codec]) -> str:
@@ -44,10 +47,10 @@ def find_orders(table: Table) -> list[Order]:
         broken, expected = int((a > b).sum()), float(np.searchsorted(np.sort(b), a).mean())
         if expected < LEAST_OVERLAP * len(a) or not is_clear(broken, len(a), expected, tests):
             continue
-        if (a < b).mean() > MOST_LAPSES and (broken == 0 or _has_an_edge(a, b, broken, tests)):
+        if (a < b).mean() > MOST_VIOLATIONS and (broken == 0 or _has_an_edge(a, b, broken, tests)):
             outcome = table.outcome.columns
             moves_larger = smaller in outcome or (larger not in outcome and larger > smaller)
-            found.append(Order(smaller, larger, moves_larger, lapse_share(broken, table.patients)))
+            found.append(Order(smaller, larger, moves_larger, violation_rate_of(broken, table.patients)))
     return found[:MOST_ORDERS]
 
 
@@ -55,8 +58,8 @@ def _has_an_edge(a: np.ndarray, b: np.ndarray, broken: int, tests: int) -> bool:
     """Two correlated columns also cross seldom, but then in a smooth tail."""
     u, v = correlated_pairs(a, b)
     expected = (u > v).mean() * len(a)
-    piled_up = (a == b).mean() > max(TIED_SHARE, TAIL_OVER_LAPSES * (u == v).mean())
-    return bool(piled_up or expected >= TAIL_OVER_LAPSES * broken + np.log(tests) + 8)
+    piled_up = (a == b).mean() > max(TIED_SHARE, TAIL_OVER_VIOLATIONS * (u == v).mean())
+    return bool(piled_up or expected >= TAIL_OVER_VIOLATIONS * broken + np.log(tests) + 8)
 
 
 def _candidates(table: Table) -> list[tuple[int, int]]:
@@ -70,7 +73,7 @@ def _candidates(table: Table) -> list[tuple[int, int]]:
         x = np.ascontiguousarray(table.some(rows)[:, columns].T)
         for k, smaller in enumerate(columns):
             broken = (x[k] > x).sum(1)
-            near = np.flatnonzero(broken <= 2 * MOST_LAPSES * x.shape[1])
+            near = np.flatnonzero(broken <= 2 * MOST_VIOLATIONS * x.shape[1])
             # Other patients' values show how often chance would break it.
             excess = (
                 (np.roll(x[k], 1) > x[near]).sum(1) + (np.roll(x[k], 2) > x[near]).sum(1) - 6 * broken[near]

@@ -9,9 +9,12 @@ from scipy.stats import rankdata
 
 from survdiff.columns.codecs import SECONDS_A_DAY, Codec
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    Array,
+)
 
-MOST_LAPSES = 0.02  # the share of real rows that may break a rule
-CHANCE_OVER_LAPSES = 10  # and chance must break it this many times as often
+MOST_VIOLATIONS = 0.02  # the share of real rows that may break a rule
+CHANCE_OVER_VIOLATIONS = 10  # and chance must break it this many times as often
 FALSE_ALARM = 0.005  # the chance that independent columns yield a rule of one kind
 NULL_ROWS = 20_000
 MOST_DIGITS = 12
@@ -20,13 +23,13 @@ MOST_DIGITS = 12
 class Rule(Protocol):
     @property
     def columns(self) -> list[int]:
-        """The last is the one that gives way, where the rule is kept or is let lapse."""
+        """The last is the one that gives way, where the rule is kept or is violated."""
 
     @property
-    def lapses(self) -> float:
+    def violation_rate(self) -> float:
         """The share of rows that break it."""
 
-    def broken(self, values: np.ndarray) -> np.ndarray: ...
+    def broken(self, values: Array) -> Array: ...
 
     def sentence(self, codecs: list[Codec]) -> str: ...
 
@@ -38,11 +41,11 @@ def fewest_expected(tests: int) -> float:
 
 def is_clear(broken: int, judged: int, expected: float, tests: int) -> bool:
     """Whether a rule is one, if it is broken in so many of the `judged` rows and by chance in `expected`."""
-    enough = max(fewest_expected(tests) + 3 * broken, CHANCE_OVER_LAPSES * broken)
-    return broken <= MOST_LAPSES * judged and expected >= enough
+    enough = max(fewest_expected(tests) + 3 * broken, CHANCE_OVER_VIOLATIONS * broken)
+    return broken <= MOST_VIOLATIONS * judged and expected >= enough
 
 
-def lapse_share(broken: int, patients: int) -> float:
+def violation_rate_of(broken: int, patients: int) -> float:
     """To one digit, since it is stored. Too few exceptions to be a group are not imitated."""
     return float(f"{broken / patients:.1g}") if broken >= SMALLEST_GROUP else 0.0
 

@@ -1,11 +1,13 @@
-"""Rows on their way to the output, and the interface of whatever proposes them."""
+"""Patients on their way to the output, and the interface of whatever proposes them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from torch import Tensor
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.encoding.schema import Schema
 from survdiff.sampling.given import Given
 from survdiff.sampling.plan import SamplingPlan
@@ -13,38 +15,32 @@ from survdiff.sampling.plan import SamplingPlan
 
 @dataclass(frozen=True)
 class Candidates:
-    rows: np.ndarray  # the output row for which each one stands
-    attempts: np.ndarray  # how many of that row's earlier candidates were rejected
-    values: np.ndarray
-    states: np.ndarray
-    passed: np.ndarray
+    slots: np.ndarray  # the output patient for whom each one stands
+    attempts: np.ndarray  # how many of that slot's earlier candidates were rejected
+    cohort: Cohort  # of tensors, on the model's device
+    passed: Tensor
+    states: Tensor | None = None  # of the diffusion's categorical channels
 
-    def keeping(self, kept: np.ndarray) -> "Candidates":
+    def keeping(self, kept: Tensor) -> "Candidates":
         return replace(self, passed=self.passed & kept)
 
 
-def joined(parts: list[Candidates]) -> Candidates:
-    return Candidates(
-        *(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Candidates))
-    )
-
-
-class EvenPoints(NamedTuple):
+class SobolPoints(NamedTuple):
     """A scrambled Sobol sequence, from one of its points on."""
 
     seed: int
     first: int = 0
 
-    def after(self, used: int) -> "EvenPoints":
-        return EvenPoints(self.seed, self.first + used)
+    def after(self, used: int) -> "SobolPoints":
+        return SobolPoints(self.seed, self.first + used)
 
 
-Proposal = Callable[[np.ndarray, np.ndarray], Candidates]  # from rows and attempts
+Proposal = Callable[[np.ndarray, np.ndarray], Candidates]  # from slots and attempts
 Step = Callable[[Candidates], Candidates]
 
 
 class Source(Protocol):
-    """A trained generator, as sampling and calibration see it."""
+    """A trained generator of any shape of cohort, as sampling and calibration see it."""
 
     @property
     def schema(self) -> Schema: ...
@@ -56,6 +52,12 @@ class Source(Protocol):
     def chunk_rows(self) -> int: ...
 
     def proposal(
-        self, given: Given, stream: np.random.Generator, *, points: EvenPoints | None = None
+        self, given: Given, stream: np.random.Generator, *, points: SobolPoints | None = None
     ) -> Proposal:
-        """With `points`, rows cover the population more evenly than independent ones, and are no patients."""
+        """Candidates pass if they are as given and obey the rules.
+
+        With `points` they are quasi-random: their averages vary less than those of independent patients.
+        """
+
+    def cut_short(self, given: Given, drawn: Cohort, horizon: np.ndarray) -> tuple[Cohort, np.ndarray]:
+        """The patients with their follow-up ended at the horizon, and whether each is then possible."""

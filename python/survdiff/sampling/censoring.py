@@ -163,7 +163,7 @@ def _move_ends(schema: Schema, drawn: np.ndarray, values: np.ndarray, fixed: Set
             rising = [j for j, weight in zip(rule.sources, rule.weights, strict=True) if weight > 0]
             for j in [j for j in rising if j not in fixed and j not in schema.outcome.columns][:1]:
                 moved = rule.broken(values) & ~rule.broken(drawn)
-                schema.overwrite(values, j, np.where(moved, rule.solve(values, j), np.nan))
+                schema.overwrite(values, j, rule.solve(values, j), moved)
 
 
 def _ends_as_missing(schema: Schema, j: int) -> bool:

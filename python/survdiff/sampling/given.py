@@ -16,10 +16,10 @@ from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.exclusions import Exclusion
-from survdiff.rules.rule import MOST_LAPSES
+from survdiff.rules.rule import MOST_VIOLATIONS
 from survdiff.wording import given_argument, listing, literal
 
-FAR_IN_RANK = 0.05
+FAR_IN_RANK = 0.05  # a tolerance that has widened so far shows a value that is seldom drawn
 
 
 @dataclass(frozen=True)
@@ -56,15 +56,15 @@ class Given:
         fixed = {self.schema.state_channel[j] for j in self.exact | self.matched}
         return [pair for pair in self.schema.exclusions if not {pair[0].channel, pair[1].channel} <= fixed]
 
-    def is_kept(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        fixed = [*self.exact, *self.matched]
-        return np.isclose(values[:, fixed], self.matrix(rows)[:, fixed], 0, 0, equal_nan=True).all(axis=1)
+    def is_kept(self, values: np.ndarray) -> np.ndarray:
+        fixed, wanted = sorted(self.columns), self.matrix(np.arange(self.rows))
+        return np.isclose(values[:, fixed], wanted[:, fixed], 0, 0, equal_nan=True).all(axis=1)
 
     def match(
         self, values: np.ndarray, rows: np.ndarray, tolerance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The values with the matched columns set, and whether each row had come close enough in rank."""
-        values = values.copy("F") if self.matched else values
+        values = values.copy("F")
         close = np.ones(len(rows), bool)
         for j, column in self.matched.items():
             scale, drawn, wanted = self.schema.columns[j].scale, values[:, j].copy(), column[rows]
@@ -83,7 +83,7 @@ class Given:
                     # A real patient can lie beyond a scale's end, where nothing is drawn below.
                     stuck = close & (tolerance > FAR_IN_RANK) & (values[:, k] > wanted)
                     moved = (values[:, k] + wanted - drawn).clip(self.schema.columns[k].allowed[0])
-                    close &= self.schema.overwrite(values, k, np.where(stuck, moved, np.nan))
+                    close &= self.schema.overwrite(values, k, moved, stuck)
             values[:, j] = wanted
         return values, close
 
@@ -122,7 +122,7 @@ def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> 
 def _warn_of_broken_rules(schema: Schema, values: np.ndarray, fixed: frozenset[int]) -> None:
     for rule in schema.rules.all:
         count = int(rule.broken(values).sum()) if set(rule.columns) <= fixed else 0
-        if count > (2 * MOST_LAPSES * len(values) if rule.lapses else 0):
+        if count > (2 * MOST_VIOLATIONS * len(values) if rule.violation_rate else 0):
             warn(
                 f"{given_argument()} breaks a rule of the cohort in {count} rows, which are kept as given: "
                 f"{rule.sentence(schema.frame.codecs)}. Leave one of those columns out to have it drawn."

@@ -1,13 +1,21 @@
-"""Keep the cohort's rules while rows are changed, and let a rule lapse as often as real rows break it."""
+"""Keep the cohort's rules while rows are changed, and violate a rule as often as real rows do."""
 
 from collections.abc import Sequence, Set
 
 import numpy as np
+from torch import Tensor
 
 from survdiff.encoding.schema import Schema
 from survdiff.rules.derivations import Formula
 from survdiff.rules.exclusions import excluded
 from survdiff.rules.rule import Rule
+from survdiff.runtime.tensors import (
+    Array,
+    among,
+    takes_arrays,
+    tensor,
+    trues,
+)
 
 
 def binding(schema: Schema, fixed: Set[int]) -> list[Rule]:
@@ -15,39 +23,41 @@ def binding(schema: Schema, fixed: Set[int]) -> list[Rule]:
     return [rule for rule in schema.rules.all if not set(rule.columns) <= fixed]
 
 
-def breaks_any(rules: Sequence[Rule], values: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
+@takes_arrays
+def breaks_any(rules: Sequence[Rule], values: Tensor, before: Tensor | None = None) -> Array:
     """With `before`, only a rule that held there counts."""
-    broken = np.zeros(len(values), bool)
+    broken = ~trues(values)
     for rule in rules:
         broken |= rule.broken(values) if before is None else rule.broken(values) & ~rule.broken(before)
     return broken
 
 
-def leaves_its_range(schema: Schema, values: np.ndarray, fixed: Set[int]) -> np.ndarray:
+def leaves_its_range(schema: Schema, values: Tensor, fixed: Set[int]) -> Tensor:
     """Whether a number that was worked out lies beyond the ends of its own scale."""
-    beyond = np.zeros(len(values), bool)
+    beyond = ~trues(values)
     for j in {rule.target for rule in schema.rules.derivations} - fixed:
         column = schema.columns[j]
         if column.scale is not None:
-            low, high = column.precision.round(np.array(column.tie_range))
-            beyond |= ((values[:, j] < low) | (values[:, j] > high)) & ~np.isin(values[:, j], column.levels)
+            low, high = column.precision.round(np.array(column.tie_range)).tolist()
+            beyond |= ((values[:, j] < low) | (values[:, j] > high)) & ~among(values[:, j], column.levels)
     return beyond
 
 
-def carry_changes(schema: Schema, before: np.ndarray, values: np.ndarray, fixed: Set[int]) -> np.ndarray:
+@takes_arrays
+def carry_changes(schema: Schema, before: Tensor, values: Tensor, fixed: Set[int]) -> Array:
     """Work out again, in place, whatever follows from a value that has changed. Returns the possible rows."""
-    possible = np.ones(len(values), bool)
+    possible = trues(values)
     for rule in schema.rules.derivations:
         sources = rule.columns[:-1]
-        changed = (np.abs(values[:, sources] - before[:, sources]) > 0).any(1)
+        changed = ((values[:, sources] - before[:, sources]).abs() > 0).any(1)
         if rule.target not in fixed and changed.any():
-            possible &= schema.overwrite(values, rule.target, np.where(changed, rule.derive(values), np.nan))
+            possible &= schema.overwrite(values, rule.target, rule.derive(values), changed)
     return possible
 
 
-def work_backwards(schema: Schema, values: np.ndarray, fixed: Set[int]) -> np.ndarray:
+def work_backwards(schema: Schema, values: Tensor, fixed: Set[int]) -> Tensor:
     """Where a result is settled, set one of its sources to suit it, in place. Returns the possible rows."""
-    rules, outcome, possible = schema.rules, schema.outcome, np.ones(len(values), bool)
+    rules, outcome, possible = schema.rules, schema.outcome, trues(values)
     taken = {*fixed, *(rule.target for rule in rules.derivations)}
     for rule in rules.derivations:
         free = [j for j in rule.columns if j not in taken and schema.columns[j].scale is not None]
@@ -55,9 +65,7 @@ def work_backwards(schema: Schema, values: np.ndarray, fixed: Set[int]) -> np.nd
             # The most finely recorded source can come closest.
             weight = dict(zip(rule.sources, np.abs(rule.weights), strict=True))
             j = min(free, key=lambda j: (j in outcome.columns, weight[j] * schema.columns[j].precision.step))
-            possible &= schema.overwrite(
-                values, j, np.where(rule.broken(values), rule.solve(values, j), np.nan)
-            )
+            possible &= schema.overwrite(values, j, rule.solve(values, j), rule.broken(values))
             taken |= set(rule.columns)
     if (cut_off := rules.cut_off) is not None and cut_off.censors_alone:
         astray = (outcome.cause_of(values) == 0) & cut_off.broken(values)
@@ -66,25 +74,27 @@ def work_backwards(schema: Schema, values: np.ndarray, fixed: Set[int]) -> np.nd
             cut_off.start: cut_off.limit - cut_off.unit * values[:, outcome.time],
         }
         for j in [j for j in options if j not in taken][:1]:
-            possible &= schema.overwrite(values, j, np.where(astray, options[j], np.nan))
+            possible &= schema.overwrite(values, j, options[j], astray)
     return possible
 
 
-def with_lapses(schema: Schema, values: np.ndarray, fixed: Set[int], rng: np.random.Generator) -> np.ndarray:
-    """A lapse is another row's value, where that breaks the one rule and no other."""
+def with_violations(schema: Schema, values: Tensor, fixed: Set[int], rng: np.random.Generator) -> Tensor:
+    """A violation is another row's value, where that breaks the one rule and no other."""
     for rule in schema.rules.all:
         j = rule.columns[-1]
-        if not rule.lapses or j in fixed or j in schema.outcome.columns:
+        if not rule.violation_rate or j in fixed or j in schema.outcome.columns:
             continue
-        changed = values.copy("F")
-        changed[:, j] = rng.permutation(values[:, j])
+        changed = values.clone()
+        changed[:, j] = values[tensor(rng.permutation(len(values)), values.device), j]
         others = [other for other in schema.rules.all if other is not rule and j in other.columns]
         suited = rule.broken(changed) & ~breaks_any(others, changed, values)
         suited &= ~excluded(schema.states_of(changed), schema.exclusions)
         for pair in schema.ordering.pairs:
             if pair not in schema.ordering.found:
                 suited &= ~schema.ordering.broken(changed, pair)
-        chosen = suited & (rng.random(len(values)) * suited.mean() < rule.lapses)
-        changed[:, j] = np.where(chosen, changed[:, j], values[:, j])
+        chosen = suited & (
+            tensor(rng.random(len(values)), values.device) * suited.double().mean() < rule.violation_rate
+        )
+        changed[:, j] = changed[:, j].where(chosen, values[:, j])
         values = changed
     return values

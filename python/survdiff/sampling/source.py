@@ -1,25 +1,31 @@
 """Candidates from a trained network."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.quasirandom import SobolEngine
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.config import Settings
 from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import normal_scores
 from survdiff.diffusion.noise import AnchoredNoise, Noise
 from survdiff.diffusion.sampler import Fixed, reverse_diffusion
-from survdiff.encoding.channels import rank_tensors
-from survdiff.encoding.schema import Channels, Schema
+from survdiff.encoding.channels import within_cohort
+from survdiff.encoding.schema import Schema
 from survdiff.hazards.stage import UNIFORMS, HazardStage
 from survdiff.runtime.devices import torch_generator
-from survdiff.sampling.candidates import Candidates, EvenPoints, Proposal, joined
+from survdiff.runtime.tensors import blank, tensor, trues
+from survdiff.sampling.candidates import Candidates, Proposal, SobolPoints
+from survdiff.sampling.censoring import censored
 from survdiff.sampling.given import Given
 from survdiff.sampling.plan import SamplingPlan
+from survdiff.sampling.steps import steps_for
 
-Drawn = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, states, and whether each row is possible
+Drawn = tuple[Tensor, Tensor, Tensor]  # values, states, and whether each row is possible
 
 
 @dataclass(frozen=True)
@@ -60,29 +66,53 @@ class PatientSource:
             network.to(device)
 
     def proposal(
-        self, given: Given, stream: np.random.Generator, *, points: EvenPoints | None = None
+        self, given: Given, stream: np.random.Generator, *, points: SobolPoints | None = None
     ) -> Proposal:
+        propose, steps = self.unchecked(given, stream, points), steps_for(given, self.plan, stream)
+        return lambda slots, attempts: reduce(
+            lambda drawn, step: step(drawn), steps, propose(slots, attempts)
+        )
+
+    def cut_short(self, given: Given, drawn: Cohort, horizon: np.ndarray) -> tuple[Cohort, np.ndarray]:
+        values, possible = censored(given.schema, drawn.patients, horizon, given.columns)
+        return Cohort.flat(values), possible & given.is_kept(values)
+
+    def unchecked(
+        self, given: Given, stream: np.random.Generator, points: SobolPoints | None = None
+    ) -> Proposal:
+        """Candidates as the networks give them."""
         layout, extra = self.denoiser.layout, 0 if self.hazards is None else UNIFORMS
-        dimensions = max(layout.channels + extra, 1)
+        dimensions, device = max(layout.channels + extra, 1), self.device
         sobol = (
             None if points is None else SobolEngine(dimensions, True, points.seed).fast_forward(points.first)
         )
-        generator = torch_generator(stream, self.device)
+        generator = torch_generator(stream, device)
 
-        def propose(rows: np.ndarray, attempts: np.ndarray) -> Candidates:
+        def draw(slots: np.ndarray, staged: bool) -> Drawn:
+            cube = None if sobol is None else sobol.draw(len(slots)).to(device)
+            noise = (
+                Noise(generator)
+                if cube is None
+                else AnchoredNoise(generator, cube[:, extra:], layout.numbers)
+            )
+            exact = {j: tensor(column[slots], device) for j, column in given.exact.items()}
+            if not staged:
+                return self._complete(exact, len(slots), noise)
+            uniforms = (
+                tensor(stream.random((len(slots), extra)), device)
+                if cube is None
+                else cube[:, :extra].double()
+            )
+            return self._in_stages(exact, noise, uniforms)
+
+        def propose(slots: np.ndarray, attempts: np.ndarray) -> Candidates:
             staged = self._is_staged(given, attempts)
-            if staged.any() and not staged.all():
-                return joined([propose(rows[part], attempts[part]) for part in (staged, ~staged)])
-            noise, even = Noise(generator), None if sobol is None else sobol.draw(len(rows))
-            if even is not None:
-                noise = AnchoredNoise(generator, even[:, extra:].to(self.device), layout.numbers)
-            if staged.any():
-                uniforms = (
-                    stream.random((len(rows), extra)) if even is None else even[:, :extra].double().numpy()
-                )
-                return Candidates(rows, attempts, *self._in_stages(given, rows, noise, uniforms))
-            exact = {j: column[rows] for j, column in given.exact.items()}
-            return Candidates(rows, attempts, *self._complete(exact, len(rows), noise))
+            parts = [draw(slots[staged == kind], kind) for kind in (True, False) if kind in staged]
+            values, states, possible = (
+                parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
+            )
+            order = np.argsort(~staged, kind="stable")
+            return Candidates(slots[order], attempts[order], Cohort.flat(values), possible, states)
 
         return propose
 
@@ -96,41 +126,32 @@ class PatientSource:
             return np.zeros(len(attempts), bool)
         return (attempts < self.plan.status_attempts) | (outcome.event not in given.exact)
 
-    def _in_stages(self, given: Given, rows: np.ndarray, noise: Noise, uniforms: np.ndarray) -> Drawn:
+    def _in_stages(self, exact: dict[int, Tensor], noise: Noise, uniforms: Tensor) -> Drawn:
         """Covariates from the diffusion, the outcome from the hazards, and then what tells of the outcome."""
         assert self.hazards is not None
-        outcome, earlier = self.schema.outcome, self.hazards.earlier
-        exact = {j: column[rows] for j, column in given.exact.items() if j != outcome.event}
-        values, _, possible = self._complete(exact, len(rows), noise, earlier)
+        outcome, earlier, rows = self.schema.outcome, self.hazards.earlier, len(uniforms)
+        wanted_status = exact.pop(outcome.event, None)
+        values, _, possible = self._complete(exact, rows, noise, earlier)
         time, status, within = self.hazards.draw(values, uniforms)
-        if outcome.event in given.exact:
-            within &= status == given.exact[outcome.event][rows]
+        if wanted_status is not None:
+            within &= status == wanted_status
         exact = {j: values[:, j] for j in earlier} | {outcome.time: time, outcome.event: status}
-        values, states, rest_possible = self._complete(exact, len(rows), Noise(noise.generator))
+        values, states, rest_possible = self._complete(exact, rows, Noise(noise.generator))
         return values, states, possible & within & rest_possible
 
     def _complete(
-        self, exact: dict[int, np.ndarray], rows: int, noise: Noise, wanted: list[int] | None = None
+        self, exact: dict[int, Tensor], rows: int, noise: Noise, wanted: list[int] | None = None
     ) -> Drawn:
         """Draw the `wanted` columns, by default all, that are not in `exact`. Others come back missing."""
-        schema = self.schema
-        values = np.full((rows, len(schema.columns)), np.nan, order="F")
+        schema, values = self.schema, blank(rows, len(self.schema.columns), self.device)
         for j, column in exact.items():
             values[:, j] = column
         unwanted = set() if wanted is None else set(range(len(schema.columns))).difference(wanted)
         settled = {j: values[:, j] for j in exact.keys() | unwanted}
         if self.hazards is not None and len(settled) == len(schema.columns):
-            return values, schema.states_of(values), np.ones(rows, bool)
-        ranks, states = self._diffuse(schema.encode(values, exact), noise)
-        values, possible = schema.decode(ranks, states, settled)
-        return values, states, possible & ~np.isnan(ranks).any(axis=1)
-
-    def _diffuse(self, known: Channels, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
-        """Ranks and states, with those that are not `known` drawn."""
-        fixed = Fixed(
-            normal_scores(*rank_tensors(known.rank_low, known.rank_high, self.patients, self.device), noise),
-            torch.from_numpy(known.states).to(self.device, torch.long),
-        )
-        denoiser = self.denoiser
-        scores, levels = reverse_diffusion(denoiser.predict, denoiser.categories, fixed, self.settings, noise)
-        return torch.special.ndtr(scores.double()).cpu().numpy(), levels.cpu().numpy()
+            return values, schema.states_of(values), trues(values)
+        known, denoiser = schema.encode(values, exact), self.denoiser
+        fixed = Fixed(normal_scores(*within_cohort(known, self.patients), noise), known.states)
+        scores, states = reverse_diffusion(denoiser.predict, denoiser.categories, fixed, self.settings, noise)
+        values, possible = schema.decode(torch.special.ndtr(scores.double()), states, settled)
+        return values, states, possible & ~scores.sum(1).isnan()

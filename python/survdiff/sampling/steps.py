@@ -1,52 +1,44 @@
-"""What happens to a candidate, in order. Each step returns new candidates and leaves its input alone."""
+"""What happens to a patient's own row, in order. Each step leaves its input alone."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.rules.exclusions import excluded
+from survdiff.runtime.tensors import on_host, tensor
 from survdiff.sampling.candidates import Candidates, Step
-from survdiff.sampling.censoring import Horizon, censored
 from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import (
     binding,
     breaks_any,
     carry_changes,
     leaves_its_range,
-    with_lapses,
+    with_violations,
     work_backwards,
 )
 from survdiff.sampling.plan import SamplingPlan
 
-Acceptance = Callable[[np.ndarray], np.ndarray]  # each row's chance of being kept
 
-
-def steps_for(
-    given: Given,
-    plan: SamplingPlan,
-    stream: np.random.Generator,
-    acceptance: Acceptance | None = None,
-    horizon: Horizon | None = None,
-) -> list[Step]:
-    """Censoring comes last, so that calibration judges the follow-up on which it was solved."""
-    steps = [match_given(given, plan), obey_rules(given, plan), let_rules_lapse(given, stream)]
-    if acceptance is not None:
-        steps.append(accept_by_chance(acceptance, stream))
-    if horizon is not None:
-        steps.append(censor_at(given, horizon))
-    return steps
+def steps_for(given: Given, plan: SamplingPlan, stream: np.random.Generator) -> list[Step]:
+    return [match_given(given, plan), obey_rules(given, plan), add_violations(given, stream)]
 
 
 def match_given(given: Given, plan: SamplingPlan) -> Step:
     def step(candidates: Candidates) -> Candidates:
-        tolerance = plan.rank_tolerance * 2.0 ** (candidates.attempts // plan.attempts_per_widening)
-        values, close = given.match(candidates.values, candidates.rows, tolerance)
+        values = drawn = candidates.cohort.patients
+        if given.matched:
+            tolerance = plan.rank_tolerance * 2.0 ** (candidates.attempts // plan.attempts_per_widening)
+            values, close = (
+                tensor(part, drawn.device)
+                for part in given.match(on_host(drawn), candidates.slots, tolerance)
+            )
+            candidates = candidates.keeping(close)
         if given.schema.rules.all:
-            values = values.copy("F")
-            close &= work_backwards(given.schema, values, given.columns)
-            close &= carry_changes(given.schema, candidates.values, values, given.columns)
-        return replace(candidates, values=values).keeping(close)
+            values = values.clone()
+            candidates = candidates.keeping(work_backwards(given.schema, values, given.columns))
+            candidates = candidates.keeping(carry_changes(given.schema, drawn, values, given.columns))
+        return replace(candidates, cohort=Cohort.flat(values))
 
     return step
 
@@ -58,7 +50,7 @@ def obey_rules(given: Given, plan: SamplingPlan) -> Step:
     rules = [rule for rule in rules if rule not in forced]
 
     def step(candidates: Candidates) -> Candidates:
-        values, attempts = candidates.values, candidates.attempts
+        values, attempts = candidates.cohort.patients, tensor(candidates.attempts, candidates.passed.device)
         unseen = excluded(candidates.states, exclusions) | leaves_its_range(schema, values, given.columns)
         allowed = ~unseen | (attempts >= plan.exclusion_attempts)
         allowed &= ~breaks_any(forced, values) | (attempts >= plan.most_attempts // 2)
@@ -69,24 +61,9 @@ def obey_rules(given: Given, plan: SamplingPlan) -> Step:
     return step
 
 
-def let_rules_lapse(given: Given, stream: np.random.Generator) -> Step:
+def add_violations(given: Given, stream: np.random.Generator) -> Step:
     def step(candidates: Candidates) -> Candidates:
-        return replace(candidates, values=with_lapses(given.schema, candidates.values, given.columns, stream))
-
-    return step
-
-
-def accept_by_chance(acceptance: Acceptance, stream: np.random.Generator) -> Step:
-    def step(candidates: Candidates) -> Candidates:
-        return candidates.keeping(stream.random(len(candidates.rows)) < acceptance(candidates.values))
-
-    return step
-
-
-def censor_at(given: Given, horizon: Horizon) -> Step:
-    def step(candidates: Candidates) -> Candidates:
-        own = np.broadcast_to(horizon, given.rows)[candidates.rows]
-        values, possible = censored(given.schema, candidates.values, own, given.columns)
-        return replace(candidates, values=values).keeping(possible & given.is_kept(values, candidates.rows))
+        values = with_violations(given.schema, candidates.cohort.patients, given.columns, stream)
+        return replace(candidates, cohort=Cohort.flat(values))
 
     return step

@@ -10,9 +10,8 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from survdiff.errors import ModelFileError
-from survdiff.version import VERSION
+from survdiff.version import FORMAT, VERSION
 
-FORMAT = 2
 _KEY = "survdiff"
 
 

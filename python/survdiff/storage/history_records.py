@@ -1,34 +1,33 @@
-"""Format 2: the records of a model with several rows a patient."""
+"""The records of a model with several rows a patient."""
 
-from survdiff.cohort.histories import Timeline
-from survdiff.histories.marks import Marks, Tally
-from survdiff.histories.moves import Moves
+from survdiff.histories.added_columns import AddedColumns, Tally
+from survdiff.histories.known_counts import KnownCounts
 from survdiff.histories.plan import CoursePlan, Resting
-from survdiff.histories.promises import Promises
-from survdiff.histories.rhythm import Rhythm
-from survdiff.histories.summaries import COUNTS, OF_TRACKS, Covariate, Digest, Summary, Transition
-from survdiff.histories.tracks import Drift, Track
+from survdiff.histories.processes import Drift, Process
+from survdiff.histories.schedule import Schedule
+from survdiff.histories.settings import CourseSettings
+from survdiff.histories.summaries import COUNTS, OF_PROCESSES, Covariate, Summaries, Summary
+from survdiff.histories.transitions import Transitions
 from survdiff.limits import MOST_ROWS, MOST_ROWS_A_PATIENT
 from survdiff.storage.fields import FLAG, NUMBER, Many, Maybe, Record, choice, number, whole
-from survdiff.storage.outcome_records import NUMBERS, ONE_OUTCOME, POSITION
+from survdiff.storage.outcome_records import NUMBERS, POSITION, TIMELINE
 from survdiff.storage.rule_records import RULES
 from survdiff.storage.table_records import COLUMN, PRECISION, SCALE
-from survdiff.storage.tilt_records import CAUSE, SCORE_RESIDUALS
 
 FLAGS = Many(FLAG)
 ROWS_A_PATIENT = whole(1, MOST_ROWS_A_PATIENT)
 
-MARKS = Record(
-    "marks",
-    Marks,
-    timeline=Record("timeline", Timeline, outcome=ONE_OUTCOME, visit=Maybe(POSITION)),
+ADDED_COLUMNS = Record(
+    "added_columns",
+    AddedColumns,
+    timeline=TIMELINE,
     width=POSITION,
     milestones=Many(POSITION),
     tallies=Many(Record("tally", Tally, column=POSITION, value=NUMBER)),
 )
-TRACK = Record(
-    "track",
-    Track,
+PROCESS = Record(
+    "process",
+    Process,
     position=POSITION,
     column=COLUMN,
     drawable=FLAGS,
@@ -36,54 +35,70 @@ TRACK = Record(
     falls=FLAG,
     reachable=Maybe(Many(FLAGS)),
     missing_with=Maybe(POSITION),
-    drift=Maybe(Record("drift", Drift, mark=POSITION, rate=NUMBER)),
+    drift=Maybe(Record("drift", Drift, column=POSITION, rate=NUMBER)),
+    extreme_rank=number(1e-9, 0.5),
 )
-RHYTHM = Record(
-    "rhythm",
-    Rhythm,
-    schedule=SCALE,
+SCHEDULE = Record(
+    "schedule",
+    Schedule,
+    times=SCALE,
     precision=PRECISION,
     gaps=NUMBERS,
     remaining=NUMBERS,
     ends_with_visit=FLAG,
     span=number(0),
 )
-MOVES = Record(
-    "moves",
-    Moves,
+TRANSITIONS = Record(
+    "transitions",
+    Transitions,
     inner=Many(FLAGS),
     final=Many(FLAGS),
     fewest_rows=Many(ROWS_A_PATIENT),
     most_rows=ROWS_A_PATIENT,
 )
+COURSE_SETTINGS = Record(
+    "course_settings",
+    CourseSettings,
+    **dict.fromkeys(["hidden", "components", "gap_waves", "remaining_waves", "counted_rows"], whole(1, 64)),
+    **dict.fromkeys(["redraws", "courses_a_patient"], whole(1, 100)),
+    **dict.fromkeys(["hidden_prior", "intercept_prior"], number(0, 100)),
+    **dict.fromkeys(["recent_weight", "smallest_mass", "logistic_tail"], number(1e-12, 0.5)),
+    most_attempts=whole(1, 100_000),
+    chunk_patients=whole(1, 2**17),
+    fewest_chunk_patients=whole(1, 1024),
+    most_chunk_values=whole(1, 2**26),
+)
 COURSE = Record(
     "course",
     CoursePlan,
-    marks=MARKS,
-    opening=Many(TRACK),
-    closing=Many(TRACK),
+    added=ADDED_COLUMNS,
+    opening=Many(PROCESS),
+    closing=Many(PROCESS),
     resting=Many(Record("resting", Resting, column=POSITION, value=Maybe(NUMBER))),
-    rhythm=RHYTHM,
-    moves=MOVES,
-    promises=Record(
-        "promises", Promises, other_stops=FLAG, event_count=Maybe(POSITION), row_count=Maybe(POSITION)
+    schedule=SCHEDULE,
+    transitions=TRANSITIONS,
+    known_counts=Record(
+        "known_counts", KnownCounts, other_stops=FLAG, event_count=Maybe(POSITION), row_count=Maybe(POSITION)
     ),
     rules=RULES,
     row_identifiers=Many(POSITION),
     rows=whole(1, 2 * MOST_ROWS),
+    settings=COURSE_SETTINGS,
 )
 SUMMARY = Record(
     "summary",
     Summary,
-    kind=choice(*COUNTS, *OF_TRACKS),
+    kind=choice(*COUNTS, *OF_PROCESSES),
     first=POSITION,
     second=POSITION,
     until=Maybe(NUMBER),
     among=Maybe(Record("covariate", Covariate, column=POSITION, cut=NUMBER)),
 )
-DIGEST = Record(
-    "digest",
-    Digest,
+SUMMARIES = Record(
+    "summaries",
+    Summaries,
+    added=ADDED_COLUMNS,
+    span=number(0),
+    processes=Many(PROCESS),
     summaries=Many(SUMMARY),
-    transitions=Many(Record("transition", Transition, state=Maybe(CAUSE), residuals=SCORE_RESIDUALS)),
 )

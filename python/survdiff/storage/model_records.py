@@ -1,4 +1,4 @@
-"""Format 2: the record of a whole model."""
+"""The record of a whole model."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,6 @@ from survdiff.encoding.schema import Schema
 from survdiff.hazards.clock import Clock
 from survdiff.hazards.stage import HazardPlan
 from survdiff.histories.plan import CoursePlan
-from survdiff.histories.summaries import Digest
 from survdiff.limits import MOST_ROWS, SMALLEST_COHORT
 from survdiff.privacy.accounting import Guarantee
 from survdiff.sampling.plan import SamplingPlan
@@ -19,7 +18,6 @@ from survdiff.storage.fields import (
     NUMBER,
     SHARE,
     TEXT,
-    Either,
     Many,
     Maybe,
     Record,
@@ -27,10 +25,11 @@ from survdiff.storage.fields import (
     number,
     whole,
 )
-from survdiff.storage.history_records import COURSE, DIGEST
+from survdiff.storage.history_records import COURSE
 from survdiff.storage.outcome_records import NUMBERS, POSITION
 from survdiff.storage.table_records import SCALE, SCHEMA
 from survdiff.storage.tilt_records import TILT
+from survdiff.version import FORMAT
 
 COUNT = whole(0, 2**53)
 CHUNK_ROWS = whole(1, 2**17)
@@ -52,14 +51,7 @@ class Description:
     tilt: Tilt | None
     guarantee: Guarantee | None
     annotations: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class HistoryDescription(Description):
-    """With several rows a patient. The schema is then that of the patients' own rows."""
-
-    course: CoursePlan
-    digest: Digest | None
+    course: CoursePlan | None  # with several rows a patient. The schema is then that of their own rows
 
 
 # `Settings` checks the range of each.
@@ -72,7 +64,8 @@ SETTINGS = Record(
     **dict.fromkeys([
         "width", "depth", "transformer_layers", "one_hot_levels", "level_waves", "token_width",
         "feed_forward_factor", "head_width", "head_layers", "steps", "batch_size", "weighing_steps",
-        "noise_draws", "sampling_steps", "threads", "factors", "hazard_width",
+        "noise_draws", "sampling_steps", "threads", "factors", "hazard_width", "hazard_waves",
+        "time_octaves",
     ], COUNT),
     **dict.fromkeys([
         "dropout", "time_frequency", "logit_limit", "sigma_min", "sigma_max", "rho", "middle_start",
@@ -117,7 +110,7 @@ GUARANTEE = Record(
     unit=TEXT,
     calibration_noise=Many(number(0), None, tuple),
 )
-ONE_ROW_MODEL = Record(
+MODEL = Record(
     "model",
     Description,
     preset=choice("default", "paper"),
@@ -125,14 +118,11 @@ ONE_ROW_MODEL = Record(
     settings=SETTINGS,
     plan=PLAN,
     hazards=Maybe(HAZARDS),
-    first_format=whole(1, 2),
+    first_format=whole(1, FORMAT),
     patients=whole(SMALLEST_COHORT, MOST_ROWS),
     events=Maybe(whole(0, MOST_ROWS)),
     tilt=Maybe(TILT),
     guarantee=Maybe(GUARANTEE),
     annotations=MAPPING,
-)
-MODEL = Either(
-    ONE_ROW_MODEL,
-    Record("history_model", HistoryDescription, **ONE_ROW_MODEL.fields, course=COURSE, digest=Maybe(DIGEST)),
+    course=Maybe(COURSE),
 )

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from survdiff.calibration.tilt import Tilt
+from survdiff.cohort.cohort import Cohort
 from survdiff.diffusion.networks import build_denoiser, fewest_weights
 from survdiff.diffusion.objective import LOSSES
 from survdiff.encoding.channels import layout_of
@@ -19,14 +20,14 @@ from survdiff.hazards.inputs import Inputs
 from survdiff.hazards.stage import UNIFORMS, HazardStage, earlier_columns, shape_of
 from survdiff.histories.course import Course, fewest_course_weights
 from survdiff.histories.drawing import draw_courses
-from survdiff.histories.stage import HistoryStage
-from survdiff.histories.summaries import Followed
 from survdiff.runtime.devices import own_torch_state
+from survdiff.runtime.tensors import tensor
 from survdiff.sampling.keeping import breaks_any
 from survdiff.sampling.source import PatientSource
-from survdiff.storage import container, format_1
+from survdiff.storage import container, format_1, format_2
 from survdiff.storage.fields import InvalidFieldError
-from survdiff.storage.model_records import MODEL, Description, HistoryDescription
+from survdiff.storage.model_records import MODEL, Description
+from survdiff.version import FORMAT
 
 # What a description whose parts do not fit together can raise.
 _INCONSISTENT = (
@@ -64,10 +65,10 @@ def write_model(saved: Saved) -> bytes:
         tilt=None if fitted.tilt is None else _without_complete_cases(fitted.tilt, source.patients),
         guarantee=fitted.guarantee,
         annotations=saved.annotations,
+        course=None if fitted.course is None else fitted.course.plan,
     )
-    if (stage := fitted.histories) is not None:
-        tensors |= stage.course.state_dict(prefix="course.")
-        description = HistoryDescription(**vars(description), course=stage.course.plan, digest=stage.digest)
+    if fitted.course is not None:
+        tensors |= fitted.course.state_dict(prefix="course.")
     return container.pack(MODEL.write(description), tensors)
 
 
@@ -75,9 +76,9 @@ def _without_complete_cases(tilt: Tilt, patients: int) -> Tilt:
     """Their number, in two files a patient apart, would tell whether that patient had a missing value."""
     models = [
         model if model.patients == patients else replace(model, patients=None)
-        for model in tilt.account.models
+        for model in tilt.diagnostics.models
     ]
-    return replace(tilt, account=replace(tilt.account, models=models))
+    return replace(tilt, diagnostics=replace(tilt.diagnostics, models=models))
 
 
 def read_model(payload: bytes, device: torch.device) -> Saved:
@@ -85,8 +86,10 @@ def read_model(payload: bytes, device: torch.device) -> Saved:
     try:
         if version == 1:
             stored = format_1.migrate(stored, has_shortcut="denoiser.shortcut" in tensors)
-        elif version != container.FORMAT:
-            raise InvalidFieldError("format", f"a whole number from 1 to {container.FORMAT}")
+        if version in (1, 2):
+            stored = format_2.migrate(stored)
+        elif version != FORMAT:
+            raise InvalidFieldError("format", f"a whole number from 1 to {FORMAT}")
         description = MODEL.read(stored, "model")
         with own_torch_state(1):
             fitted = _assemble(description, tensors)
@@ -121,14 +124,12 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
         hazards = HazardStage(schema, plan, settings, torch.Generator())
     denoiser = build_denoiser(layout, settings, torch.Generator())
     source = PatientSource(schema, denoiser, settings, description.patients, description.plan, hazards)
-    stage = None
-    if isinstance(description, HistoryDescription):
+    course = None
+    if description.course is not None:
         if fewest_course_weights(description.course) > sum(tensor.numel() for tensor in tensors.values()):
             raise InvalidFieldError("model.course", "that of networks no larger than the weights in the file")
-        stage = HistoryStage(
-            Course(schema, description.course, settings, torch.Generator()), description.digest
-        )
-    for name, network in (source.networks | ({} if stage is None else {"course": stage.course})).items():
+        course = Course(schema, description.course, settings, torch.Generator())
+    for name, network in (source.networks | ({} if course is None else {"course": course})).items():
         own = {key: tensor for key, tensor in tensors.items() if key.startswith(f"{name}.")}
         network.load_state_dict({key.removeprefix(f"{name}."): tensor for key, tensor in own.items()})
     return Fitted(
@@ -138,7 +139,7 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
         description.tilt,
         description.guarantee,
         description.first_format,
-        stage,
+        course,
     )
 
 
@@ -152,10 +153,11 @@ def _try_one_row(fitted: Fitted) -> None:
     breaks_any(schema.rules.all, values)
     fitted.describe()
     if fitted.source.hazards is not None:
-        fitted.source.hazards.draw(values, np.full((1, UNIFORMS), 0.5))
-    if (stage := fitted.histories) is not None:
-        marked, _ = draw_courses(stage.course, values, np.random.default_rng(0))
-        if stage.digest is not None:
-            values = stage.digest(Followed(stage.course.plan, values, marked))
+        fitted.source.hazards.draw(tensor(values), tensor(np.full((1, UNIFORMS), 0.5)))
+    cohort = (
+        Cohort.flat(values)
+        if fitted.course is None
+        else draw_courses(fitted.course, values, np.random.default_rng(0))[0]
+    )
     if fitted.tilt is not None:
-        fitted.tilt.acceptance(values)
+        fitted.tilt.acceptance(cohort)

@@ -1,10 +1,10 @@
-"""Format 2: the records of a cohort's rules."""
+"""The records of a cohort's rules."""
 
-from survdiff.rules.book import Rules
 from survdiff.rules.combinations import Combination, Condition
 from survdiff.rules.cut_off import CutOff
 from survdiff.rules.derivations import Bands, Formula, Lookup
 from survdiff.rules.orders import Order
+from survdiff.rules.rule_set import Rules
 from survdiff.storage.fields import FLAG, NUMBER, SHARE, Either, Many, Maybe, Record, choice, number
 from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
 
@@ -19,12 +19,22 @@ DERIVATION = Either(
         constant=NUMBER,
         tolerance=number(0),
         source_errors=NUMBERS,
-        lapses=SHARE,
+        violation_rate=SHARE,
     ),
-    Record("lookup", Lookup, target=POSITION, source=POSITION, keys=NUMBERS, results=NUMBERS, lapses=SHARE),
-    Record("bands", Bands, target=POSITION, source=POSITION, cuts=NUMBERS, results=NUMBERS, lapses=SHARE),
+    Record(
+        "lookup",
+        Lookup,
+        target=POSITION,
+        source=POSITION,
+        keys=NUMBERS,
+        results=NUMBERS,
+        violation_rate=SHARE,
+    ),
+    Record(
+        "bands", Bands, target=POSITION, source=POSITION, cuts=NUMBERS, results=NUMBERS, violation_rate=SHARE
+    ),
 )
-ORDER = Record("order", Order, smaller=POSITION, larger=POSITION, moves_larger=FLAG, lapses=SHARE)
+ORDER = Record("order", Order, smaller=POSITION, larger=POSITION, moves_larger=FLAG, violation_rate=SHARE)
 CUT_OFF = Record(
     "cut_off",
     CutOff,
@@ -35,7 +45,7 @@ CUT_OFF = Record(
     step=number(0),
     censors=FLAG,
     censors_alone=FLAG,
-    lapses=SHARE,
+    violation_rate=SHARE,
 )
 CONDITION = Record(
     "condition",
@@ -50,5 +60,7 @@ RULES = Record(
     derivations=Many(DERIVATION),
     orders=Many(ORDER),
     cut_off=Maybe(CUT_OFF),
-    combinations=Many(Record("combination", Combination, first=CONDITION, second=CONDITION, lapses=SHARE)),
+    combinations=Many(
+        Record("combination", Combination, first=CONDITION, second=CONDITION, violation_rate=SHARE)
+    ),
 )

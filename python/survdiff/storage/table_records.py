@@ -1,4 +1,4 @@
-"""Format 2: the records that describe a table."""
+"""The records that describe a table."""
 
 from typing import Any
 

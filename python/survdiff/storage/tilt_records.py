@@ -1,17 +1,16 @@
-"""Format 2: the records of calibration."""
+"""The records of calibration."""
 
-from survdiff.calibration.account import Account, ModelAccount
-from survdiff.calibration.endpoint_features import Courses, Viewed
+from survdiff.calibration.diagnostics import Diagnostics, ModelDiagnostics
+from survdiff.calibration.endpoint_targets import Courses
 from survdiff.calibration.moments import Moment, Moments
 from survdiff.calibration.noisy_moments import Spreads
 from survdiff.calibration.residuals import Baseline, ScoreResiduals
 from survdiff.calibration.tilt import Tilt
 from survdiff.cohort.outcome import MOST_CAUSES
-from survdiff.cohort.views import View
+from survdiff.cohort.views import View, Viewed
 from survdiff.findings.analyses import WIDTHS, Analysis
 from survdiff.findings.influence import CorrelationInfluence, CoxInfluence
 from survdiff.findings.variables import Variable
-from survdiff.histories.summaries import Appended
 from survdiff.limits import MOST_ROWS
 from survdiff.storage.fields import (
     FLAG,
@@ -27,7 +26,8 @@ from survdiff.storage.fields import (
     number,
     whole,
 )
-from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
+from survdiff.storage.history_records import SUMMARIES
+from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION, TIMELINE
 from survdiff.survival.design import Design
 from survdiff.survival.splines import Spline
 from survdiff.survival.terms import Factor
@@ -119,29 +119,36 @@ COX_INFLUENCE = Record(
 CORRELATION_INFLUENCE = Record(
     "correlation_influence", CorrelationInfluence, variables=VARIABLES, analyses=ANALYSES, summaries=MATRIX
 )
-VIEW = Record("view", View, outcome=OUTCOME, after=Maybe(OUTCOME), with_ties=FLAG)
+VIEW = Record(
+    "view",
+    View,
+    outcome=OUTCOME,
+    after=Maybe(OUTCOME),
+    with_ties=FLAG,
+    timeline=Maybe(TIMELINE),
+    state=Maybe(CAUSE),
+)
 VIEWED = Record("viewed", Viewed, view=VIEW, features=Either(SCORE_RESIDUALS, MOMENTS))
 COURSES = Record("courses", Courses, first=OUTCOME, second=OUTCOME, courses=Many(whole(0, 7)))
-APPENDED = Record("appended", Appended, first=COUNT, size=COUNT)
 SPREADS = Record("spreads", Spreads, design=DESIGN, centre=NUMBERS, whitening=MATRIX, radius=number(1))
 NAMES = Many(TEXT)
 BY_TERM = Scalar(
     "a number from zero up for each term",
     lambda x: type(x) is dict and all(map(number(0).accepts, x.values())),
 )
-MODEL_ACCOUNT = Record(
-    "model_account",
-    ModelAccount,
+MODEL_DIAGNOSTICS = Record(
+    "model_diagnostics",
+    ModelDiagnostics,
     name=TEXT,
     patients=Maybe(COUNT),
     preserved=NAMES,
     not_preserved=NAMES,
     added_variance=BY_TERM,
 )
-ACCOUNT = Record(
-    "account",
-    Account,
-    models=Many(MODEL_ACCOUNT),
+DIAGNOSTICS = Record(
+    "diagnostics",
+    Diagnostics,
+    models=Many(MODEL_DIAGNOSTICS),
     findings_kept=NAMES,
     findings_not_kept=NAMES,
     findings_unexamined=COUNT,
@@ -151,11 +158,18 @@ TILT = Record(
     Tilt,
     features=Many(
         Either(
-            SCORE_RESIDUALS, MOMENTS, COX_INFLUENCE, CORRELATION_INFLUENCE, VIEWED, COURSES, APPENDED, SPREADS
+            SCORE_RESIDUALS,
+            MOMENTS,
+            COX_INFLUENCE,
+            CORRELATION_INFLUENCE,
+            VIEWED,
+            COURSES,
+            SUMMARIES,
+            SPREADS,
         )
     ),
     intercept=NUMBER,
     slopes=NUMBERS,
     lowest_chance=SHARE,
-    account=ACCOUNT,
+    diagnostics=DIAGNOSTICS,
 )

@@ -1,1 +1,1 @@
-"""Risk sets, curves and the Cox model, on plain arrays."""
+"""Risk sets, curves and the Cox model, on tensors and plain arrays."""

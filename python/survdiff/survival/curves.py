@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survdiff.runtime.tensors import (
+    on_host,
+    tensor,
+)
 from survdiff.survival.follow_up import FollowUp
 from survdiff.survival.risk_sets import RiskSets
 
@@ -29,17 +33,19 @@ class Curve(NamedTuple):
 
 def kaplan_meier(sets: RiskSets) -> Curve:
     """S(t) = Π (1 − d / n) over the event times up to t (Kaplan and Meier 1958)."""
-    return Curve(sets.times, np.cumprod(1 - sets.tied / sets.sizes), start=1)
+    return Curve(on_host(sets.times), on_host((1 - sets.tied / sets.sizes).cumprod(0)), start=1)
 
 
 def greenwood(sets: RiskSets) -> Curve:
     """The variance of log S(t): Σ d / (n (n − d))."""
-    return Curve(sets.times, np.cumsum(sets.tied / sets.sizes / np.maximum(sets.sizes - sets.tied, 1)), 0)
+    steps = sets.tied / sets.sizes / (sets.sizes - sets.tied).clamp(min=1)
+    return Curve(on_host(sets.times), on_host(steps.cumsum(0)), start=0)
 
 
 def cumulative_incidence(follow_up: FollowUp, cause: int) -> Curve:
     """Each drop in overall survival is shared among that time's causes (Aalen and Johansen 1978)."""
     sets = RiskSets(follow_up.time, follow_up.cause > 0, follow_up.entry)
-    drops = -np.diff(kaplan_meier(sets).values, prepend=1)
-    own = sets.dying(follow_up.cause == cause, np.ones(len(follow_up.time)))
-    return Curve(sets.times, np.cumsum(drops * own / sets.tied), start=0)
+    overall, own = kaplan_meier(sets), sets.over_events(tensor(follow_up.cause == cause).double())
+    return Curve(
+        overall.times, np.cumsum(-np.diff(overall.values, prepend=1) * on_host(own / sets.tied)), start=0
+    )

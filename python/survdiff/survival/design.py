@@ -1,11 +1,18 @@
 """The design matrix of a list of terms, spanning the same space as R's."""
 
+import functools
 import itertools
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from survdiff.runtime.tensors import (
+    constant,
+    takes_arrays,
+)
 from survdiff.survival.terms import Factor, Term
 
 FEWEST_EVENTS = 5  # behind a coefficient; with fewer, matching it would pin single patients' outcomes
@@ -23,56 +30,60 @@ class Design:
     strata: list[int]
     required: list[int]  # a row that lacks one of these columns is not a complete case
 
-    def matrix(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The complete cases' matrix, and which rows they are."""
-        x = np.empty((len(values), len(self.products)), order="F")
-        for j, product in enumerate(self.products):
-            plain = len(product) == 1 and product[0].spline is None
-            x[:, j] = _transformed(product[0], values) if plain else evaluate(product, values)
-        x -= self.centres
-        x /= self.spreads
-        complete = complete_cases(values, self.required) & np.isfinite(x).all(axis=1)
-        return x if complete.all() else x[complete], complete
+    @takes_arrays
+    def matrix(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The complete cases' (columns, rows), and which rows they are."""
+        x = values.new_empty(len(self.products), len(values))
+        for row, product in zip(x, self.products, strict=True):
+            row.copy_(evaluate(product, values))
+        centres, spreads = constant([self.centres, self.spreads], values)[..., None]
+        complete = complete_cases(values, self.required) & x.sub_(centres).div_(spreads).sum(0).isfinite()
+        return x if complete.all() else x[:, complete], complete
 
-    def stratum_keys(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    @takes_arrays
+    def stratum_keys(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """The distinct strata, and each row's position among them."""
-        if not self.strata:
-            return np.empty((1, 0)), np.zeros(len(values), np.intp)
-        keys, index = np.unique(values[:, self.strata], axis=0, return_inverse=True)
-        return keys, index.reshape(-1)
+        index = torch.zeros(len(values), dtype=torch.long, device=values.device)
+        for j in self.strata:
+            levels, level = values[:, j].unique(return_inverse=True)
+            index = (index * len(levels) + level).unique(return_inverse=True)[1]
+        keys = values.new_empty(int(index.max()) + 1 if len(index) else 0, len(self.strata))
+        return keys.index_copy_(0, index, values[:, self.strata]), index
 
 
-def complete_cases(values: np.ndarray, columns: list[int]) -> np.ndarray:
-    complete = np.ones(len(values), bool)
-    for column in columns:
-        complete &= ~np.isnan(values[:, column])
-    return complete
+@takes_arrays
+def complete_cases(values: Tensor, columns: list[int]) -> Tensor:
+    total = values.new_zeros(len(values))
+    for j in columns:
+        total += values[:, j]
+    return ~total.isnan()
 
 
-def evaluate(product: Product, values: np.ndarray) -> np.ndarray:
-    result = np.ones(len(values))
-    for factor in product:
-        column = _transformed(factor, values)
-        with np.errstate(all="ignore"):
-            result *= column if factor.spline is None else factor.spline(column)
-    return result
+@takes_arrays
+def evaluate(product: Product, values: Tensor) -> Tensor:
+    columns = ((each.spline or _as_it_is)(_transformed(each, values)) for each in product)
+    return functools.reduce(torch.mul, columns)
 
 
-def _filled(factor: Factor, values: np.ndarray) -> np.ndarray:
+def _as_it_is(column: Tensor) -> Tensor:
+    return column
+
+
+@takes_arrays
+def _filled(factor: Factor, values: Tensor) -> Tensor:
     column = values[:, factor.column]
-    return column if factor.fill is None else np.where(np.isnan(column), factor.fill, column)
+    return column if factor.fill is None else column.masked_fill(column.isnan(), factor.fill)
 
 
-def _transformed(factor: Factor, values: np.ndarray) -> np.ndarray:
+@takes_arrays
+def _transformed(factor: Factor, values: Tensor) -> Tensor:
     if factor.kind == "missing":
-        return np.isnan(values[:, factor.column])
+        return values[:, factor.column].isnan().double()
     column = _filled(factor, values)
     if factor.kind == "level":
-        return column == factor.value
-    with np.errstate(all="ignore"):
-        return (
-            np.log(column + factor.shift) if factor.kind == "log" else (column + factor.shift) ** factor.value
-        )
+        return (column == factor.value).double()
+    column = column + factor.shift
+    return column.log_() if factor.kind == "log" else column.pow_(factor.value)
 
 
 def with_knots(terms: list[Term], values: np.ndarray) -> list[Term]:

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from survdiff.runtime.tensors import (
+    Array,
+)
 from survdiff.survival import design as designs
 from survdiff.survival.cox import fit_cox
 from survdiff.survival.design import FEWEST_EVENTS, Design, Product
@@ -11,13 +14,12 @@ from survdiff.survival.follow_up import FollowUp
 from survdiff.survival.risk_sets import RiskSets
 from survdiff.survival.terms import Term
 
-EVENTS_PER_COEFFICIENT = 2
-MOST_COEFFICIENTS = 300
-MOST_STRATA = 200
-FEWEST_CENSORED = 10
-ALIASED = 1e-7
-RUNAWAY_STEP = 1e-3
-RUNAWAY_COEFFICIENT = 15.0  # per standard deviation
+EVENTS_PER_COEFFICIENT = 2  # with fewer, most fits separate
+MOST_COEFFICIENTS = 300  # the cost of a fit grows with their square
+MOST_STRATA = 200  # each has a baseline hazard in the saved model
+ALIASED = 1e-7  # of a column's variance, left by the others: the tolerance of R's `lm`
+RUNAWAY_STEP = 1e-3  # a finite estimate's last Newton step is far smaller
+RUNAWAY_COEFFICIENT = 15.0  # per standard deviation: a hazard ratio of millions
 
 COLLINEAR, CONSTANT, RARE_VALUE = (
     "collinear with other terms",
@@ -39,12 +41,12 @@ class Estimate:
     labels: list[str]
 
 
-def risk_sets(design: Design, values: np.ndarray, follow_up: FollowUp, cause: int) -> RiskSets:
+def risk_sets(design: Design, values: Array, follow_up: FollowUp, cause: int) -> RiskSets:
     return RiskSets(follow_up.time, follow_up.cause == cause, follow_up.entry, design.stratum_keys(values)[1])
 
 
 def estimate(
-    terms: list[Term], values: np.ndarray, follow_up: FollowUp, cause: int
+    terms: list[Term], values: np.ndarray, follow_up: FollowUp, cause: int, weights: np.ndarray | None = None
 ) -> tuple[Estimate | None, dict[str, str]]:
     """The fit of as much of the model as can be fitted, and why each other term fell back."""
     terms = designs.with_knots(terms, values)
@@ -60,9 +62,11 @@ def estimate(
         centres, spreads = np.array(moments).T.tolist()
         design = Design([product for _, product in columns], centres, spreads, strata, required)
         x, _ = design.matrix(values)
-        faulty, reason = aliased(x, design.stratum_keys(values)[1]), COLLINEAR
+        faulty, reason = aliased(x.T, design.stratum_keys(values)[1]), COLLINEAR
         if not faulty:
-            fit = fit_cox(x, risk_sets(design, values, follow_up, cause))
+            fit = fit_cox(
+                x, risk_sets(design, values, follow_up, cause), None if weights is None else weights[complete]
+            )
             size = np.abs(fit.coefficients)
             runaway = (np.abs(fit.last_step) > RUNAWAY_STEP) | (size > RUNAWAY_COEFFICIENT)
             if not runaway.any():
@@ -79,7 +83,7 @@ def estimate(
 def _recorded_at_events(terms: list[Term], values: np.ndarray, censored: np.ndarray) -> dict[str, str]:
     """Terms such as a cause of death, with which the complete cases would be the patients with events."""
     reasons = {}
-    for term in terms if FEWEST_CENSORED <= censored.sum() < len(values) else ():
+    for term in terms if 2 * FEWEST_EVENTS <= censored.sum() < len(values) else ():
         known = designs.complete_cases(values, designs.columns_of([term]))
         if known[censored].mean() < known[~censored].mean() / 10:
             reasons[term.label] = "it is missing for censored patients"

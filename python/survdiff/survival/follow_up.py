@@ -3,32 +3,33 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
+
+from survdiff.runtime.tensors import Array, takes_arrays
 
 ROUNDING_ERROR = float(np.sqrt(np.finfo(float).eps))  # the tolerance of coxph's `timefix`
 
 
 class FollowUp(NamedTuple):
-    """Each patient is at risk over (entry, time]."""
+    """Each row is at risk over (entry, time]."""
 
-    time: np.ndarray
-    cause: np.ndarray  # 0 for censored, then 1, 2, ...
-    entry: np.ndarray | None = None
+    time: Array
+    cause: Array  # 0 for censored, then 1, 2, ...
+    entry: Array = None
 
-    def select(self, rows: np.ndarray | slice) -> "FollowUp":
+    def select(self, rows: Array) -> "FollowUp":
         return FollowUp(self.time[rows], self.cause[rows], None if self.entry is None else self.entry[rows])
 
 
-def merge_near_ties(time: np.ndarray, entry: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+@takes_arrays
+def merge_near_ties(time: Tensor, entry: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """Times that differ by rounding error, as 0.1 + 0.2 and 0.3 do, all become the earliest of them."""
-    distinct = np.unique(time if entry is None else np.r_[time, entry])
-    if len(distinct) < 2:
-        return time, entry
-    apart = np.diff(distinct) > ROUNDING_ERROR * max(np.abs(distinct).mean(), 1)
-    if apart.all():
-        return time, entry
-    kept = distinct[np.r_[True, apart]]
-
-    def merged(times: np.ndarray) -> np.ndarray:
-        return kept[np.searchsorted(kept, times, "right") - 1]
-
-    return merged(time), None if entry is None else merged(entry)
+    distinct, index = (
+        (time if entry is None else torch.cat([time, entry])).double().unique(return_inverse=True)
+    )
+    apart = distinct.diff(prepend=distinct[:1] - torch.inf) > ROUNDING_ERROR * distinct.abs().mean().clamp(
+        min=1
+    )
+    merged = distinct[apart][apart.cumsum(0) - 1][index]
+    return merged[: len(time)], None if entry is None else merged[len(time) :]

@@ -1,78 +1,147 @@
-"""Who is at risk when, with delayed entry, strata and Efron's ties."""
+"""Who is at risk when: exactly, or by intervals of follow-up.
 
+Either way there are *slots*, at which a hazard is estimated, and four sums lead between rows and slots. They
+run along the last axis, and are all that the Cox model needs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
-from scipy import sparse
+import torch
+from torch import Tensor
+from torch.nn import functional
 
-from survdiff.survival.follow_up import merge_near_ties
+from survdiff.runtime.tensors import Array, constant, tensor
+from survdiff.survival.follow_up import FollowUp, merge_near_ties
 
 
-class Hazard(NamedTuple):
-    """The baseline hazard at each event time."""
+class Risks(Protocol):
+    @property
+    def event(self) -> Tensor:
+        """By row: its events."""
 
-    jump: np.ndarray
-    expected: np.ndarray  # (rows,): each patient's expected number of events
-    denominators: np.ndarray  # (events,): Efron's risk total for each event
-    event_weight: np.ndarray  # (events,): the mean weight among the events at that time
+    def at_risk(self, by_row: Tensor) -> Tensor:
+        """By slot: the sum over the rows at risk."""
+
+    def failing(self, by_row: Tensor) -> Tensor:
+        """By slot: the sum over its events."""
+
+    def while_at_risk(self, by_slot: Tensor) -> Tensor:
+        """By row: the sum over the slots at which it is at risk."""
+
+    def at_event(self, by_slot: Tensor) -> Tensor:
+        """By row: the value at its event, or 0."""
 
 
 class RiskSets:
-    """Who is at risk at each event time of each stratum: row i at times `first[i]` up to `after[i]`."""
+    """With delayed entry and strata. Row i is at risk at the event times from `first[i]` up to `after[i]`.
 
-    def __init__(
-        self,
-        time: np.ndarray,
-        event: np.ndarray,
-        entry: np.ndarray | None = None,
-        stratum: np.ndarray | None = None,
-    ) -> None:
-        time, entry = merge_near_ties(time, entry)
-        clock = np.unique(time[event])
-        base = np.zeros(len(time), np.intp) if stratum is None else stratum * (len(clock) + 1)
-        exits = base + np.searchsorted(clock, time, "right")
-        entries = base if entry is None else base + np.searchsorted(clock, entry, "right")
-        keys, tied = np.unique(exits[event], return_counts=True)
-        self.first, self.after = (np.searchsorted(keys, points, "right") for points in (entries, exits))
-        self.event, self.tied = event, tied
+    Each event has a slot. Of events at one time, Efron takes a growing `fraction` out of each slot's set.
+    """
+
+    def __init__(self, time: Array, event: Array, entry: Array = None, stratum: Array = None) -> None:
+        time, entry = merge_near_ties(tensor(time), None if entry is None else tensor(entry))
+        self.failed = tensor(event)
+        self.event, clock = self.failed.double(), time[self.failed].unique()
+        base = 0 if stratum is None else tensor(stratum) * (len(clock) + 1)
+        exits = base + torch.searchsorted(clock, time, right=True)
+        entries = base + (0 * exits if entry is None else torch.searchsorted(clock, entry, right=True))
+        keys, self.tied = exits[self.failed].unique(return_counts=True)
+        self.first, self.after = (torch.searchsorted(keys, points, right=True) for points in (entries, exits))
         self.strata, self.times = keys // (len(clock) + 1), clock[keys % (len(clock) + 1) - 1]
-        # One slot for each event; Efron removes `fraction` of the tied patients from the slot's risk set.
-        self.slot_time = np.repeat(np.arange(len(keys)), tied)
-        self.fraction = (np.arange(tied.sum()) - (tied.cumsum() - tied)[self.slot_time]) / tied[
-            self.slot_time
-        ]
+        self.slot_time = torch.repeat_interleave(self.tied)
+        self._tied_with = self.tied[self.slot_time].double()
+        earlier = (self.tied.cumsum(0) - self.tied)[self.slot_time]
+        self.fraction = (torch.arange(len(earlier), device=time.device) - earlier) / self._tied_with
+        self._own_time, self._delayed = self.after * self.failed, bool(self.first.any())
 
     @cached_property
-    def sizes(self) -> np.ndarray:
+    def sizes(self) -> Tensor:
         """The number at risk at each event time."""
-        change = np.bincount(self.after, minlength=len(self.tied) + 1)
-        return (change - np.bincount(self.first, minlength=len(change)))[::-1].cumsum()[::-1][1:]
+        return self._over_risk_sets(torch.ones_like(self.event))
 
-    def at_risk(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """The weighted sum of x over each risk set."""
-        change = (self._grouping(self.after, weights) - self._grouping(self.first, weights)) @ x
-        return change[::-1].cumsum(0)[::-1][1:]
+    def over_events(self, by_row: Tensor) -> Tensor:
+        """By event time: the sum over its events."""
+        return self._grouped(by_row, self._own_time)[..., 1:]
 
-    def dying(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
-        return (self._grouping(self.after, weights * self.event) @ x)[1:]
+    def by_time(self, by_slot: Tensor) -> Tensor:
+        return self._grouped(by_slot, self.slot_time)[..., :-1]
 
-    def hazard(self, risk: np.ndarray, weights: np.ndarray) -> Hazard:
-        ones, slot = np.ones(len(risk)), self.slot_time
-        totals = (
-            self.at_risk(weights * risk, ones)[slot] - self.fraction * self.dying(weights * risk, ones)[slot]
-        )
-        totals = np.maximum(totals, 1e-100)
-        event_weight = (self.dying(weights, ones) / self.tied)[slot]
-        jump = np.bincount(slot, event_weight / totals)
-        spared = np.bincount(slot, event_weight * self.fraction / totals)
-        cumulative = np.r_[0, jump.cumsum()]
-        exposure = cumulative[self.after] - cumulative[self.first] - self.event * spared[self.after - 1]
-        return Hazard(jump, risk * exposure, totals, event_weight)
+    def at_risk(self, by_row: Tensor) -> Tensor:
+        tied = _taken(self.over_events(by_row), self.slot_time)
+        return _taken(self._over_risk_sets(by_row), self.slot_time).addcmul_(tied, self.fraction, value=-1)
 
-    def _grouping(self, group: np.ndarray, weights: np.ndarray) -> sparse.csc_array:
-        shape = (len(self.tied) + 1, len(group))
-        return sparse.csc_array((np.asarray(weights, float), group, np.arange(len(group) + 1)), shape=shape)
+    def failing(self, by_row: Tensor) -> Tensor:
+        return _taken(self.over_events(by_row), self.slot_time) / self._tied_with
+
+    def while_at_risk(self, by_slot: Tensor) -> Tensor:
+        cumulative = functional.pad(self.by_time(by_slot).cumsum(-1), (1, 0))
+        total = _taken(cumulative, self.after) - self._at_own_time(by_slot * self.fraction)
+        return total.sub_(_taken(cumulative, self.first)) if self._delayed else total
+
+    def at_event(self, by_slot: Tensor) -> Tensor:
+        return self._at_own_time(by_slot / self._tied_with)
+
+    def _at_own_time(self, by_slot: Tensor) -> Tensor:
+        return _taken(functional.pad(self.by_time(by_slot), (1, 0)), self._own_time)
+
+    def _over_risk_sets(self, by_row: Tensor) -> Tensor:
+        change = self._grouped(by_row, self.after)
+        if self._delayed:
+            change -= self._grouped(by_row, self.first)
+        return change.flip(-1).cumsum(-1).flip(-1)[..., 1:]
+
+    def _grouped(self, values: Tensor, group: Tensor) -> Tensor:
+        sums = values.new_zeros(*values.shape[:-1], len(self.tied) + 1)
+        return sums.scatter_add_(-1, group.expand_as(values), values)
+
+
+def _taken(values: Tensor, index: Tensor) -> Tensor:
+    return values.gather(-1, index.expand(*values.shape[:-1], -1))
+
+
+@dataclass(frozen=True)
+class IntervalRisks:
+    """Each interval is a slot, within which the hazard is constant. A row's part then needs no other row."""
+
+    person_time: Tensor  # (intervals, rows): the share of the interval spent at risk
+    failures: Tensor
+    window: Tensor | None = None  # (..., intervals): those whose events count
+
+    @cached_property
+    def event(self) -> Tensor:
+        return self.failures.sum(0) if self.window is None else self.window @ self.failures
+
+    def at_risk(self, by_row: Tensor) -> Tensor:
+        return by_row @ self.person_time.T
+
+    def failing(self, by_row: Tensor) -> Tensor:
+        return self._within(by_row @ self.failures.T)
+
+    def while_at_risk(self, by_slot: Tensor) -> Tensor:
+        return by_slot @ self.person_time
+
+    def at_event(self, by_slot: Tensor) -> Tensor:
+        return self._within(by_slot) @ self.failures
+
+    def _within(self, by_slot: Tensor) -> Tensor:
+        return by_slot if self.window is None else by_slot * self.window
+
+
+def interval_risks(follow_up: FollowUp, cause: int, edges: Sequence[float]) -> IntervalRisks:
+    """An event beyond the edges counts in the nearest interval."""
+    time, causes, entry = follow_up
+    starts, widths = constant([edges[:-1], np.diff(edges)], time)[..., None]
+    reached = ((time - starts) / widths).float().clamp_(0, 1)
+    if entry is not None:
+        reached -= ((entry - starts) / widths).float().clamp_(0, 1)
+    last = torch.searchsorted(starts[1:, 0], time.contiguous())
+    return IntervalRisks(
+        reached, torch.zeros_like(reached).scatter_(0, last[None], (causes == cause).float()[None])
+    )
 
 
 def number_at_risk(time: np.ndarray, entry: np.ndarray | None, moments: np.ndarray) -> np.ndarray:

@@ -1,9 +1,18 @@
 """The columns of R's `ns` and `bs`."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import torch
 from scipy.interpolate import BSpline
+from torch import Tensor
+
+from survdiff.runtime.tensors import (
+    constant,
+    takes_arrays,
+)
 
 
 @dataclass(frozen=True)
@@ -32,17 +41,26 @@ class Spline:
             self, inner=len(distinct), knots=distinct, boundary=(low, high if high > low else low + 1)
         )
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def __call__(self, x: Tensor) -> Tensor:
+        starts, *coefficients = constant(self._pieces, x)
+        piece = torch.searchsorted(starts[1:], x.contiguous(), right=True)
+        result, beyond = torch.zeros_like(x), x - starts[piece]
+        for coefficient in reversed(coefficients):
+            result = result * beyond + coefficient[piece]
+        return result
+
+    @cached_property
+    def _pieces(self) -> np.ndarray:
+        """By piece: its start, and its polynomial from there. A natural spline has straight ends."""
         (low, high), order = self.boundary, self.degree + 1
         knots = np.r_[[low] * order, self.knots, [high] * order]
         # Without the first B-spline, which the intercept replaces.
-        basis = np.eye(len(knots) - order)[:, 1:]
-        if not self.natural:
-            return BSpline(knots, basis[:, self.index], self.degree)(x)
-        bending = BSpline(knots, basis, self.degree)([low, high], nu=2)
-        straight_at_ends = np.linalg.qr(bending.T, mode="complete")[0][:, 2:]
-        curve, inside = (
-            BSpline(knots, basis @ straight_at_ends[:, self.index], self.degree),
-            x.clip(low, high),
-        )
-        return curve(inside) + curve(inside, nu=1) * (x - inside)
+        basis, starts = np.eye(len(knots) - order)[:, 1:], [low, *self.knots]
+        if self.natural:
+            bending = BSpline(knots, basis, self.degree)([low, high], nu=2)
+            basis, starts = basis @ np.linalg.qr(bending.T, mode="complete")[0][:, 2:], [low, *starts, high]
+        curve = BSpline(knots, basis[:, self.index], self.degree)
+        pieces = np.array([starts, *(curve(starts, nu=k) / math.factorial(k) for k in range(order))])
+        pieces[3:, [0, -1]] *= not self.natural
+        return pieces

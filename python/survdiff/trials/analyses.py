@@ -95,7 +95,7 @@ def adjusted_cox(population: Population, protocol: Protocol, adjust: Any, n: int
         design = np.c_[trial.arm[:, None] == others, own[:, np.ptp(own, axis=0) > 0]]
         sets = RiskSets(trial.time, trial.event, stratum=None if strata is None else strata[trial.patients])
         try:
-            fit, arms = fit_cox(design - design.mean(0), sets), slice(len(others))
+            fit, arms = fit_cox((design - design.mean(0)).T, sets), slice(len(others))
             variance = np.linalg.inv(fit.information + 1e-9 * np.eye(design.shape[1]))
         except np.linalg.LinAlgError:
             return np.nan

@@ -10,8 +10,11 @@ import numpy as np
 
 from survdiff.hazards.inputs import Inputs
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    on_host,
+)
 from survdiff.sampling.source import PatientSource
-from survdiff.survival.cox import fit_cox, relative_risk
+from survdiff.survival.cox import expected_events, fit_cox, relative_risk
 from survdiff.survival.risk_sets import RiskSets
 from survdiff.trials.protocol import Steps
 
@@ -109,8 +112,7 @@ def _risks(time: np.ndarray, exited: np.ndarray, features: np.ndarray, score: np
     if exited[some].sum() < FEWEST_EXITS:
         return np.ones(len(time))
     sets = RiskSets(time[some], exited[some])
-    ones = np.ones(len(sets.event))
-    residuals = sets.event - sets.hazard(ones, ones).expected
+    residuals = on_host(sets.event - expected_events(sets))
     slopes = np.linalg.lstsq(features[some] - features[some].mean(0), residuals, rcond=1e-4)[0]
     x = np.c_[features @ slopes, score]
     x = x[:, x.std(0) > 1e-6]
@@ -118,7 +120,9 @@ def _risks(time: np.ndarray, exited: np.ndarray, features: np.ndarray, score: np
     if x.shape[1] == 2 and abs(np.mean(x[:, 0] * x[:, 1])) > 0.999:
         x = x[:, :1]
     return (
-        relative_risk(x, fit_cox(x[some], sets).coefficients, LARGEST_LOG_RISK) if x.size else np.ones(len(x))
+        relative_risk(x.T, fit_cox(x[some].T, sets).coefficients, LARGEST_LOG_RISK)
+        if x.size
+        else np.ones(len(x))
     )
 
 

@@ -11,9 +11,12 @@ from survdiff.fitting.fitted import Fitted
 from survdiff.hazards.inputs import later_columns
 from survdiff.limits import MOST_ROWS
 from survdiff.rules.exclusions import excluded
+from survdiff.runtime.tensors import (
+    on_host,
+)
 from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import breaks_any
-from survdiff.sampling.rejection import draw_rows
+from survdiff.sampling.rejection import draw_cohort
 from survdiff.trials.protocol import Arms, Eligible
 from survdiff.wording import listing
 
@@ -46,7 +49,7 @@ class Recruiter:
     def draw(self, rows: int, exact: dict[int, np.ndarray] | None = None) -> np.ndarray:
         tilt, given = self.fitted.tilt, Given(self.schema, rows, exact or {}, {})
         acceptance = None if tilt is None else tilt.acceptance
-        return draw_rows(self.fitted.source, given, self.stream, lambda *_: None, acceptance=acceptance)
+        return draw_cohort(self.fitted.source, given, self.stream, acceptance=acceptance).patients
 
     def recruit(
         self, arms: Arms, eligible: Eligible | None, needed: int, wanted: int
@@ -84,17 +87,16 @@ class Recruiter:
         schema, values, waiting = self.schema, values.copy("F"), np.arange(len(values))
         exact = {j: values[:, j].copy() for j in range(values.shape[1]) if j not in later}
         given = Given(schema, len(values), exact, {})
-        propose, size = self.fitted.source.proposal(given, self.stream), self.fitted.source.chunk_rows
+        propose, size = self.fitted.source.unchecked(given, self.stream), self.fitted.source.chunk_rows
         rules = [rule for rule in schema.rules.all if set(later) & set(rule.columns)]
         for attempt in range(MOST_ATTEMPTS):
             failed = [waiting[:0]]
             for start in range(0, len(waiting), size):
                 rows = waiting[start : start + size]
                 drawn = propose(rows, np.full(len(rows), attempt))
-                values[rows] = drawn.values
-                good = drawn.passed & ~breaks_any(rules, drawn.values)
-                good &= ~excluded(drawn.states, given.exclusions())
-                failed.append(rows[~(good & schema.ordering.holds(drawn.values, given.columns))])
+                values[rows] = on_host(own := drawn.cohort.patients)
+                good = drawn.passed & ~breaks_any(rules, own) & ~excluded(drawn.states, given.exclusions())
+                failed.append(rows[~on_host(good & schema.ordering.holds(own, given.columns))])
             waiting = np.concatenate(failed)
         return values
 

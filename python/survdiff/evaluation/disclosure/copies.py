@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import poisson
 
-from survdiff.cohort.exposure import row_hashes
+from survdiff.cohort.disclosure_risk import row_hashes
 from survdiff.evaluation.disclosure.evidence import Evidence, more_often
 from survdiff.evaluation.fidelity import subsample
 from survdiff.evaluation.measures import Measure

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from survdiff.cohort.exposure import row_hashes
+from survdiff.cohort.disclosure_risk import row_hashes
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.disclosure.evidence import Evidence, more_often, scores_higher
 from survdiff.evaluation.disclosure.guessing import MOST_GUESSES, is_right

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from survdiff.cohort.histories import Histories
+from survdiff.cohort.cohort import Cohort
 from survdiff.evaluation.disclosure import copies
 from survdiff.evaluation.histories.reading import Cohorts
 from survdiff.evaluation.histories.views import changing_columns
@@ -34,17 +34,17 @@ def copied_histories(
     return {"copied_histories": measure}, [Concern("disclosure", sentence)] * (p_value < level / len(found))
 
 
-def chance_of_equal_single_rows(real: Histories, rng: np.random.Generator) -> float:
+def chance_of_equal_single_rows(real: Cohort, rng: np.random.Generator) -> float:
     """Histories of one row match far more often than the others, which hide that from an estimate on all."""
-    single = real.values[real.first[real.sizes == 1]]
+    single = real.rows[real.first[real.sizes == 1]]
     if len(single) * (len(single) - 1) <= 4 * copies.ALIKE_PAIRS:
         return 0.0
     return copies.chance_of_equality(single, rng) * (len(single) / len(real.sizes)) ** 2
 
 
-def _beginnings(cohorts: Cohorts, histories: Histories, length: int) -> np.ndarray:
+def _beginnings(cohorts: Cohorts, histories: Cohort, length: int) -> np.ndarray:
     """The first rows side by side, for the patients who have as many. A visit's final outcome is left out."""
     first, later = histories.first[histories.sizes >= length], changing_columns(cohorts)
     final = [] if cohorts.timeline.visit is None else cohorts.timeline.outcome.columns
-    rows = [histories.values[first + k][:, later] for k in range(1, length)]
-    return np.hstack([np.delete(histories.values[first], final, axis=1), *rows])
+    rows = [histories.rows[first + k][:, later] for k in range(1, length)]
+    return np.hstack([np.delete(histories.rows[first], final, axis=1), *rows])

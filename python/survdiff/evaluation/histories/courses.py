@@ -8,13 +8,16 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import norm
 
-from survdiff.cohort.histories import Histories
+from survdiff.cohort.cohort import Cohort
 from survdiff.evaluation.histories.figures import MEAN_GAP, MOST_NAMED
 from survdiff.evaluation.histories.reading import Cohorts
 from survdiff.evaluation.histories.views import at_risk_from, common_values, transition_name, transitions_of
 from survdiff.evaluation.measures import Concern, Measure
 from survdiff.evaluation.verdicts import Z
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.runtime.tensors import (
+    on_host,
+)
 from survdiff.survival.risk_sets import RiskSets, number_at_risk
 
 TIMES = 12
@@ -29,7 +32,7 @@ def trajectories(cohorts: Cohorts) -> pd.DataFrame:
     """The mean of each varying column's latest value, among the patients who are followed at each time."""
     grid, rows = _grid(cohorts), []
     for source, histories in cohorts.tables.items():
-        start, stop = histories.values[:, cohorts.timeline.start], cohorts.timeline.stops(histories)
+        start, stop = histories.rows[:, cohorts.timeline.start], cohorts.timeline.stops(histories)
         in_force = [np.flatnonzero((start <= time) & (time < stop)) for time in grid]
         # Where intervals overlap, a patient still counts once.
         in_force = [each[np.unique(histories.owner[each], return_index=True)[1]] for each in in_force]
@@ -74,13 +77,13 @@ def transition_curves(cohorts: Cohorts) -> pd.DataFrame:
         name = transition_name(cohorts, state, cause)
         for source, histories in cohorts.tables.items():
             spent = at_risk_from(cohorts, histories, state)
-            stop, ending, start = cohorts.timeline.counting_outcome.follow_up(spent.values)
+            stop, ending, start = cohorts.timeline.counting_outcome.follow_up(spent.rows)
             event = ending == cause
             if not event.any():
                 continue
             sets, at_risk = RiskSets(stop, event, start), number_at_risk(stop, start, grid)
             # A state that few have reached yet would begin with the huge steps of single patients.
-            steps = np.where(sets.sizes >= SMALLEST_GROUP, sets.tied / sets.sizes, 0)
+            steps = on_host(sets.tied / sets.sizes * (sets.sizes >= SMALLEST_GROUP))
             since = -np.inf
             for time, patients in zip(grid, at_risk, strict=True):
                 if (
@@ -88,7 +91,7 @@ def transition_curves(cohorts: Cohorts) -> pd.DataFrame:
                     >= SMALLEST_GROUP
                 ):
                     since = time
-                    rows.append((name, source, time, steps[sets.times <= time].sum(), patients))
+                    rows.append((name, source, time, steps[on_host(sets.times) <= time].sum(), patients))
     types = {"transition": str, "source": str, "time": float, "cumulative_hazard": float, "patients": int}
     return pd.DataFrame(rows, columns=list(types)).astype(types)
 
@@ -121,18 +124,18 @@ def _lower_limits(ordered: np.ndarray) -> list[int]:
 def _grid(cohorts: Cohorts) -> np.ndarray:
     """From where five patients have begun to where five are left, in round numbers."""
     real, timeline = cohorts.real, cohorts.timeline
-    first = np.sort(real.values[real.first, timeline.start])[SMALLEST_GROUP - 1]
-    ends = np.sort(real.values[real.last, timeline.outcome.time])
+    first = np.sort(real.rows[real.first, timeline.start])[SMALLEST_GROUP - 1]
+    ends = np.sort(real.rows[real.last, timeline.outcome.time])
     last = min(np.quantile(ends, FOLLOWED), ends[-SMALLEST_GROUP])
     ticks = np.array(MaxNLocator(TIMES, steps=[1, 2, 2.5, 3, 4, 5, 10]).tick_values(first, last))
     return ticks[(first <= ticks) & (ticks <= last)]
 
 
-def _series(cohorts: Cohorts, histories: Histories) -> Iterator[tuple[str, np.ndarray]]:
+def _series(cohorts: Cohorts, histories: Cohort) -> Iterator[tuple[str, np.ndarray]]:
     """A number's latest value in each row, or whether it is one of the commoner labels."""
     rows = cohorts.rows
     for j in cohorts.varying:
-        column = histories.values[:, j]
+        column = histories.rows[:, j]
         latest = np.where(np.isnan(column), histories.last_known(column), column)
         if rows.codecs[j].kind != "label":
             yield rows.names[j], latest

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from survdiff.cohort.histories import Histories, differs
+from survdiff.cohort.cohort import Cohort, differs
 from survdiff.evaluation.histories.reading import Cohorts
 from survdiff.evaluation.possibility import Breach, strange_values
 from survdiff.limits import SMALLEST_GROUP
@@ -34,7 +34,7 @@ def find_faults(cohorts: Cohorts) -> tuple[list[Breach], pd.DataFrame]:
     return breaches, table.assign(share=table.patients / (len(synthetic.sizes) + written.lost))
 
 
-def _whose(histories: Histories, rows: np.ndarray) -> np.ndarray:
+def _whose(histories: Cohort, rows: np.ndarray) -> np.ndarray:
     return histories.totals(rows) > 0
 
 
@@ -46,7 +46,7 @@ def _varying_constants(cohorts: Cohorts) -> Iterator[Breach]:
     synthetic, timeline = cohorts.written.histories, cohorts.timeline
     witnesses = cohorts.real.patients_with(cohorts.real.number > 0)
     may_vary = [*cohorts.varying, *(cohorts.clock if timeline.visit is None else [timeline.visit])]
-    for j, (name, column) in enumerate(zip(cohorts.rows.names, synthetic.values.T, strict=True)):
+    for j, (name, column) in enumerate(zip(cohorts.rows.names, synthetic.rows.T, strict=True)):
         if j not in may_vary:
             rows = differs(column, np.roll(column, 1)) & (synthetic.number > 0)
             what = f"a change in {name!r}, which is constant in every real patient"
@@ -70,9 +70,9 @@ def _reversals(cohorts: Cohorts) -> Iterator[Breach]:
             )
 
 
-def _moves(histories: Histories, j: int, levels: int) -> np.ndarray:
+def _moves(histories: Cohort, j: int, levels: int) -> np.ndarray:
     """0 for no change, and opposite numbers for opposite changes. Each pair of labels has its own."""
-    now = histories.values[:, j]
+    now = histories.rows[:, j]
     before = histories.last_known(now)
     pair = np.maximum(now, before) * levels + np.minimum(now, before) if levels else 1
     return np.nan_to_num(np.sign(now - before) * pair)
@@ -80,7 +80,7 @@ def _moves(histories: Histories, j: int, levels: int) -> np.ndarray:
 
 def _of_visits(cohorts: Cohorts) -> dict[str, list[Breach]]:
     synthetic, timeline = cohorts.written.histories, cohorts.timeline
-    day, time = synthetic.values[:, timeline.start], synthetic.values[:, timeline.outcome.time]
+    day, time = synthetic.rows[:, timeline.start], synthetic.rows[:, timeline.outcome.time]
     late = day > np.minimum(time, time[synthetic.last[synthetic.owner]])
     disorder = [_breach(cohorts, day == synthetic.last_known(day), "two visits at one time")]
     if cohorts.real_is_ordered:
@@ -94,9 +94,9 @@ def _of_visits(cohorts: Cohorts) -> dict[str, list[Breach]]:
 
 def _other_beginnings(cohorts: Cohorts) -> Iterator[Breach]:
     j, synthetic = cohorts.timeline.start, cohorts.written.histories
-    real = cohorts.real.values[cohorts.real.first, j]
+    real = cohorts.real.rows[cohorts.real.first, j]
     if not np.ptp(real):
-        rows = (synthetic.number == 0) & (synthetic.values[:, j] != real[0])
+        rows = (synthetic.number == 0) & (synthetic.rows[:, j] != real[0])
         what = f"a first {cohorts.rows.names[j]!r} other than {real[0]:g}, where every real patient begins"
         yield _breach(cohorts, rows, what, len(real))
 
@@ -124,16 +124,16 @@ def _of_intervals(cohorts: Cohorts) -> dict[str, list[Breach]]:
     }
 
 
-def _gaps(histories: Histories, cohorts: Cohorts) -> np.ndarray:
+def _gaps(histories: Cohort, cohorts: Cohorts) -> np.ndarray:
     """From each interval's stop to the next one's start."""
-    start, stop = (histories.values[:, j] for j in (cohorts.timeline.start, cohorts.timeline.outcome.time))
+    start, stop = (histories.rows[:, j] for j in (cohorts.timeline.start, cohorts.timeline.outcome.time))
     return np.where(histories.is_last, 0, np.roll(start, -1) - stop)
 
 
 def _unseen_transitions(cohorts: Cohorts, judged: np.ndarray) -> Breach:
     timeline, real = cohorts.timeline, cohorts.real
 
-    def steps(histories: Histories) -> np.ndarray:
+    def steps(histories: Cohort) -> np.ndarray:
         causes = timeline.causes(histories)
         return np.where(
             causes > 0, timeline.states(histories) * (len(timeline.outcome.causes) + 1) + causes, 0

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm, rankdata
 
-from survdiff.cohort.histories import Histories
+from survdiff.cohort.cohort import Cohort
 from survdiff.evaluation.histories.reading import Cohorts
 from survdiff.evaluation.histories.views import at_risk_from, transition_name, transitions_of
 from survdiff.evaluation.measures import Concern, Measure
@@ -71,9 +71,9 @@ def judge_figures(table: pd.DataFrame, level: float) -> tuple[dict[str, Measure]
     return measures, [Concern("utility", sentence) for sentence in sentences]
 
 
-def _figures(cohorts: Cohorts, histories: Histories) -> Iterator[tuple[str, str, Mean]]:
+def _figures(cohorts: Cohorts, histories: Cohort) -> Iterator[tuple[str, str, Mean]]:
     timeline, each = cohorts.timeline, np.ones(len(histories.sizes))
-    start, stop = histories.values[:, timeline.start], histories.values[:, timeline.outcome.time]
+    start, stop = histories.rows[:, timeline.start], histories.rows[:, timeline.outcome.time]
     yield "mean number of rows a patient", "mean", ratio(histories.sizes, each)
     yield "mean end of follow-up", "mean", ratio(stop[histories.last], each)
     if timeline.visit is not None:
@@ -83,7 +83,7 @@ def _figures(cohorts: Cohorts, histories: Histories) -> Iterator[tuple[str, str,
         yield from _of_column(cohorts, histories, j)
 
 
-def _of_events(cohorts: Cohorts, histories: Histories) -> Iterator[tuple[str, str, Mean]]:
+def _of_events(cohorts: Cohorts, histories: Cohort) -> Iterator[tuple[str, str, Mean]]:
     timeline, each = cohorts.timeline, np.ones(len(histories.sizes))
     for cause in range(1, len(timeline.outcome.causes) + 1):
         real, counts = (table.totals(timeline.causes(table) == cause) for table in (cohorts.real, histories))
@@ -96,13 +96,13 @@ def _of_events(cohorts: Cohorts, histories: Histories) -> Iterator[tuple[str, st
     outcome = timeline.counting_outcome
     for state, cause in transitions_of(cohorts):
         spent = at_risk_from(cohorts, histories, state)
-        stop, ending, start = outcome.follow_up(spent.values)
+        stop, ending, start = outcome.follow_up(spent.rows)
         rate = ratio(spent.totals(ending == cause), spent.totals(stop - start))
         yield f"rate of {transition_name(cohorts, state, cause)!r} in a unit of time at risk", "rate", rate
 
 
-def _of_column(cohorts: Cohorts, histories: Histories, j: int) -> Iterator[tuple[str, str, Mean]]:
-    name, column, real = repr(cohorts.rows.names[j]), histories.values[:, j], cohorts.real.values[:, j]
+def _of_column(cohorts: Cohorts, histories: Cohort, j: int) -> Iterator[tuple[str, str, Mean]]:
+    name, column, real = repr(cohorts.rows.names[j]), histories.rows[:, j], cohorts.real.rows[:, j]
     before = histories.last_known(column)
     if cohorts.real.patients_with(np.isnan(real)) >= SMALLEST_GROUP:
         yield f"share of rows that lack {name}", "share", _row_mean(histories, np.isnan(column) + 0.0)
@@ -118,11 +118,11 @@ def _of_column(cohorts: Cohorts, histories: Histories, j: int) -> Iterator[tuple
         yield f"rank correlation of {name} with its {which} value", "correlation", mean
 
 
-def _row_mean(histories: Histories, column: np.ndarray) -> Mean:
+def _row_mean(histories: Cohort, column: np.ndarray) -> Mean:
     return ratio(histories.totals(np.nan_to_num(column)), histories.totals(~np.isnan(column)))
 
 
-def _correlation(histories: Histories, first: np.ndarray, second: np.ndarray) -> Mean:
+def _correlation(histories: Cohort, first: np.ndarray, second: np.ndarray) -> Mean:
     """As the mean of its influence function plus itself, which gives it an error by patient."""
     paired, terms = ~np.isnan(first + second), np.full(len(first), np.nan)
     ranks = np.array([rankdata(first[paired]), rankdata(second[paired])])

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort import checks
+from survdiff.cohort.cohort import Cohort, differs, varying_columns
 from survdiff.cohort.endpoints import endpoint_columns, read_endpoints
-from survdiff.cohort.histories import Histories, Timeline, differs, varying_columns
-from survdiff.cohort.history_reading import ROUNDING_ERROR, is_blank, read_histories
+from survdiff.cohort.history_reading import is_blank, read_histories
 from survdiff.cohort.roles import Roles
+from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import Codec
 from survdiff.columns.labels import spelling
 from survdiff.errors import DataError
@@ -23,13 +24,14 @@ from survdiff.evaluation.comparison import (
     read_table,
 )
 from survdiff.limits import SMALLEST_COHORT
+from survdiff.survival.follow_up import ROUNDING_ERROR
 from survdiff.wording import listing
 
 
 class Written(NamedTuple):
     """A table as its generator wrote it, but in the order of time and without the rows that have no place."""
 
-    histories: Histories
+    histories: Cohort
     identifiers: pd.Index
     unplaced: np.ndarray  # by patient: a row lacked its outcome, or ended before it began
     unordered: np.ndarray  # by patient: a row stood above an earlier one
@@ -42,15 +44,15 @@ class Cohorts:
 
     rows: Comparison  # of the real and the synthetic table, as written
     timeline: Timeline
-    real: Histories
-    synthetic: Histories  # mended, so that analyses run
-    holdout: Histories | None
+    real: Cohort
+    synthetic: Cohort  # mended, so that analyses run
+    holdout: Cohort | None
     written: Written
     real_is_ordered: bool
     varying: list[int]  # covariates that differ within some real patient
 
     @property
-    def tables(self) -> dict[str, Histories]:
+    def tables(self) -> dict[str, Cohort]:
         return {"real": self.real, "synthetic": self.synthetic}
 
     @property
@@ -64,7 +66,7 @@ def compare_histories(
 ) -> Cohorts:
     frame, timeline, checked, _ = read_histories(real, roles)
     codecs = list(frame.codecs)
-    outcome = read_endpoints(codecs, timeline.outcome, checked.values[checked.last], roles)
+    outcome = read_endpoints(codecs, timeline.outcome, checked.rows[checked.last], roles)
     timeline = replace(timeline, outcome=outcome)
     ours, theirs = (
         _read(table, which, codecs, timeline, roles)
@@ -82,8 +84,8 @@ def compare_histories(
     rows = Comparison(
         codecs,
         timeline.outcome,
-        ours.histories.values,
-        theirs.histories.values,
+        ours.histories.rows,
+        theirs.histories.rows,
         None,
         theirs.lost,
         [
@@ -109,7 +111,7 @@ def compare_histories(
 def with_other_histories(cohorts: Cohorts, synthetic: pd.DataFrame, roles: Roles) -> Cohorts:
     codecs = list(cohorts.rows.codecs)
     written = _read(synthetic, "model's", codecs, cohorts.timeline, roles)
-    rows = replace(cohorts.rows, codecs=codecs, synthetic=written.histories.values)
+    rows = replace(cohorts.rows, codecs=codecs, synthetic=written.histories.rows)
     return replace(
         cohorts, rows=rows, synthetic=_mended(written.histories, cohorts.timeline), written=written
     )
@@ -137,7 +139,7 @@ def _read(table: pd.DataFrame, which: str, codecs: list[Codec], timeline: Timeli
             f"at least {SMALLEST_COHORT}. Use a larger one."
         )
     order = np.lexsort((values[:, timeline.start], owner[placed]))
-    histories = Histories(np.asfortranarray(values[order]), sizes[sizes > 0])
+    histories = Cohort(np.asfortranarray(values[order]), sizes[sizes > 0])
     _forgive_rounding(histories, timeline)
     return Written(
         histories,
@@ -148,32 +150,32 @@ def _read(table: pd.DataFrame, which: str, codecs: list[Codec], timeline: Timeli
     )
 
 
-def _forgive_rounding(histories: Histories, timeline: Timeline) -> None:
+def _forgive_rounding(histories: Cohort, timeline: Timeline) -> None:
     """As a fit does, in place."""
-    start, time = histories.values[:, timeline.start], histories.values[:, timeline.outcome.time]
+    start, time = histories.rows[:, timeline.start], histories.rows[:, timeline.outcome.time]
     if timeline.visit is None:
         time = histories.last_known(time)
     close = np.isclose(start, time, ROUNDING_ERROR, 0)
     start[close] = time[close]
 
 
-def _mended(histories: Histories, timeline: Timeline) -> Histories:
+def _mended(histories: Cohort, timeline: Timeline) -> Cohort:
     """The last visit gives the outcome, and visits after it go. A patient keeps the first in any case."""
     if timeline.visit is None:
         return histories
-    values, columns = histories.values.copy("F"), timeline.outcome.columns
+    values, columns = histories.rows.copy("F"), timeline.outcome.columns
     values[:, columns] = values[:, columns][histories.last[histories.owner]]
     day, time = values[:, timeline.visit], values[:, timeline.outcome.time]
     kept = (histories.number == 0) | (day <= time)
     np.minimum(day, time, out=day)
-    return Histories(values[kept], histories.totals(kept).astype(np.intp))
+    return Cohort(values[kept], histories.totals(kept).astype(np.intp))
 
 
 def _check_holdout(
     real: Written, holdout: Written, timeline: Timeline, varying: list[int], roles: Roles
 ) -> None:
     histories = holdout.histories
-    start, time = histories.values[:, timeline.start], histories.values[:, timeline.outcome.time]
+    start, time = histories.rows[:, timeline.start], histories.rows[:, timeline.outcome.time]
     late = start < histories.last_known(time) if timeline.visit is None else start > time
     if unsound := np.count_nonzero(holdout.unplaced | (histories.totals(late) > 0)):
         raise DataError(
@@ -187,8 +189,8 @@ def _check_holdout(
     theirs = np.flatnonzero(~np.isnan(match))
     if len(theirs) < SMALLEST_COHORT:
         return
-    ours = np.delete(real.histories.values[real.histories.first[match[theirs].astype(int)]], varying, 1)
-    held = np.delete(histories.values[histories.first[theirs]], varying, 1)
+    ours = np.delete(real.histories.rows[real.histories.first[match[theirs].astype(int)]], varying, 1)
+    held = np.delete(histories.rows[histories.first[theirs]], varying, 1)
     same, by_chance = (1 - differs(ours, np.roll(held, shift, 0)).any(axis=1).mean() for shift in (0, 1))
     if same > by_chance + MOST_SHARED:
         raise DataError(

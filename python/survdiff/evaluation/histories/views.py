@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import endpoints_of, with_endpoints
-from survdiff.cohort.histories import Histories
 from survdiff.cohort.outcome import Outcome
 from survdiff.columns.codecs import Codec
 from survdiff.columns.dtypes import describe_dtype
@@ -22,12 +22,12 @@ def baselines(cohorts: Cohorts) -> Comparison:
     """Each patient's first row, with the time to the first event or else to the end of follow-up."""
     timeline, outcome = cohorts.timeline, cohorts.timeline.outcome
 
-    def first_event(histories: Histories) -> np.ndarray:
+    def first_event(histories: Cohort) -> np.ndarray:
         event = timeline.causes(histories) > 0
         ending = (event | histories.is_last) & (histories.earlier_total(event) == 0)
-        values = histories.values[histories.first]
+        values = histories.rows[histories.first]
         for j in (outcome.time, outcome.event):
-            values[:, j] = histories.values[ending, j]
+            values[:, j] = histories.rows[ending, j]
         return values
 
     comparison = _one_row_each(cohorts, first_event)
@@ -41,8 +41,7 @@ def baselines(cohorts: Cohorts) -> Comparison:
 def random_rows(cohorts: Cohorts, rng: np.random.Generator) -> Comparison:
     """One row of each patient, as written. Rows of different patients are independent."""
     real, synthetic = (
-        each.values[each.first + rng.integers(each.sizes)]
-        for each in (cohorts.real, cohorts.written.histories)
+        each.rows[each.first + rng.integers(each.sizes)] for each in (cohorts.real, cohorts.written.histories)
     )
     return replace(cohorts.rows, real=real, synthetic=synthetic)
 
@@ -52,8 +51,8 @@ def profiles(cohorts: Cohorts) -> Comparison:
     codecs, later = cohorts.rows.codecs, changing_columns(cohorts)
     sources = [*range(len(codecs)), *later * len(PLACES)]
 
-    def profile(histories: Histories) -> np.ndarray:
-        first, last, values = histories.first, histories.last, histories.values
+    def profile(histories: Cohort) -> np.ndarray:
+        first, last, values = histories.first, histories.last, histories.rows
         places = np.minimum(first + 1, last), (first + last) // 2, last
         return np.column_stack([values[first], *(values[rows][:, later] for rows in places), histories.sizes])
 
@@ -73,10 +72,10 @@ def changing_columns(cohorts: Cohorts) -> list[int]:
     return [*([outcome.time, outcome.event] if visit is None else [visit]), *cohorts.varying]
 
 
-def common_values(histories: Histories, column: int) -> np.ndarray:
+def common_values(histories: Cohort, column: int) -> np.ndarray:
     """Those of five patients or more, the commonest first."""
-    known = ~np.isnan(histories.values[:, column])
-    distinct, index = np.unique(histories.values[known, column], return_inverse=True)
+    known = ~np.isnan(histories.rows[:, column])
+    distinct, index = np.unique(histories.rows[known, column], return_inverse=True)
     pairs = np.unique(index * len(histories.sizes) + histories.owner[known])
     patients = np.bincount(pairs // len(histories.sizes))
     order = np.argsort(-patients, kind="stable")
@@ -100,27 +99,27 @@ def transition_name(cohorts: Cohorts, state: int | None, cause: int) -> str:
     return f"{name(state) if state else 'entry'} to {name(cause)}"
 
 
-def at_risk_from(cohorts: Cohorts, histories: Histories, state: int | None) -> Histories:
+def at_risk_from(cohorts: Cohorts, histories: Cohort, state: int | None) -> Cohort:
     """The intervals of the counting process that are spent in this state."""
     timeline, intervals = cohorts.timeline, cohorts.timeline.counting_process(histories)
     if state is None or timeline.visit is not None:
         return intervals
     rows = timeline.states(intervals) == state
-    return Histories(intervals.values[rows], intervals.totals(rows).astype(np.intp))
+    return Cohort(intervals.rows[rows], intervals.totals(rows).astype(np.intp))
 
 
 def cox_analyses(cohorts: Cohorts) -> list[Analysis]:
     analyses, outcome = [], cohorts.timeline.counting_outcome
     for state, cause in transitions_of(cohorts):
         real, synthetic = (at_risk_from(cohorts, each, state) for each in cohorts.tables.values())
-        rows = replace(cohorts.rows, outcome=outcome, real=real.values, synthetic=synthetic.values)
+        rows = replace(cohorts.rows, outcome=outcome, real=real.rows, synthetic=synthetic.rows)
         analyses.append(
             Analysis(transition_name(cohorts, state, cause), cause, rows, real.owner, synthetic.owner)
         )
     return analyses
 
 
-def _one_row_each(cohorts: Cohorts, summary: Callable[[Histories], np.ndarray]) -> Comparison:
+def _one_row_each(cohorts: Cohorts, summary: Callable[[Cohort], np.ndarray]) -> Comparison:
     holdout = None if cohorts.holdout is None else summary(cohorts.holdout)
     return replace(
         cohorts.rows, real=summary(cohorts.real), synthetic=summary(cohorts.synthetic), holdout=holdout

@@ -4,29 +4,33 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
-from scipy.special import ndtri
+from torch import Tensor
 
-from survdiff.cohort.histories import Histories
+from survdiff.cohort.cohort import Cohort
 from survdiff.columns.codecs import Codec
 from survdiff.encoding.column import MISSING, Column, learn_column
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.smoothing import learn_scale
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.rules.rule import MOST_DIGITS, MOST_LAPSES
-
-EXTREME_RANK = 0.001
+from survdiff.rules.ordering import NO_BOUNDS
+from survdiff.rules.rule import MOST_DIGITS, MOST_VIOLATIONS
+from survdiff.runtime.tensors import (
+    Array,
+    stack_features,
+    takes_arrays,
+)
 
 
 @dataclass(frozen=True)
 class Drift:
-    """The value is the patient's first, plus a multiple of a mark: an age, a date or a count."""
+    """The value is the patient's first, plus a multiple of an added column: an age, a date or a count."""
 
-    mark: int
+    column: int
     rate: float
 
 
 @dataclass(frozen=True)
-class Track:
+class Process:
     position: int
     column: Column
     drawable: list[bool]  # by state: whether the rows that are drawn have it
@@ -35,6 +39,7 @@ class Track:
     reachable: list[list[bool]] | None = None  # by level: those that ever come after it
     missing_with: int | None = None  # a column drawn before it that has the same gaps
     drift: Drift | None = None
+    extreme_rank: float = 0.001  # no value counts as further out than this
 
     @property
     def width(self) -> int:
@@ -45,24 +50,22 @@ class Track:
         return MISSING in self.column.other_states
 
     def states_of(self, values: np.ndarray) -> np.ndarray:
-        return self.column.states_of(values, _no_bounds(values))
+        return self.column.states_of(values)
 
     def ranks_of(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         assert self.column.scale is not None
         low, high = self.column.scale.rank_interval(values, self.column.precision.step)
-        return low.clip(max=1 - EXTREME_RANK), high.clip(min=EXTREME_RANK)
+        return low.clip(max=1 - self.extreme_rank), high.clip(min=self.extreme_rank)
 
-    def scores(self, values: np.ndarray) -> np.ndarray:
-        """Normal scores, or NaN."""
-        low, high = self.ranks_of(values)
-        middle = ((low + high) / 2).clip(EXTREME_RANK, 1 - EXTREME_RANK)
-        return np.where(np.isnan(values), np.nan, ndtri(middle))
+    def scores(self, values: Array) -> Array:
+        return self.column.scores_of(values, self.extreme_rank)
 
-    def features(self, values: np.ndarray) -> np.ndarray:
+    @takes_arrays
+    def features(self, values: Tensor) -> Array:
         """(rows, width): the score, an indicator for each level, and one for a gap."""
-        parts = [np.nan_to_num(self.scores(values))[:, None]] if self.column.scale is not None else []
-        parts += [values[:, None] == np.array(self.column.levels), np.isnan(values)[:, None]]
-        return np.concatenate(parts, 1, dtype=np.float32)[:, : self.width]
+        parts = [self.scores(values).nan_to_num()] if self.column.scale is not None else []
+        parts += [values == level for level in self.column.levels] + [values.isnan()] * self.may_be_missing
+        return stack_features(parts, self.width, values).T
 
     def allowed_states(self, latest: np.ndarray) -> np.ndarray:
         """(rows, states), given each patient's latest recorded value."""
@@ -80,7 +83,7 @@ class Track:
     def sentence(self, codecs: list[Codec]) -> str | None:
         name = codecs[self.position].name
         if self.drift is not None:
-            return f"{name} moves in step with {codecs[self.drift.mark].name}."
+            return f"{name} moves in step with {codecs[self.drift.column].name}."
         if not (self.rises and self.falls):
             verb = "falls" if self.rises else "rises" if self.falls else "changes"
             return f"Within a patient, {name} never {verb}."
@@ -90,31 +93,27 @@ class Track:
         return f"Within a patient, {name} never {verb}."
 
 
-def _no_bounds(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return (np.full(len(values), np.nan),) * 2
-
-
-def learn_track(
-    histories: Histories,
+def learn_process(
+    histories: Cohort,
     j: int,
     drawn: np.ndarray,
     codec: Codec,
     levels: list[float] | None,
     rng: np.random.Generator,
-) -> Track:
-    """`drawn` marks the rows in which the course draws this column."""
-    values = histories.values[:, j]
+) -> Process:
+    """`drawn` picks the rows in which the course draws this column."""
+    values = histories.rows[:, j]
     sample = values[histories.one_each(~np.isnan(values), rng)]
     sample = np.r_[sample, np.full(histories.patients_with(np.isnan(values)), np.nan)]
-    column = learn_column(sample, _no_bounds(sample), rng, levels=levels, codec=codec)
+    column = learn_column(sample, NO_BOUNDS, rng, levels=levels, codec=codec)
     if column.scale is not None:
         column = replace(column, scale=_widened(column, histories, values, rng))
-    states = column.states_of(values, _no_bounds(values))
+    states = column.states_of(values)
     patients = np.array([histories.patients_with(drawn & (states == k)) for k in range(column.states)])
-    return Track(j, column, (patients >= min(SMALLEST_GROUP, patients.max())).tolist())
+    return Process(j, column, (patients >= min(SMALLEST_GROUP, patients.max())).tolist())
 
 
-def _widened(column: Column, histories: Histories, values: np.ndarray, rng: np.random.Generator) -> Scale:
+def _widened(column: Column, histories: Cohort, values: np.ndarray, rng: np.random.Generator) -> Scale:
     """One row a patient seldom holds the extremes, so the ends come from each one's lowest and highest."""
     assert column.scale is not None
     ordinary = np.where(np.isin(values, column.levels), np.nan, values)
@@ -131,40 +130,40 @@ def _widened(column: Column, histories: Histories, values: np.ndarray, rng: np.r
     return Scale(shares, knots)
 
 
-def with_directions(track: Track, histories: Histories) -> Track:
-    values = histories.values[:, track.position]
-    latest, levels = histories.last_known(values), len(track.column.levels)
-    if track.column.scale is not None:
-        return replace(track, rises=bool((values > latest).any()), falls=bool((values < latest).any()))
-    moves = np.eye(track.column.states + 1)
-    moves[track.states_of(latest), track.states_of(values)] = 1
-    reachable = np.isfinite(shortest_path(moves[:levels, :levels])) if levels else np.ones(0, bool)
-    return track if reachable.all() else replace(track, reachable=reachable.tolist())
+def with_directions(process: Process, histories: Cohort) -> Process:
+    values = histories.rows[:, process.position]
+    latest, levels = histories.last_known(values), len(process.column.levels)
+    if process.column.scale is not None:
+        return replace(process, rises=bool((values > latest).any()), falls=bool((values < latest).any()))
+    transitions = np.eye(process.column.states + 1)
+    transitions[process.states_of(latest), process.states_of(values)] = 1
+    reachable = np.isfinite(shortest_path(transitions[:levels, :levels])) if levels else np.ones(0, bool)
+    return process if reachable.all() else replace(process, reachable=reachable.tolist())
 
 
-def find_drift(track: Track, histories: Histories, marks: list[int], timed: int) -> Drift | None:
-    """`marks` are counts, which a drift follows exactly. It follows `timed` to within its own rounding."""
-    values, step = histories.values[:, track.position], track.column.precision.step
+def find_drift(process: Process, histories: Cohort, counts: list[int], timed: int) -> Drift | None:
+    """A drift follows `counts` exactly, and `timed` to within its own rounding."""
+    values, step = histories.rows[:, process.position], process.column.precision.step
     change = values - values[histories.first][histories.owner]
     known = ~np.isnan(change) & (histories.number > 0)
     if histories.patients_with(known & (change != 0)) < SMALLEST_GROUP:
         return None
     change = change[known]
-    for mark in [*marks, timed]:
-        clock = histories.values[known, mark]
+    for added in [*counts, timed]:
+        clock = histories.rows[known, added]
         if not clock.any():
             continue
         rate = (
             change @ clock / (clock @ clock)
-            if mark == timed
+            if added == timed
             else np.median(change[clock > 0] / clock[clock > 0])
         )
-        room = (1.01 * step if mark == timed else 0) + 1e-6 * np.abs(change).max()
+        room = (1.01 * step if added == timed else 0) + 1e-6 * np.abs(change).max()
         # Rounding must not be all that there is to a change.
         if np.quantile(np.abs(change), 0.9) < 3 * room:
             continue
         for digits in range(1, MOST_DIGITS):
             rounded = float(f"{rate:.{digits}g}")
-            if rounded and np.mean(np.abs(change - rounded * clock) > room) <= MOST_LAPSES / 10:
-                return Drift(mark, rounded)
+            if rounded and np.mean(np.abs(change - rounded * clock) > room) <= MOST_VIOLATIONS / 10:
+                return Drift(added, rounded)
     return None

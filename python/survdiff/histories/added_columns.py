@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from survdiff.cohort.histories import Histories, Timeline
+from survdiff.cohort.cohort import Cohort
+from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import Codec
 
 _NAMES = [
@@ -12,7 +13,7 @@ _NAMES = [
     "the count of earlier events",
     "the state",
     "the time since the first row",
-    "the mark of the last row",
+    "the flag of the last row",
     "the time off risk after the row",
 ]
 
@@ -26,9 +27,9 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Marks:
+class AddedColumns:
     timeline: Timeline
-    width: int  # the user's columns, after which the marks come
+    width: int  # the user's columns, after which these come
     milestones: list[int]  # constant columns with a time at which a row stops
     tallies: list[Tally]
 
@@ -80,9 +81,9 @@ class Marks:
         return all(j >= self.width or j == self.timeline.start for j in columns)
 
     def codecs(self, own: list[Codec]) -> list[Codec]:
-        """The user's, and one for each mark, so that a rule's sentence can name it."""
+        """The user's, and one for each added column, so that a rule's sentence can name it."""
         kinds = dict.fromkeys([self.elapsed, self.pause], own[self.timeline.start].kind)
-        names = _NAMES + [f"the mark of a row that ends at {own[j].name}" for j in self.milestones]
+        names = _NAMES + [f"the flag of a row that ends at {own[j].name}" for j in self.milestones]
         codecs = own + [_codec(name, kinds.get(j, "number")) for j, name in enumerate(names, self.width)]
         status = own[self.timeline.outcome.event]
         states = ["no event yet", *(str(status.show(codes[0])) for codes in self.timeline.outcome.causes)]
@@ -100,14 +101,14 @@ class Marks:
         return np.c_[np.where(times > rows[:, [self.timeline.start]], times, np.inf), end].min(1)
 
     def end(self, rows: np.ndarray, stop: np.ndarray, last: np.ndarray) -> np.ndarray:
-        """The marks `last` and `met`, side by side."""
+        """The columns `last` and `met`, side by side."""
         return np.c_[last, np.where(last[:, None], np.nan, rows[:, self.milestones] == stop[:, None])]
 
     def first_rows(self, values: np.ndarray) -> np.ndarray:
         return np.c_[values, np.zeros((len(values), self.size - self.width))]
 
     def carry(self, before: np.ndarray, rows: np.ndarray) -> None:
-        """Fill in the marks that follow from the row before and this one's start, in place."""
+        """Fill in the columns that follow from the row before and this one's start, in place."""
         timeline = self.timeline
         cause = timeline.outcome.cause_of(before) * (timeline.visit is None)
         rows[:, self.number] = before[:, self.number] + 1
@@ -117,8 +118,8 @@ class Marks:
         for j, tally in zip(self.tallied, self.tallies, strict=True):
             rows[:, j] = before[:, j] + (before[:, tally.column] == tally.value)
 
-    def added_to(self, histories: Histories) -> Histories:
-        values, timeline = self.first_rows(histories.values), self.timeline
+    def added_to(self, histories: Cohort) -> Cohort:
+        values, timeline = self.first_rows(histories.rows), self.timeline
         stops = timeline.stops(histories)
         values[:, [self.last, *self.met]] = self.end(values, stops, histories.is_last)
         for number in range(1, histories.sizes.max(initial=0)):
@@ -129,7 +130,7 @@ class Marks:
         values[:, self.pause] = np.where(
             histories.is_last, np.nan, np.roll(values[:, timeline.start], -1) - stops
         )
-        return Histories(values, histories.sizes)
+        return Cohort(values, histories.sizes)
 
 
 def _codec(name: str, kind: str = "number") -> Codec:

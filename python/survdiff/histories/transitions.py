@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
-from survdiff.cohort.histories import Histories, Timeline
+from survdiff.cohort.cohort import Cohort
+from survdiff.cohort.timeline import Timeline
 from survdiff.limits import MOST_ROWS_A_PATIENT, SMALLEST_GROUP
 
 
 @dataclass(frozen=True)
-class Moves:
+class Transitions:
     inner: list[list[bool]]  # by state and cause, with 0 for none: how a row ends if another follows
     final: list[list[bool]]  # and how a last row does
     fewest_rows: list[int]  # by final cause
@@ -35,11 +36,11 @@ class Moves:
         return np.array(self.inner)[state] & onward & (number + 1 < self.most_rows)[:, None]
 
     @property
-    def transitions(self) -> list[list[int]]:
+    def pairs(self) -> list[list[int]]:
         return [pair for pair in np.argwhere(np.logical_or(self.inner, self.final)).tolist() if pair[1]]
 
 
-def learn_moves(histories: Histories, timeline: Timeline) -> tuple[Moves, int]:
+def learn_transitions(histories: Cohort, timeline: Timeline) -> tuple[Transitions, int]:
     """Also the number of transitions that are left out, because they would single a patient out."""
     size, state, cause = (
         len(timeline.outcome.causes) + 1,
@@ -61,7 +62,7 @@ def learn_moves(histories: Histories, timeline: Timeline) -> tuple[Moves, int]:
     generous = 2 ** (1 + int(np.sort(sizes)[-SMALLEST_GROUP]).bit_length())
     most = _shared_extreme(sizes, max, min(generous, MOST_ROWS_A_PATIENT))
     dropped = int(np.count_nonzero(patients.any(0) & ~kept.any(0)))
-    return Moves(kept[0].tolist(), kept[1].tolist(), fewest, most), dropped
+    return Transitions(kept[0].tolist(), kept[1].tolist(), fewest, most), dropped
 
 
 def _shared_extreme(sizes: np.ndarray, extreme: Callable[[np.ndarray], int], otherwise: int) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class ModelAccount:
+class ModelDiagnostics:
     name: str
     patients: int | None  # the model's complete cases; a file has them only if they are all the patients
     preserved: list[str]
@@ -15,8 +15,8 @@ class ModelAccount:
 
 
 @dataclass(frozen=True)
-class Account:
-    models: list[ModelAccount] = field(default_factory=list)
+class Diagnostics:
+    models: list[ModelDiagnostics] = field(default_factory=list)
     findings_kept: list[str] = field(default_factory=list)
     findings_not_kept: list[str] = field(default_factory=list)
     findings_unexamined: int = 0

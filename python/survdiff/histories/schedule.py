@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survdiff.blur import BLUR_PATIENTS, blurred_counts
-from survdiff.cohort.histories import Histories, Timeline
+from survdiff.cohort.cohort import Cohort
+from survdiff.cohort.timeline import Timeline
 from survdiff.columns.precision import Precision, learn_precision
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.smoothing import heaped_counts, learn_scale, mixture
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.perturbation import PERTURBATION_PATIENTS, perturbed_counts
 
-MOST_BLOCKS, SMALLEST_BLOCK = 256, 2 * SMALLEST_GROUP
-MOST_GAP_BANDS = 16
-REMAINING_SHARES = (0.03, 0.12, 0.3, 0.6)
+MOST_BLOCKS, SMALLEST_BLOCK = 256, 2 * SMALLEST_GROUP  # enough to show each visit of a long study
+MOST_GAP_BANDS = 16  # each is a cell of every row that is drawn
+REMAINING_SHARES = (0.03, 0.12, 0.3, 0.6)  # finer towards the end, where stops crowd before an event
 FEWEST_FOLLOWED = 0.05  # as a share, by which the schedule is divided
 
 
@@ -34,8 +35,8 @@ class Cells(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rhythm:
-    schedule: Scale
+class Schedule:
+    times: Scale
     precision: Precision
     gaps: list[float]  # the edges of the bands, from the shortest gap that is drawn to the longest
     remaining: list[float]  # the inner edges
@@ -52,41 +53,39 @@ class Rhythm:
         edges = np.take_along_axis(cuts, order, 1)
         gap_band = ((order < len(gaps)).cumsum(1)[:, :-1] - 1).clip(max=len(gaps) - 2)
         remaining_band = len(self.remaining) + 1 - (order >= len(gaps)).cumsum(1)[:, :-1]
-        return Cells(
-            edges, np.interp(edges, self.schedule.values, self.schedule.shares), gap_band, remaining_band
-        )
+        return Cells(edges, np.interp(edges, self.times.values, self.times.shares), gap_band, remaining_band)
 
     def time_in(self, cells: Cells, cell: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
         low, high = (cells.ranks[np.arange(len(cell)), cell + side] for side in (0, 1))
-        return self.precision.round(self.schedule.quantile(low + (high - low) * uniforms))
+        return self.precision.round(self.times.quantile(low + (high - low) * uniforms))
 
 
-def learn_rhythm(histories: Histories, timeline: Timeline, rng: np.random.Generator) -> Rhythm:
-    start, stop, inner = histories.values[:, timeline.start], timeline.stops(histories), ~histories.is_last
+def learn_schedule(histories: Cohort, timeline: Timeline, rng: np.random.Generator) -> Schedule:
+    start, stop, inner = histories.rows[:, timeline.start], timeline.stops(histories), ~histories.is_last
     end = stop[histories.last][histories.owner]
     precision = learn_precision(*np.unique(stop[inner], return_counts=True))
     grid, follow_up = precision.even, learn_scale(end[histories.first], rng)
 
     gap = grid.round(stop - start)
     gaps = learn_scale(gap[histories.one_each(inner, rng)], rng)
-    bands = int(np.clip(1.5 * np.cbrt(blurred_counts(np.array([inner.sum()]), rng)[0]), 4, MOST_GAP_BANDS))
+    bands = int(np.clip(1.5 * np.cbrt(perturbed_counts(np.array([inner.sum()]), rng)[0]), 4, MOST_GAP_BANDS))
     cuts = grid.round(gaps.quantile(np.linspace(0, 1, bands + 1)))
     # A gap that many share, such as a cycle of 28 days, gets a band to itself.
     heaps = cuts[1:][np.diff(cuts) == 0]
-    slack = grid.step / 2 or 1e-9 * cuts[-1]
+    half_step = grid.step / 2 or 1e-9 * cuts[-1]
     shortest, longest = grid.round(cuts[0] / np.array([2, 8])), grid.round(cuts[-1] * np.array([1.5, 4]))
     outer = np.r_[
         shortest[gap[inner].min() < np.r_[cuts[0], shortest[0]]],
         longest[gap[inner].max() > np.r_[cuts[-1], longest[0]]],
     ]
-    edges = np.r_[np.r_[cuts[:-1], outer] - slack, np.r_[heaps, cuts[-1]] + slack].clip(min=slack)
+    edges = np.r_[np.r_[cuts[:-1], outer] - half_step, np.r_[heaps, cuts[-1]] + half_step].clip(min=half_step)
 
     remaining = learn_scale((end - stop)[histories.one_each(inner, rng)], rng)
     remaining_cuts = np.unique(grid.round(remaining.quantile(np.array(REMAINING_SHARES))))
     early = inner & (stop < end)
     early = early if histories.patients_with(early) >= SMALLEST_GROUP else inner
     schedule = _fine_scale(stop[early], histories.owner[early], grid.step, rng)
-    return Rhythm(
+    return Schedule(
         _among_the_followed(schedule, follow_up),
         precision,
         np.unique(edges).tolist(),
@@ -97,7 +96,7 @@ def learn_rhythm(histories: Histories, timeline: Timeline, rng: np.random.Genera
 
 
 def _fine_scale(times: np.ndarray, owner: np.ndarray, step: float, rng: np.random.Generator) -> Scale:
-    """Fine enough to show each planned visit. Every knot is the blurred mean of several patients' times."""
+    """Fine enough to show each planned visit. Every knot is the perturbed mean of several patients' times."""
     order = np.argsort(times, kind="stable")
     distinct, index, counts = np.unique(times[order], return_inverse=True, return_counts=True)
     heaps = heaped_counts(distinct, counts, step)
@@ -111,7 +110,7 @@ def _fine_scale(times: np.ndarray, owner: np.ndarray, step: float, rng: np.rando
         starts, lengths = np.array(edges[:-1]), np.diff(edges)
         spread = np.sort(times + step * rng.uniform(-0.5, 0.5, len(times)))
         spacing = (spread[starts + lengths - 1] - spread[starts]) / lengths
-        knots = np.add.reduceat(spread, starts) / lengths + BLUR_PATIENTS * spacing * rng.normal(
+        knots = np.add.reduceat(spread, starts) / lengths + PERTURBATION_PATIENTS * spacing * rng.normal(
             size=len(starts)
         )
         middles = (np.cumsum(lengths) - lengths / 2 + rng.uniform(-1, 1, len(starts))) / len(times)
@@ -119,7 +118,7 @@ def _fine_scale(times: np.ndarray, owner: np.ndarray, step: float, rng: np.rando
         sizes = np.r_[sizes, len(times)]
     if not pieces:
         return learn_scale(np.repeat(distinct, counts), rng)
-    sizes = blurred_counts(sizes, rng)
+    sizes = perturbed_counts(sizes, rng)
     return mixture(pieces, sizes / sizes.sum())
 
 

@@ -1,21 +1,21 @@
 # What calibration kept and what it could not, for print() and summary().
 
 # An RDS of format 1 has one model, which it does not name, and no findings.
-model_accounts <- function(facts) {
+model_diagnostics <- function(facts) {
   models <- facts$models %||% list(list(
     name = "main", preserved = facts$preserved, not_preserved = facts$not_preserved
   ))
-  accounts <- lapply(models, function(model) {
+  by_model <- lapply(models, function(model) {
     list(
       patients = model$patients %||% NA_integer_,
       preserved = as.character(model$preserved),
       not_preserved = as.character(model$not_preserved)
     )
   })
-  stats::setNames(accounts, vapply(models, function(model) model$name, ""))
+  stats::setNames(by_model, vapply(models, function(model) model$name, ""))
 }
 
-finding_account <- function(facts) {
+finding_diagnostics <- function(facts) {
   list(
     kept = as.character(facts$findings$kept),
     not_kept = as.character(facts$findings$not_kept),

@@ -43,7 +43,7 @@ class Rules:
         implied = {(a, d) for a, b in pairs for c, d in pairs if b == c}
         return [
             rule.sentence(codecs)
-            + f", except in about {100 * rule.lapses:.2g}% of rows" * (rule.lapses > 0)
+            + f", except in about {100 * rule.violation_rate:.2g}% of rows" * (rule.violation_rate > 0)
             + "."
             for rule in self.all
             if not (isinstance(rule, Order) and (rule.smaller, rule.larger) in implied)
