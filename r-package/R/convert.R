@@ -95,6 +95,8 @@ restore_column <- function(values, spec, prototype) {
     # An identifier, whose levels are the fresh values of this copy.
     kept$levels <- as.character(spec$levels[unique(values)])
     values <- match(values, unique(values))
+  } else if (prototype$type == "factor" && length(spec$levels) > length(kept$levels)) {
+    kept <- with_group_level(kept, spec$levels[[length(spec$levels)]])
   }
   values <- if ("integer64" %in% kept$class) bit64::as.integer64(values) else as_storage(values, prototype)
   if (!is.null(prototype$tags)) {
@@ -102,6 +104,16 @@ restore_column <- function(values, spec, prototype) {
   }
   attributes(values) <- kept
   values
+}
+
+# The group of rare labels gets a contrast of its own, so the others mean what they did.
+with_group_level <- function(attributes, label) {
+  attributes$levels <- c(attributes$levels, label)
+  if (is.matrix(old <- attributes$contrasts)) {
+    attributes$contrasts <- rbind(cbind(old, 0), c(numeric(ncol(old)), 1))
+    dimnames(attributes$contrasts) <- list(attributes$levels, if (!is.null(colnames(old))) c(colnames(old), label))
+  }
+  attributes
 }
 
 as_storage <- function(values, prototype) {

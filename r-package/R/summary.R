@@ -9,6 +9,7 @@
 #' @return `plot()` returns a ggplot. `summary()` returns a list of class `summary.survdiff_model`, with:
 #'
 #' * `patients`, `events`, and the data frame `columns`.
+#' * `grouped`: by column, the label under which its rare labels come back together.
 #' * `models`: for each Cox model by name, its complete cases as `patients`, and the terms `preserved` and
 #'   `not_preserved`.
 #' * `preserved`, `not_preserved`: the same over all models. A term must be preserved in each that has it.
@@ -28,6 +29,9 @@ summary.survdiff_model <- function(object, ...) {
   field <- function(name) unlist(lapply(facts$columns, function(column) column[[name]] %||% NA))
   facts$columns <- data.frame(
     name = as.character(field("name")), role = field("role"), kind = field("kind"), missing = field("missing")
+  )
+  facts$grouped <- stats::setNames(
+    vapply(facts$grouped, `[[`, "", "label"), vapply(facts$grouped, function(each) as.character(each$name), "")
   )
   facts$preserved <- as.character(facts$preserved)
   facts$not_preserved <- as.character(facts$not_preserved)
@@ -56,6 +60,7 @@ print.summary.survdiff_model <- function(x, ...) {
   columns$missing <- ifelse(is.na(columns$missing), "", sprintf("%.1f%%", 100 * columns$missing))
   writeLines(c(overview(x), ""))
   print(columns, row.names = FALSE, right = FALSE)
+  writeLines(sprintf("Rare labels of %s come back together as \"%s\".", names(x$grouped), x$grouped))
   writeLines(c("", preserved_lines(x), count_findings(x$findings), name_findings(x$findings)))
   writeLines(as.character(c(count_rules(x$rules), name_rules(x$rules))))
   invisible(x)

@@ -18,6 +18,7 @@
 \code{plot()} returns a ggplot. \code{summary()} returns a list of class \code{summary.survdiff_model}, with:
 \itemize{
 \item \code{patients}, \code{events}, and the data frame \code{columns}.
+\item \code{grouped}: by column, the label under which its rare labels come back together.
 \item \code{models}: for each Cox model by name, its complete cases as \code{patients}, and the terms \code{preserved} and
 \code{not_preserved}.
 \item \code{preserved}, \code{not_preserved}: the same over all models. A term must be preserved in each that has it.

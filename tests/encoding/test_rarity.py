@@ -15,11 +15,11 @@ RARE = [f"rare job {number}" for number in range(OWNERS)]
 def test_a_label_of_one_patient_does_not_bring_their_profile(trial, dtype):
     jobs = pd.Series(RARE + ["clerk", "nurse"] * 45, dtype=dtype)
     table = trial.head(len(jobs)).assign(job=jobs)
-    with pytest.warns(DataWarning, match=r"'job' has labels or codes that fewer than 5 .*in 60 rows"):
+    with pytest.warns(DataWarning, match=r"'job' has labels that fewer than 5 .*in 60 rows"):
         model = SurvDiff(seed=1, calibrate=False, weight_decay=0, steps=150).fit(table, "time", "status")
-    assert set(model.sample(2000, seed=1).job) == {"clerk", "nurse"}
+    assert set(model.sample(2000, seed=1).job) == {"clerk", "nurse", "(other)"}
 
-    with pytest.warns(DataWarning, match="drawn as if it were unknown"):
+    with pytest.warns(DataWarning, match="the group of all rare labels"):
         asked = model.sample(given={"job": np.repeat(RARE, 30)}, seed=1)
     profile = ["arm", "subgroup", "age", "marker", "weight", "status"]
     guessed = asked.groupby(asked.index // 30)[profile].mean()

@@ -57,12 +57,15 @@ def test_no_figure_is_the_exact_mean_of_neighbouring_patients(registry, column):
 
 
 @pytest.mark.parametrize("size", [10, 17, 60, 1000])
-def test_the_ends_of_a_scale_rest_on_five_patients(size):
+def test_the_ends_of_a_scale_lie_loosely_short_of_the_extremes(size):
+    short = []
     for seed in range(20):
         rng = np.random.default_rng(seed)
         values = np.sort(rng.lognormal(10, 0.5, size).round())
         knots = learn_scale(values, rng).values
-        assert values[:5].mean() - 0.5 <= knots[0] <= knots[-1] <= values[-5:].mean() + 0.5
+        assert values[0] < knots[0] <= knots[-1] < values[-1]
+        short.append((values[-1] - knots[-1]) / (values[-1] - values[-5:].mean()))
+    assert np.ptp(short) > 0.2
 
 
 @pytest.fixture(scope="module")

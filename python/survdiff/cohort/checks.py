@@ -6,7 +6,7 @@ import pandas as pd
 from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import LARGEST_EXACT_INTEGER, Codec
 from survdiff.errors import DataError, warn
-from survdiff.limits import MOST_CELLS, MOST_COLUMNS, MOST_LEVELS, MOST_ROWS, SMALLEST_COHORT
+from survdiff.limits import LARGEST_NUMBER, MOST_CELLS, MOST_COLUMNS, MOST_LEVELS, MOST_ROWS, SMALLEST_COHORT
 from survdiff.wording import listing
 
 SMALL_COHORT = 100
@@ -82,6 +82,11 @@ def check_numbers(codec: Codec, values: np.ndarray) -> None:
         raise DataError(
             f"Column {codec.name!r} has {np.isinf(values).sum()} infinite values. "
             "Replace them with a number, or with a missing value."
+        )
+    if huge := np.count_nonzero(np.abs(values) > LARGEST_NUMBER):
+        raise DataError(
+            f"Column {codec.name!r} has {huge} values beyond ±{LARGEST_NUMBER:g}, the limit for a number. "
+            "Rescale the column or take its logarithm. If they stand for unknown, make them missing."
         )
     if codec.whole and (np.abs(values) >= LARGEST_EXACT_INTEGER).any():
         raise DataError(

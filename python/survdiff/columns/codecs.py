@@ -58,6 +58,7 @@ class Codec:
     box: str | None = None  # for a column of Python objects
     json_missing: Any = None  # how such a column writes a missing value
     digits: int | None = None  # for a date that the table holds as a number: 8 for 20180315, 6 for 201803
+    grouped: bool = False  # the last label is not the table's own, and stands for all its rare ones
 
     @cached_property
     def name(self) -> Hashable:

@@ -14,8 +14,9 @@ from torch import Tensor
 from survdiff.columns.codecs import Codec
 from survdiff.columns.missing_codes import likely_codes, rare_codes
 from survdiff.columns.precision import Precision, learn_precision
+from survdiff.encoding.gaps import wide_gaps
 from survdiff.encoding.scales import Scale
-from survdiff.encoding.smoothing import allowed_range, learn_scale, wide_gaps
+from survdiff.encoding.smoothing import allowed_range, learn_scale
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.perturbation import perturbed_counts
 from survdiff.rules.ordering import NO_BOUNDS, Bounds
@@ -26,10 +27,11 @@ from survdiff.runtime.tensors import (
     trues,
 )
 
-MOST_NUMERIC_LEVELS = 10
-MOST_SPIKES = 3
-SMALLEST_SPIKE_SHARE = 0.05
-SPIKE_OVER_NEIGHBOURS = 5
+MOST_NUMERIC_LEVELS = 10  # stages, grades and short scores, whose effects need not follow their order
+# A spike is a state of its own, with its own relation to other columns. Lesser heaps stay in the scale.
+MOST_SPIKES = 3  # a floor, a ceiling and an imputed value
+SMALLEST_SPIKE_SHARE = 0.05  # a rarer state is seen too seldom in training to be learnt apart
+SPIKE_OVER_NEIGHBOURS = 5  # the mode of a skewed count is seldom so far above the next value
 
 MISSING, AT_FLOOR, AT_CEILING, ORDINARY = "missing", "at_floor", "at_ceiling", "ordinary"
 
@@ -74,7 +76,7 @@ class Column:
         """Rank intervals. A value that is not an ordinary number gets (0, 1), which is pure noise."""
         assert self.scale is not None
         if self.placement_scale is None:
-            low, high = self.scale.rank_interval(values, self.precision.step)
+            low, high = self.scale.ranks_between(*self.precision.cell(values))
         else:
             low, high = self.placement_scale.rank_interval(self.place(values, bounds))
         other = states != self.state(ORDINARY)
@@ -84,7 +86,7 @@ class Column:
     def scores_of(self, values: Tensor, extreme_rank: float) -> Array:
         """Normal scores of the middle ranks, or NaN."""
         assert self.scale is not None
-        low, high = self.scale.rank_interval(values, self.precision.step)
+        low, high = self.scale.ranks_between(*self.precision.cell(values))
         return torch.special.ndtri(low.add_(high).div_(2).clamp_(extreme_rank, 1 - extreme_rank))
 
     @takes_arrays

@@ -1,6 +1,7 @@
 """Labels and codes of so few patients that a network would learn those patients along with them.
 
 Such a level is withheld: training treats it as unknown, it is never generated, and as text it is not stored.
+Where many patients have rare labels, they are learnt together under one new label instead.
 """
 
 from dataclasses import replace
@@ -8,16 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from survdiff.cohort.endpoints import endpoints_of
 from survdiff.cohort.frame import Frame
 from survdiff.cohort.outcome import Outcome
 from survdiff.columns.codecs import Codec
+from survdiff.columns.labels import group_label
+from survdiff.columns.scalars import to_json
 from survdiff.encoding.column import has_few_values
+from survdiff.encoding.heaps import has_tail
 from survdiff.errors import warn
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.wording import listing
 
 WITHHELD = -1.0  # the code of a label that its codec no longer lists
 MOST_RARE_CODES = 0.2  # of a number's patients; with more, it is a measurement on few patients
+# With fewer patients, a group of rare labels would be nearly as telling as they are, and shift no share much.
+SMALLEST_POOL, SMALLEST_POOL_SHARE = 2 * SMALLEST_GROUP, 0.02
 
 
 class Learnable(NamedTuple):
@@ -34,7 +41,8 @@ def withhold_rare_levels(
     owner: np.ndarray | None = None,
 ) -> Learnable:
     """`values` is changed in place. `owner` gives each row's patient, where patients have several."""
-    codecs, affected = list(frame.codecs), {}
+    codecs, affected, grouped = list(frame.codecs), {}, {}
+    statuses = [endpoint.event for endpoint in endpoints_of(outcome)]
     levels: list[list[float] | None] = []
     for j, codec in enumerate(frame.codecs):
         column = values[:, j]
@@ -42,7 +50,10 @@ def withhold_rare_levels(
         rare = counts < SMALLEST_GROUP
         if j == outcome.event:
             levels.append(distinct.tolist())
-        elif is_measurement(codec, counts, filled) or (rare.any() and _is_counter(codec, column, owner)):
+        elif j not in statuses and (
+            is_measurement(codec, distinct, counts, filled)
+            or (rare.any() and _is_counter(codec, column, owner))
+        ):
             levels.append(None)
         elif rare.all() and not np.isnan(column).any():
             if owner is None:
@@ -54,6 +65,10 @@ def withhold_rare_levels(
                 f"Column {codec.name!r} has no level of {SMALLEST_GROUP} patients or more. Its labels are "
                 "stored and generated, but without regard to any other column. Group them, or leave it out."
             )
+        elif j not in statuses and _are_many(codec, np.isin(column, distinct[rare]), filled, owner):
+            grouped[codec.name] = int(counts[rare].sum())
+            codecs[j], kept = _grouped(codec, column, distinct[~rare])
+            levels.append(kept)
         else:
             levels.append(distinct[~rare].tolist())
             if rare.any():
@@ -66,13 +81,24 @@ def withhold_rare_levels(
             f"(in {listing(affected.values())} rows). They could single those patients out, so they are "
             "never generated. To keep them, group them into larger levels."
         )
+    if grouped:
+        labels = dict.fromkeys(codec.labels[-1] for codec in codecs if codec.grouped)
+        warn(
+            f"Column {listing(grouped)} has labels that fewer than {SMALLEST_GROUP} patients share (in "
+            f"{listing(grouped.values())} rows). They could single those patients out, so they come back "
+            f"together as {listing(labels)}. To keep them apart, group them into larger levels."
+        )
     return Learnable(replace(frame, codecs=codecs), values, levels)
 
 
-def is_measurement(codec: Codec, counts: np.ndarray, filled: int) -> bool:
+def is_measurement(codec: Codec, distinct: np.ndarray, counts: np.ndarray, filled: int) -> bool:
     """`counts` are each value's patients."""
     few = has_few_values(len(counts), filled)
-    codes = few and counts[counts < SMALLEST_GROUP].sum() <= MOST_RARE_CODES * filled
+    codes = (
+        few
+        and counts[counts < SMALLEST_GROUP].sum() <= MOST_RARE_CODES * filled
+        and not has_tail(distinct, counts)
+    )
     return codec.kind != "label" and filled >= SMALLEST_GROUP and not (codes or len(counts) <= 2)
 
 
@@ -104,3 +130,20 @@ def _unlisted(codec: Codec, column: np.ndarray, common: np.ndarray) -> tuple[Cod
     column[filled] = renumbered[column[filled].astype(int)]
     labels = [codec.json_labels[int(code)] for code in common]
     return replace(codec, json_labels=labels), np.arange(float(len(common))).tolist()
+
+
+def _are_many(codec: Codec, rare: np.ndarray, filled: int, owner: np.ndarray | None) -> bool:
+    """Whether these rows are to be a group. Only text has room for a new label, and an order has no place."""
+    patients = rare.sum() if owner is None else len(np.unique(owner[rare]))
+    is_text = codec.kind == "label" and not codec.ordered and all(isinstance(x, str) for x in codec.labels)
+    return is_text and patients >= max(SMALLEST_POOL, SMALLEST_POOL_SHARE * filled)
+
+
+def _grouped(codec: Codec, column: np.ndarray, common: np.ndarray) -> tuple[Codec, list[float]]:
+    """The codec with a last label for all the rare ones, to which `column` is renumbered in place."""
+    label, levels = to_json(group_label(codec.labels)), common.tolist()
+    if not codec.categorical:
+        codec, levels = _unlisted(codec, column, common)
+    code = float(len(codec.labels))
+    column[~np.isnan(column) & ~np.isin(column, levels)] = code
+    return replace(codec, json_labels=[*codec.json_labels, label], grouped=True), [*levels, code]

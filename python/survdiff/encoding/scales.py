@@ -24,7 +24,11 @@ class Scale:
     def rank_interval(self, values: Tensor, step: float = 0.0) -> tuple[Array, Array]:
         """The shares whose quantiles round to each value."""
         values = values.double()
-        return self._share(values - step / 2, from_left=True), self._share(values + step / 2)
+        return self.ranks_between(values - step / 2, values + step / 2)
+
+    @takes_arrays
+    def ranks_between(self, low: Tensor, high: Tensor) -> tuple[Array, Array]:
+        return self._share(low, from_left=True), self._share(high)
 
     @cached_property
     def _quantile(self) -> Polyline:

@@ -11,8 +11,8 @@ from torch import Tensor
 from survdiff.cohort.frame import Frame
 from survdiff.cohort.outcome import Outcome
 from survdiff.encoding.column import Bounds, Column
+from survdiff.encoding.gaps import wide_gaps
 from survdiff.encoding.scales import Scale
-from survdiff.encoding.smoothing import wide_gaps
 from survdiff.rules.exclusions import Exclusion
 from survdiff.rules.ordering import Ordering
 from survdiff.rules.orders import Order

@@ -1,83 +1,98 @@
 """Learn a scale that follows the population and not the cohort's own patients.
 
-A scale is a mixture of *heaps*, values that clearly recur, and of *clusters*, which are smoothed. Every
-stored figure rests on at least `SMALLEST_GROUP` patients, and is perturbed.
+A scale is a mixture of *heaps*, values that clearly recur, and of *clusters*, which are smoothed. Patients
+who were rounded more coarsely than the rest are smoothed apart, and rounded again. Every stored figure rests
+on at least `SMALLEST_GROUP` patients, and is perturbed.
 """
 
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
-from scipy.special import bdtrc, ndtr, ndtri
 
-from survdiff.columns.precision import Precision, learn_precision
+from survdiff.columns.precision import MOST_DECIMALS, Precision, learn_precision
+from survdiff.encoding.blocks import Curve, smoothed
+from survdiff.encoding.gaps import Gaps, find_gaps, set_apart
+from survdiff.encoding.heaps import MOST_CODES, are_codes, heaped_counts, preferred_digits
 from survdiff.encoding.scales import Scale
+from survdiff.encoding.tails import winsorised
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.perturbation import PERTURBATION_PATIENTS, perturbed_counts
+from survdiff.perturbation import perturbed_counts
 
-BLOCKS_PER_CUBE_ROOT = 1.8  # a histogram's best number of bins grows with the cube root of n
-MOST_BLOCKS = 96
-MOST_HEAPS = 1024
-MOST_UNREPEATED_SHARE = 0.1  # of rows, in a column that is read as a set of codes
-HEAP_NEIGHBOURS = 3
-FALSE_HEAP = 0.02  # the chance that a smooth column gets any
-GAP_NEIGHBOURS = 10
-GAP_OVER_NEIGHBOURS = 2.5  # evenly scattered values give such a gap about once in a million
+MARGIN_GROWTH = 32  # so coarse that the range which `given` accepts hardly tells how far out an outlier is
+WITHIN_CELL = 0.98  # of the way to the next value's cell, so that an end still rounds to its own
 
 
-def learn_scale(values: np.ndarray, rng: np.random.Generator) -> Scale:
-    """`values` are those of at least `SMALLEST_GROUP` patients."""
+class Part(NamedTuple):
+    """The patients to be smoothed who share a precision, in order."""
+
+    values: np.ndarray
+    low: np.ndarray  # with `high`, the cell of numbers that round to each value
+    high: np.ndarray
+    rounding: float = 0.0  # a step that is coarser than the column's own
+
+    @property
+    def spread(self) -> np.ndarray:
+        """Ties lie evenly over their cell."""
+        first, after = (np.searchsorted(self.values, self.values, side) for side in ("left", "right"))
+        return self.low + (self.high - self.low) * (np.arange(len(first)) - first + 0.5) / (after - first)
+
+
+def learn_scale(values: np.ndarray, rng: np.random.Generator, gaps: Gaps | None = None) -> Scale:
+    """`values` are those of at least `SMALLEST_GROUP` patients. `gaps` may come from more patients than these."""
+    heaps, parts = _take_apart(values)
+    gaps = _gaps_among(heaps, parts, rng) if gaps is None else gaps
+    clusters = [cluster for part in parts for cluster in _clusters(part, gaps)]
+    heaped, counts = np.unique(heaps.values, return_counts=True)
+    if not clusters and not len(heaped):
+        clusters = [_part(*np.unique(values, return_counts=True), Precision())]
+
+    sizes = perturbed_counts(np.r_[counts, [len(cluster.values) for cluster in clusters]], rng)
+    pieces, weights = [_at(value) for value in heaped], sizes[: len(heaped)].tolist()
+    for cluster, size in zip(clusters, sizes[len(heaped) :], strict=True):
+        for piece, share in _rounded(_curve(cluster, size, gaps, rng), cluster.rounding):
+            pieces.append(piece)
+            weights.append(size * share)
+    return mixture(pieces, np.array(weights) / sum(weights))
+
+
+def learn_gaps(values: np.ndarray, rng: np.random.Generator) -> Gaps:
+    return _gaps_among(*_take_apart(values), rng)
+
+
+def _take_apart(values: np.ndarray) -> tuple[Part, list[Part]]:
+    """The patients in heaps, and the others by their precision. Rare codes are in neither."""
     distinct, counts = np.unique(values, return_counts=True)
     precision = learn_precision(distinct, counts)
     distinct, counts = _on_grid(distinct, counts, precision)
-    step = precision.step
-    heaped = heaped_counts(distinct, counts, step)
-    heaped = np.where(np.isin(distinct, precision.exceptions), counts, heaped)
-    smooth = np.repeat(distinct, np.where(heaped < 0, 0, counts - heaped))
-    clusters = [part for part in split_at_gaps(smooth, step) if len(part) >= SMALLEST_GROUP]
-    if not clusters and not heaped.any():
-        clusters = [np.repeat(distinct, counts)]
-
-    # Each piece is a distribution function: its knots, and the share of its patients up to each.
-    pieces = [(np.array([value]), np.ones(1)) for value in distinct[heaped > 0]]
-    sizes = perturbed_counts(np.r_[heaped[heaped > 0], [len(cluster) for cluster in clusters]], rng)
-    pieces += [_smoothed(*pair, step, rng) for pair in zip(clusters, sizes[len(pieces) :], strict=True)]
-    return mixture(pieces, sizes / sizes.sum())
-
-
-def split_at_gaps(ordered: np.ndarray, step: float) -> list[np.ndarray]:
-    """Clusters of sorted values, between which lies far more room than beside either edge."""
-    if len(ordered) < SMALLEST_GROUP:
-        return [ordered]
-    # A gap that is narrow beside the whole column would invent nothing strange.
-    least = max(2.5 * step, float(np.diff(np.quantile(ordered, [0.25, 0.75]))[0]) / 4)
-    # One far value can hide the gap before another, as 9999 does for 999, so each part is looked at again.
-    clusters, pending = [], [ordered]
-    while pending:
-        parts = _split_once(pending.pop(), least)
-        if len(parts) == 1:
-            clusters += parts
-        else:
-            pending += reversed(parts)
-    return clusters
+    heaps = np.where(np.isin(distinct, precision.exceptions), counts, 0)
+    low, high = precision.cell(distinct)
+    counts, parts, rounding = counts - heaps, [], 0.0
+    has_digits = precision.calendar is None and precision.figures is None
+    has_digits = has_digits and not are_codes(distinct, counts + heaps, precision.step)
+    while counts.any():
+        held = counts > 0
+        preferred = (
+            preferred_digits(distinct[held], counts[held], rounding or precision.step) if has_digits else None
+        )
+        coarser = np.zeros_like(counts)
+        if preferred is not None:
+            coarser[held] = preferred[1]
+        cells = (distinct - rounding / 2, distinct + rounding / 2) if rounding else (low, high)
+        own = counts - coarser
+        held = own > 0
+        heaped = np.zeros_like(counts)
+        heaped[held] = heaped_counts(distinct[held], own[held], (cells[1] - cells[0])[held])
+        # What is left beside other parts is no set of codes, however it recurs.
+        dropped = (heaped < 0) & (preferred is None) & (not rounding)
+        heaps, smooth = heaps + heaped.clip(0), np.where(dropped, 0, own - heaped.clip(0))
+        parts.append(Part(*(np.repeat(each, smooth) for each in (distinct, *cells)), rounding))
+        counts, rounding = coarser, 0.0 if preferred is None else preferred[0]
+    return _part(distinct, heaps, precision), parts
 
 
-def wide_gaps(scale: Scale, step: float) -> list[tuple[float, float]]:
-    """The stretches between a scale's clusters in which it has nobody."""
-    values, quartiles = np.array(scale.values), scale.quantile(np.array([0.25, 0.75]))
-    empty = (np.diff(scale.shares) == 0) & (np.diff(values) > max(2.5 * step, np.ptp(quartiles) / 4))
-    return [(scale.values[k], scale.values[k + 1]) for k in np.flatnonzero(empty)]
-
-
-def _split_once(ordered: np.ndarray, least: float) -> list[np.ndarray]:
-    gaps, last = np.diff(ordered), len(ordered) - 1
-    wide = np.flatnonzero(gaps > least)
-    below = ordered[wide] - ordered[np.maximum(wide - GAP_NEIGHBOURS, 0)]
-    above = ordered[np.minimum(wide + 1 + GAP_NEIGHBOURS, last)] - ordered[wide + 1]
-    # A few stragglers have no density of their own, so their side does not count.
-    below[wide < SMALLEST_GROUP - 1], above[wide > last - SMALLEST_GROUP] = 0, 0
-    clear = gaps[wide] > GAP_OVER_NEIGHBOURS * np.maximum(below, above)
-    # However scattered a small group is, a gap that could hold all the other patients sets it apart.
-    majority = np.where(wide >= last / 2, ordered[wide] - ordered[0], ordered[-1] - ordered[wide + 1])
-    clear |= (np.minimum(wide + 1, last - wide) >= SMALLEST_GROUP) & (gaps[wide] > majority)
-    return np.split(ordered, wide[clear] + 1)
+def _part(distinct: np.ndarray, counts: np.ndarray, precision: Precision) -> Part:
+    return Part(*(np.repeat(each, counts) for each in (distinct, *precision.cell(distinct))))
 
 
 def _on_grid(distinct: np.ndarray, counts: np.ndarray, precision: Precision) -> tuple[np.ndarray, np.ndarray]:
@@ -89,93 +104,67 @@ def _on_grid(distinct: np.ndarray, counts: np.ndarray, precision: Precision) -> 
     return merged, np.bincount(index, counts[inside]).astype(int)
 
 
+def _gaps_among(heaps: Part, parts: list[Part], rng: np.random.Generator) -> Gaps:
+    spread = np.concatenate([part.spread for part in [heaps, *parts]])
+    steps = np.concatenate([part.high - part.low for part in [heaps, *parts]])
+    order = np.argsort(spread, kind="stable")
+    return find_gaps(spread[order], steps[order], rng)
+
+
+def _clusters(part: Part, gaps: Gaps) -> list[Part]:
+    """Stragglers are left out."""
+    if len(part.values) < SMALLEST_GROUP:
+        return []
+    apart = set_apart(gaps.closed(part.values), float(np.median(part.high - part.low)))
+    edges = [0]
+    for first, after in zip([0, *apart], [*apart, len(part.values)], strict=True):
+        edges += [*(first + cut for cut in gaps.cuts(part.values[first:after])), after]
+    return [
+        Part(part.values[first:after], part.low[first:after], part.high[first:after], part.rounding)
+        for first, after in pairwise(edges)
+        if after - first >= SMALLEST_GROUP
+    ]
+
+
+def _curve(cluster: Part, size: float, gaps: Gaps, rng: np.random.Generator) -> Curve:
+    values, low, high, _ = cluster
+    if values[0] == values[-1]:
+        return _at(values[0])
+    gaps = gaps.within(values[0], values[-1])
+    ends = gaps.closed(values[[0, -1]] + WITHIN_CELL * (np.r_[low[0], high[-1]] - values[[0, -1]]))
+    shared = values[SMALLEST_GROUP - 1] == values[0], values[-SMALLEST_GROUP] == values[-1]
+    ordered = winsorised(gaps.closed(cluster.spread), float(high[-1] - low[-1]))
+    return gaps.opened(
+        *smoothed(ordered, size, (ends[0] if shared[0] else None, ends[1] if shared[1] else None), rng)
+    )
+
+
+def _rounded(curve: Curve, step: float) -> list[tuple[Curve, float]]:
+    """A heap at each multiple of the step, with the curve's share of that cell."""
+    knots, shares = curve
+    if not step or not 0 < np.ptp(knots) < MOST_CODES * step:
+        return [(curve, 1.0)]
+    multiples = np.arange(np.round(knots[0] / step), np.round(knots[-1] / step) + 1)
+    masses = np.diff(np.interp((multiples + 0.5) * step, knots, shares), prepend=0)
+    values = np.round(multiples * step, MOST_DECIMALS)
+    return [(_at(value), mass) for value, mass in zip(values, masses, strict=True) if mass > 0]
+
+
+def _at(value: float) -> Curve:
+    return np.array([value]), np.ones(1)
+
+
 def allowed_range(scale: Scale, values: np.ndarray, precision: Precision) -> tuple[float, float]:
-    """A range that holds every patient, from the scale's ends and a margin that only ever doubles."""
+    """A range that holds every patient, from the scale's ends and a margin that grows in leaps."""
     low, high = scale.values[0], scale.values[-1]
     unit = (high - low) / 2 or max(abs(high), 1)
-    below, above = unit * 2 ** np.ceil(
-        np.log2(np.maximum([low - values.min(), values.max() - high], unit) / unit)
-    )
+    needed = np.maximum([low - values.min(), values.max() - high], unit) / unit
+    below, above = unit * MARGIN_GROWTH ** np.ceil(np.log(needed) / np.log(MARGIN_GROWTH))
     lowest = precision.floor(float(low - below))
     return lowest if values.min() < 0 else max(lowest, 0.0), -precision.floor(float(-high - above))
 
 
-def heaped_counts(distinct: np.ndarray, counts: np.ndarray, step: float) -> np.ndarray:
-    """Each value's patients beyond a smooth column's: none, or at least `SMALLEST_GROUP`. A rare code has
-    −1.
-    """
-    common, running = counts >= SMALLEST_GROUP, np.r_[0, counts.cumsum()]
-
-    def beside(steps: float) -> tuple[np.ndarray, np.ndarray]:
-        reach = (steps + 0.5) * step
-        first, after = (
-            np.searchsorted(distinct, distinct - reach),
-            np.searchsorted(distinct, distinct + reach, "right"),
-        )
-        return running[:-1] - running[first], running[after] - running[1:]
-
-    isolated = np.minimum(*beside(1)) == 0
-    recurring = (counts == 1).sum() <= MOST_UNREPEATED_SHARE * running[-1] and len(distinct) <= MOST_HEAPS
-    if recurring and counts[isolated & common].sum() > running[-1] / 2:
-        return np.where(common, counts, -1)
-
-    # Given the patients on its fuller side, a value of a smooth column has a binomial share of them.
-    side, candidates = np.maximum(*beside(HEAP_NEIGHBOURS)), np.flatnonzero(common)
-    chance = bdtrc(counts[candidates] - 1, (counts + side)[candidates], 1 / (HEAP_NEIGHBOURS + 1))
-    clear = candidates[chance < (FALSE_HEAP / len(distinct) if step else 1)]
-    clear = clear[np.argsort(-counts[clear], kind="stable")[:MOST_BLOCKS]]
-    heaped = np.zeros_like(counts)
-    heaped[clear] = counts[clear] - side[clear] // HEAP_NEIGHBOURS
-    return np.where(heaped >= SMALLEST_GROUP, heaped, 0)
-
-
-def _smoothed(
-    ordered: np.ndarray, perturbed_size: float, step: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Means of disjoint blocks of neighbours, which are narrow in the tails. The outer two are the ends."""
-    size = len(ordered)
-    first, after = np.searchsorted(ordered, ordered, "left"), np.searchsorted(ordered, ordered, "right")
-    spread = ordered + step * ((np.arange(size) - first + 0.5) / (after - first) - 0.5)
-
-    edges, edge_shares = _blocks(size, perturbed_size)
-    starts, stops = edges[:-1], edges[1:]
-    means = np.add.reduceat(spread, starts) / (stops - starts)
-
-    # One more patient shifts a block by about the distance between neighbours. The ends move inwards only,
-    # and so stay within the cohort's range.
-    noise = rng.normal(size=len(means))
-    noise[0], noise[-1] = abs(noise[0]) / 2, -abs(noise[-1]) / 2
-    spacing = (spread[stops - 1] - spread[starts]) / (stops - starts)
-    if len(means) == 1:
-        return np.array(
-            [rng.triangular(spread[0], means[0], spread[-1]) if spacing[0] else ordered[0]]
-        ), np.ones(1)
-    knots = means + np.clip(PERTURBATION_PATIENTS * noise * spacing, *_room(means))
-    shares = (edge_shares[:-1] + edge_shares[1:]) / 2
-    shares[0], shares[-1] = 0, 1
-    return knots, shares
-
-
-def _blocks(size: int, perturbed_size: float) -> tuple[np.ndarray, np.ndarray]:
-    """The blocks' edges, in patients and as shares. Exact fractions would give the number of patients."""
-    blocks = min(round(BLOCKS_PER_CUBE_ROOT * perturbed_size ** (1 / 3)), MOST_BLOCKS)
-    reach = -ndtri(min(SMALLEST_GROUP / perturbed_size, 0.5))
-    edges, shares = [0], [0.0]
-    for share in ndtr(np.linspace(-reach, reach, blocks - 1)).tolist():
-        edge = min(max(round(size * share), SMALLEST_GROUP), size - SMALLEST_GROUP)
-        if edge - edges[-1] >= SMALLEST_GROUP:
-            edges.append(edge)
-            shares.append(share)
-    return np.array([*edges, size]), np.array([*shares, 1])
-
-
-def _room(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far each knot may move down and up, and stay in order."""
-    halves = 0.45 * np.diff(means)
-    return -np.r_[0, halves], np.r_[halves, 0]
-
-
-def mixture(pieces: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray) -> Scale:
+def mixture(pieces: list[Curve], weights: np.ndarray) -> Scale:
     grid = np.unique(np.concatenate([knots for knots, _ in pieces]))
     before, up_to = np.zeros((2, len(grid)))
     for (knots, shares), weight in zip(pieces, weights, strict=True):

@@ -13,7 +13,7 @@ from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.reading import read_cohort
 from survdiff.cohort.roles import Roles, require_column
 from survdiff.columns.codecs import SECONDS_A_DAY, Codec
-from survdiff.columns.labels import find_labels, spelling
+from survdiff.columns.labels import find_labels, group_alike, spelling
 from survdiff.columns.scalars import to_json
 from survdiff.errors import DataError
 from survdiff.limits import SMALLEST_COHORT
@@ -93,6 +93,9 @@ def compare(
         )
     if holdout is not None:
         check_held_out(matrices["real"], matrices["holdout"])
+    for j, codec in enumerate(codecs):
+        reals = (values[:, j] for name, values in matrices.items() if name != "synthetic")
+        group_alike(codec.labels, matrices["synthetic"][:, j], *reals)
     return Comparison(
         codecs,
         outcome,

@@ -64,6 +64,7 @@ class Fitted:
         cohort = draw_cohort(self.generator, given, stream, report, acceptance=acceptance, horizon=horizon)
         if horizon is not None:
             warn_of_censoring(self.source.schema, cohort.patients, horizon)
+        cohort = given.labelled(cohort)
         return frame.restore(cohort.rows) if self.histories is None else self.histories.table(frame, cohort)
 
     def describe(self) -> dict[str, Any]:
@@ -108,6 +109,7 @@ class Fitted:
             "parameters": source.parameters,
             "device": str(source.device),
             "columns": [{"name": name} | learnt.get(name, identifier) for name in schema.frame.names],
+            "grouped": [{"name": codec.name, "label": codec.labels[-1]} for codec in codecs if codec.grouped],
             "calibrated": self.tilt is not None,
             **(self.tilt.diagnostics if self.tilt else Diagnostics()).describe(),
             "rules": schema.rule_sentences(),

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from survdiff.encoding.scales import Scale
-from survdiff.encoding.smoothing import learn_scale
+from survdiff.encoding.smoothing import learn_gaps, learn_scale
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.perturbation import perturbed_counts
 from survdiff.runtime.tensors import (
@@ -91,10 +91,12 @@ class Clock:
 
 def learn_clock(time: np.ndarray, cause: np.ndarray, causes: int, rng: np.random.Generator) -> Clock:
     counts, left = np.bincount(cause - STILL_FOLLOWED, minlength=causes + 2)[1:], cause != STILL_FOLLOWED
-    # Too few patients for a scale of their own borrow everyone's.
-    common = learn_scale(time[left] if left.sum() >= SMALLEST_GROUP else time, rng)
+    # Too few patients for a scale of their own borrow everyone's. So do late windows, which hold few events.
+    everyone = time[left] if left.sum() >= SMALLEST_GROUP else time
+    gaps = learn_gaps(everyone, rng)
+    common = learn_scale(everyone, rng, gaps)
     scales = [
-        learn_scale(time[cause == way], rng) if count >= SMALLEST_GROUP else common if count else None
+        learn_scale(time[cause == way], rng, gaps) if count >= SMALLEST_GROUP else common if count else None
         for way, count in enumerate(counts)
     ]
     sizes = perturbed_counts(np.r_[np.count_nonzero(~left), counts], rng)

@@ -33,7 +33,7 @@ def fold(
     for j in plan.varying:
         distinct, counts = np.unique(own[~np.isnan(own[:, j]), j], return_counts=True)
         common = distinct[(counts >= SMALLEST_GROUP) | (j == timeline.outcome.event)].tolist()
-        if is_measurement(codecs[j], counts, counts.sum()) and j != timeline.outcome.event:
+        if is_measurement(codecs[j], distinct, counts, counts.sum()) and j != timeline.outcome.event:
             levels[j] = None
         elif common or counts.sum() < len(own):
             levels[j] = common

@@ -54,7 +54,7 @@ class Process:
 
     def ranks_of(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         assert self.column.scale is not None
-        low, high = self.column.scale.rank_interval(values, self.column.precision.step)
+        low, high = self.column.scale.ranks_between(*self.column.precision.cell(values))
         return low.clip(max=1 - self.extreme_rank), high.clip(min=self.extreme_rank)
 
     def scores(self, values: Array) -> Array:

@@ -14,8 +14,9 @@ import numpy as np
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.timeline import Timeline
 from survdiff.columns.precision import Precision, learn_precision
+from survdiff.encoding.heaps import heaped_counts
 from survdiff.encoding.scales import Scale
-from survdiff.encoding.smoothing import heaped_counts, learn_scale, mixture
+from survdiff.encoding.smoothing import learn_scale, mixture
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.perturbation import PERTURBATION_PATIENTS, perturbed_counts
 

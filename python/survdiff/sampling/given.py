@@ -1,13 +1,14 @@
 """The values that `sample(given=...)` fixes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.roles import require_column
 from survdiff.columns.codecs import Codec
 from survdiff.columns.scalars import to_json
@@ -34,6 +35,7 @@ class Given:
     rows: int
     exact: dict[int, np.ndarray]
     matched: dict[int, np.ndarray]
+    rare_labels: dict[int, np.ndarray] = field(default_factory=dict)  # as given, where their group is drawn
 
     @cached_property
     def columns(self) -> frozenset[int]:
@@ -50,6 +52,14 @@ class Given:
         for j, column in (self.exact | self.matched).items():
             values[:, j] = column[rows]
         return values
+
+    def labelled(self, cohort: Cohort) -> Cohort:
+        """With the given rare labels in place of their group."""
+        rows = cohort.rows.copy("F") if self.rare_labels else cohort.rows
+        for j, labels in self.rare_labels.items():
+            grouped = rows[:, j] == self.exact[j][cohort.owner]
+            rows[grouped, j] = labels[cohort.owner[grouped]]
+        return replace(cohort, rows=rows)
 
     def exclusions(self) -> list[Exclusion]:
         """The user may ask for a combination that the cohort lacks."""
@@ -93,16 +103,19 @@ def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> 
         return Given(schema, default_rows if n is None else n, {}, {})
     columns, rows = _as_columns(given, n, default_rows)
     position = {codec.name: j for j, codec in enumerate(schema.frame.codecs)}
-    fixed, codecs = {}, list(schema.frame.codecs)
+    fixed, rare_labels, codecs = {}, {}, list(schema.frame.codecs)
     for name, series in columns:
         require_column(name, schema.frame.names, given_argument())
         if name not in position:
             warn(f"Column {name!r} is an identifier, so it gets fresh values and not the given ones.")
             continue
         j = position[name]
-        if schema.columns[j].withholds:
+        if schema.columns[j].withholds or codecs[j].grouped:
             codecs[j] = _with_labels_of(series, codecs[j])
         values = codecs[j].encode(series)
+        if codecs[j].grouped:
+            rare_labels[j] = np.broadcast_to(values, rows)
+            values = _in_their_group(codecs[j], schema.columns[j], values)
         _check_values(codecs[j], schema.columns[j], values)
         fixed[j] = np.broadcast_to(values, rows)
     schema = replace(schema, frame=replace(schema.frame, codecs=codecs))
@@ -111,7 +124,8 @@ def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> 
     for j in schema.ordering.sequence:
         if j in fixed and schema.needs(j) <= exact.keys():
             exact[j] = fixed[j]
-    result = Given(schema, rows, exact, {j: values for j, values in fixed.items() if j not in exact})
+    matched = {j: values for j, values in fixed.items() if j not in exact}
+    result = Given(schema, rows, exact, matched, rare_labels)
     if schema.ordering.pairs or schema.rules.all:
         values = result.matrix(np.arange(rows))
         schema.ordering.check(values, schema.frame.codecs)
@@ -161,6 +175,17 @@ def _with_labels_of(series: pd.Series, codec: Codec) -> Codec:
         return codec
     new = [to_json(label) for label in series.dropna().unique().tolist() if label not in codec.labels]
     return replace(codec, json_labels=[*codec.json_labels, *new])
+
+
+def _in_their_group(codec: Codec, column: Column, values: np.ndarray) -> np.ndarray:
+    rare, group = ~np.isnan(values) & ~np.isin(values, column.levels), column.levels[-1]
+    if rare.any():
+        warn(
+            f"Column {codec.name!r} is given as {listing(map(codec.show, np.unique(values[rare])), 3)}, which "
+            f"fewer than {SMALLEST_GROUP} of the cohort's patients had. Those rows are drawn as if it were "
+            f"{codec.show(group)!r}, the group of all rare labels."
+        )
+    return np.where(rare, group, values)
 
 
 def _check_values(codec: Codec, column: Column, values: np.ndarray) -> None:

@@ -22,6 +22,8 @@ _COURSE_SETTINGS = {
 }  # fmt: skip
 _ADDED: dict[str, dict[str, Any]] = {
     "settings": {"hazard_waves": 6, "time_octaves": 3},
+    "codec": {"grouped": False},
+    "precision": {"figures": None, "keeps_units": False},
     "view": {"timeline": None, "state": None},
     "track": {"extreme_rank": 0.001},
     "course": {"settings": _COURSE_SETTINGS},

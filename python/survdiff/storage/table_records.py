@@ -7,7 +7,7 @@ from survdiff.columns.calendars import Monthly, Weekly
 from survdiff.columns.codecs import Codec
 from survdiff.columns.dtypes import build_dtype
 from survdiff.columns.identifiers import Identifier
-from survdiff.columns.precision import MOST_DECIMALS, Precision
+from survdiff.columns.precision import FIGURES, MOST_DECIMALS, Precision
 from survdiff.encoding.column import AT_CEILING, AT_FLOOR, MISSING, ORDINARY, Column
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.schema import Schema
@@ -58,6 +58,7 @@ CODEC = Record(
     box=Maybe(choice("int", "float", "decimal", "date", "datetime", "timedelta")),
     missing=LABEL,
     digits=Maybe(Scalar("6 or 8", lambda stored: type(stored) is int and stored in (6, 8))),
+    grouped=FLAG,
 )
 IDENTIFIER = Record(
     "identifier",
@@ -90,6 +91,8 @@ PRECISION = Record(
     units=whole(1, 2**53),
     calendar=Maybe(Either(MONTHLY, Record("weekly", Weekly, weekdays=WEEKDAYS))),
     exceptions=NUMBERS,
+    figures=Maybe(whole(min(FIGURES), max(FIGURES))),
+    keeps_units=FLAG,
 )
 SCALE = Record("scale", Scale, shares=NUMBERS, values=NUMBERS)
 COLUMN = Record(

@@ -13,7 +13,7 @@ from survdiff.cohort.history_reading import is_blank, read_histories
 from survdiff.cohort.roles import Roles
 from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import Codec
-from survdiff.columns.labels import spelling
+from survdiff.columns.labels import group_alike, spelling
 from survdiff.errors import DataError
 from survdiff.evaluation.comparison import (
     MOST_SHARED,
@@ -81,6 +81,9 @@ def compare_histories(
     others = None if holdout is None else _read(holdout, "holdout", codecs, timeline, roles)
     if others is not None:
         _check_holdout(ours, others, timeline, varying, roles)
+    for j, codec in enumerate(codecs):
+        tables = (each.histories.rows[:, j] for each in (theirs, ours, others) if each is not None)
+        group_alike(codec.labels, *tables, owner=ours.histories.owner)
     rows = Comparison(
         codecs,
         timeline.outcome,
