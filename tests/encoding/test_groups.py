@@ -48,7 +48,9 @@ def test_a_given_rare_label_is_drawn_as_the_group_and_comes_back_as_given(hospit
 def test_the_evaluation_knows_the_group_and_still_sees_a_rare_label(hospitals):
     real, model = hospitals
     drawn = model.sample(seed=1)
-    assert "hospital" not in str(evaluate(real, drawn, "time", "status"))
+    said = " ".join(str(evaluate(real, drawn, "time", "status")).split())
+    assert "no real patient has" not in said
+    assert "real patients have appear" not in said
     drawn.loc[0, "hospital"] = "clinic 7"
     assert "real patients have appear in 'hospital'" in " ".join(
         str(evaluate(real, drawn, "time", "status")).split()

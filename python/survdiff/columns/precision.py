@@ -117,7 +117,7 @@ def learn_precision(
 
 
 def _with_figures(plain: Precision, distinct: np.ndarray, counts: np.ndarray) -> Precision:
-    """The fewest significant figures that the large values have, if those are fewer than their decimals allow."""
+    """With the fewest significant figures that the large values have, if their decimals allow more."""
     digits = np.round(np.abs(distinct) / plain.step)
     # A last digit of zero is needed in all the large values, and chance gives it to one in ten.
     candidates = [

@@ -68,7 +68,7 @@ def _through(means: np.ndarray, shares: np.ndarray, low: float, high: float) -> 
 
 
 def _blocks(patients: int, size: float) -> tuple[np.ndarray, np.ndarray]:
-    """Edges, in patients and as shares, close together in the tails. Exact fractions would give the patients."""
+    """Edges, in patients and as shares, closer in the tails. Exact fractions would give the count away."""
     blocks = min(round(BLOCKS_PER_CUBE_ROOT * size ** (1 / 3)), MOST_BLOCKS)
     outermost = -ndtri(min(SMALLEST_GROUP / size, 0.5))
     edges, shares = [0], [0.0]

@@ -18,7 +18,7 @@ MOST_ROUND_NUMBERS = 32  # between the quartiles; finer rounding changes no esti
 
 
 def heaped_counts(distinct: np.ndarray, counts: np.ndarray, step: float | np.ndarray) -> np.ndarray:
-    """Each value's patients beyond a smooth column's: none, or at least `SMALLEST_GROUP`, or −1 for a rare code."""
+    """Each value's patients beyond a smooth column's: 0, `SMALLEST_GROUP` or more, or −1 if a rare code."""
     common = counts >= SMALLEST_GROUP
     if _recur_apart(distinct, counts, step):
         return np.where(common, counts, -1 if are_codes(distinct, counts, step) else 0)

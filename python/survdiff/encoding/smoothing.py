@@ -39,7 +39,7 @@ class Part(NamedTuple):
 
 
 def learn_scale(values: np.ndarray, rng: np.random.Generator, gaps: Gaps | None = None) -> Scale:
-    """`values` are those of at least `SMALLEST_GROUP` patients. `gaps` may come from more patients than these."""
+    """`values` are those of at least `SMALLEST_GROUP` patients. `gaps` may come from a larger group."""
     heaps, parts = _take_apart(values)
     gaps = _gaps_among(heaps, parts, rng) if gaps is None else gaps
     clusters = [cluster for part in parts for cluster in _clusters(part, gaps)]

@@ -181,9 +181,9 @@ def _in_their_group(codec: Codec, column: Column, values: np.ndarray) -> np.ndar
     rare, group = ~np.isnan(values) & ~np.isin(values, column.levels), column.levels[-1]
     if rare.any():
         warn(
-            f"Column {codec.name!r} is given as {listing(map(codec.show, np.unique(values[rare])), 3)}, which "
-            f"fewer than {SMALLEST_GROUP} of the cohort's patients had. Those rows are drawn as if it were "
-            f"{codec.show(group)!r}, the group of all rare labels."
+            f"Column {codec.name!r} is given as {listing(map(codec.show, np.unique(values[rare])), 3)}, "
+            f"which fewer than {SMALLEST_GROUP} of the cohort's patients had. Those rows are drawn as if it "
+            f"were {codec.show(group)!r}, the group of all rare labels."
         )
     return np.where(rare, group, values)
 
