@@ -39,6 +39,7 @@ class Settings:
     middle_end: float = 0.7
     middle_share: float = 0.6  # of noise levels, drawn where the dependence between columns is decided
     mask_weight_max: float = 3.0  # caps the 1/u of eq. 6, whose rare large values drown a short run in noise
+    masks_by_step: bool = True  # each sampler step unmasks an equal share of the categories
     conditional_share: float = 0.2  # of rows, which show some columns un-noised
 
     steps: int = 300
@@ -48,10 +49,10 @@ class Settings:
     average_decay: float = 0.99
 
     outcome: str = "hazards"  # or "diffusion", which draws it with the covariates, as in the paper
-    hazard_width: int = 24
-    hazard_waves: int = 6  # cosines over the intervals, by which an effect can change with time
+    hazard_width: int = 48  # the most curves, thresholds and interactions in one hazard
+    hazard_waves: int = 6  # a constant, a trend and steps, by which an effect can change with time
     extreme_rank: float = 0.001  # the hazards see no number as further out than this
-    hazard_penalty: float = 12.0  # the prior precision of the gated units' weights, for 500 patients
+    hazard_penalty: float = 6.0  # the prior precision of each of those terms' coefficients
 
     survival_share: float = 0.3  # α of eq. 11
     survival_weight_max: float = 0.0
@@ -121,6 +122,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "head_width": 64,
         "head_layers": 2,
         "middle_share": 0.0,
+        "masks_by_step": False,
         "mask_weight_max": 1000.0,
         "batch_size": 256,
         "learning_rate": 0.001,

@@ -18,7 +18,7 @@ from scipy.special import logit
 from torch import Tensor
 from torch.nn import functional
 
-from survdiff.calibration.targets import Target, in_chunks
+from survdiff.calibration.targets import Target, in_chunks, in_units
 from survdiff.calibration.tilt import LOWEST_CHANCE, chance
 from survdiff.cohort.cohort import Cohort
 from survdiff.runtime.cores import in_order
@@ -56,20 +56,13 @@ class Balancer:
         edges = list(accumulate((target.features.size for target in targets), initial=1))
         self.parts = [slice(*pair) for pair in pairwise(edges)]
         self.ridge = np.repeat([0.0, *(target.ridge for target in targets)], np.diff([0, *edges]))
-        matrices = [
-            each.diagonal() if np.count_nonzero(each) <= len(each) else each
-            for each in (t.units for t in targets)
-        ]
-        units, aims = (
-            [constant(each, reference.rows, torch.float32) for each in part] for part in (matrices, self.aims)
-        )
+        aims = [constant(each[:, None], reference.rows, torch.float32) for each in self.aims]
 
         def block_of(chunk: Cohort) -> Tensor:
             """A row of ones, then each feature less its aim, in its target's units."""
             block = chunk.rows.new_ones(edges[-1], len(chunk), dtype=torch.float32)
-            for target, aim, part, unit in zip(targets, aims, self.parts, units, strict=True):
-                gaps = target.features.by_patient(chunk) - aim[:, None]
-                block[part] = gaps.mul_(unit[:, None]) if unit.ndim == 1 else unit @ gaps
+            for target, aim, part in zip(targets, aims, self.parts, strict=True):
+                block[part] = in_units(target.units, target.features.by_patient(chunk) - aim)
             return block
 
         self.rows, self.blocks = len(reference), list(in_order(block_of, in_chunks(reference)))

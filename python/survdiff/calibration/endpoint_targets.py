@@ -16,7 +16,7 @@ from survdiff.calibration.targets import Features, MeanTarget, Target, perturbed
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import endpoints_of
 from survdiff.cohort.outcome import Outcome
-from survdiff.cohort.views import RowFeatures, View, Viewed, later_survival
+from survdiff.cohort.views import RowFeatures, View, Viewed, later_survival, reason_views
 from survdiff.encoding.schema import Schema
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.runtime.tensors import (
@@ -69,16 +69,20 @@ def endpoint_targets(
         sample.real_arrays,
         sample.reference_arrays,
     )
+    reasons = [
+        target
+        for view in reason_views(outcome, real.patients).values()
+        for target in _curve_targets(view, sample, rng)
+    ]
     if not endpoints:
-        return []
+        return [*reasons]
     later = [view for view in later_survival(outcome, real.patients) if len(view.of(reference).rows)]
     views = [*map(View, endpoints), *later]
-    targets: list[Target] = []
+    targets: list[Target] = [*reasons]
     for first, second in combinations([outcome, *endpoints], 2):
         targets += _shares(partial(Courses, first, second), list(range(8)), sample.real, rng)
     for view in views:
-        grid = time_grid(view.outcome, view.outcome.cause_of(view.of(real).rows), view.of(reference).rows)
-        targets += _shares(partial(_curve, view), grid, sample.real, rng)
+        targets += _curve_targets(view, sample, rng)
     unnamed = [
         (model, view)
         for view in [View(outcome), *views]
@@ -86,6 +90,16 @@ def endpoint_targets(
     ]
     unnamed += [(model, view) for view in later for model in models]
     return [*targets, *unnamed_targets(unnamed, sample, schema.frame.codecs, rng)]
+
+
+def _curve_targets(view: View, sample: Sample, rng: np.random.Generator) -> list[MeanTarget]:
+    real, reference = (view.of(each).rows for each in (sample.real_arrays, sample.reference_arrays))
+    return _shares(
+        partial(_curve, view),
+        time_grid(view.outcome, view.outcome.cause_of(real), reference),
+        sample.real,
+        rng,
+    )
 
 
 def _curve(view: View, grid: list[Moment]) -> Features:

@@ -1,103 +1,164 @@
-"""The cohort's findings as targets: each one's mean influence must be the real patients'."""
+"""Analyses that nobody named, as targets: each one's mean influence must be the real patients'."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from survdiff.calibration.sample import Sample
-from survdiff.calibration.targets import MEAN_RIDGE, MeanTarget, mean_of
-from survdiff.encoding.schema import Schema
+from survdiff.calibration.selection import worth_matching
+from survdiff.calibration.targets import MEAN_RIDGE, Features, MeanTarget, Target, mean_of
+from survdiff.cohort.views import View, Viewed
+from survdiff.columns.codecs import Codec
 from survdiff.findings.analyses import Analysis
-from survdiff.findings.estimating import batches, estimate_batch, influence_of
-from survdiff.findings.screening import ROUGHNESS, STANDS_OUT, shortlist
+from survdiff.findings.estimating import Batch, Influence, batches, estimate_batch, influence_of, narrowed
+from survdiff.findings.screening import STANDS_OUT, shortlist
 from survdiff.findings.variables import Variable, choose_variables
 from survdiff.perturbation import perturbation_in_errors
-from survdiff.runtime.cores import in_order
-from survdiff.runtime.tensors import (
-    on_host,
-)
+from survdiff.runtime.tensors import on_host
 from survdiff.survival.terms import Factor, Term
 
-MOST_FINDINGS = 700  # each is worked out for every candidate row
-# Matching d figures of n patients lets the best membership test reach an AUC of Φ(√(d / 2n)).
-FIGURES_PER_PATIENT = 0.25
-SPECTRUM_ROWS = 3000  # several times the findings, which shows how they overlap
+MOST_EXAMINED = 900  # analyses of the main outcome; the cost of choosing grows with their square
+OTHER_SHARE = 0.25  # of that number, for each other endpoint, transition or reason for censoring
+# How much each family's squared gaps count, however many its analyses. Every study reports crude effects, and
+# its adjusted ones follow from those and the associations.
+IMPORTANCE = {
+    "crude": 3.0, "association": 1.0, "period": 1.0, "subgroup": 1.0, "interaction": 1.0, "curve": 0.3,
+    "censoring": 0.2,
+}  # fmt: skip
+FINDING_IMPORTANCE = 3.0  # times that, for an analysis that stands out in either table
+SPREAD_PATIENTS = 2048  # enough for the spread of an influence, and for noise with its correlations
 MOST_PRODUCTS = 8  # more would crowd a small cohort's model
 
 
+class Screen(NamedTuple):
+    """Where findings are looked for."""
+
+    view: View
+    columns: list[int]
+    suffix: str = ""  # of their names
+    main: bool = False  # whether censoring and associations are looked at too
+
+
 @dataclass(frozen=True)
-class Findings:
-    targets: list[MeanTarget]
-    names: list[str]
+class Examined:
+    """Analyses of one kind in one view. A feature of the target is each one's influence."""
+
+    screen: Screen
+    batch: Batch
+    influence: Influence
+    target: MeanTarget
     z: np.ndarray  # in the real cohort
-    unexamined: int  # those beyond `MOST_FINDINGS`, on which the generator agreed best
-    products: list[Term]  # the clearest interactions and curves, as terms of a Cox model
+    importance: np.ndarray
+
+    def select(self, chosen: np.ndarray) -> "Examined":
+        influence, target = narrowed(self.influence, chosen), self.target
+        target = MeanTarget(
+            _in(self.screen, influence), target.means[chosen], target.units[chosen][:, chosen], target.ridge
+        )
+        return Examined(
+            self.screen, self.batch.select(chosen), influence, target, self.z[chosen], self.importance[chosen]
+        )
 
 
-def finding_targets(schema: Schema, columns: list[int], sample: Sample, rng: np.random.Generator) -> Findings:
-    codecs, outcome, patients = schema.frame.codecs, schema.outcome, len(sample.real)
-    real, reference = sample.real_arrays.patients, sample.reference_arrays.patients
-    variables = choose_variables(codecs, columns, real, reference)
-    listed, unexamined = shortlist(
-        variables, outcome, real, reference[: max(10 * patients, 5000)], MOST_FINDINGS
-    )
-    perturbation, features, means, names, scores = perturbation_in_errors(patients), [], [], [], []
-    products: dict[Term, float] = {}
-    for batch, fit in in_order(
-        lambda b: (b, estimate_batch(b, outcome, sample.real.patients)), batches(variables, listed)
-    ):
-        for analysis, z in zip(batch.analyses, np.abs(fit.z).tolist(), strict=True):
-            if z > STANDS_OUT - ROUGHNESS and (term := _as_term(analysis, batch.variables)):
-                products[term] = z
-        # Also where only the generator shows an effect, or effects would be pushed up and never down.
-        chosen = np.maximum(np.abs(fit.z), np.abs([listed[each] for each in batch.originals])) > STANDS_OUT
-        if not chosen.any():
+def examine(
+    screens: list[Screen], codecs: list[Codec], sample: Sample, rng: np.random.Generator
+) -> tuple[list[Examined], int]:
+    """Also the number of findings that were left out, on which the generator agreed best."""
+    examined, unexamined = [], 0
+    for number, screen in enumerate(screens):
+        real, drawn = (screen.view.of(each).rows for each in (sample.real_arrays, sample.reference_arrays))
+        if not (screen.columns and len(real) and len(drawn)):
             continue
-        batch = batch.select(chosen)
-        coefficients = fit.coefficients[chosen]
-        coefficients += rng.normal(size=coefficients.shape) * perturbation * fit.std_errors[chosen, None]
-        influence, _ = influence_of(batch, outcome, coefficients, sample.reference.patients)
-        features.append(influence)
-        means.append(mean_of(influence, sample.real))
-        names += [analysis.name(batch.variables, codecs, outcome) for analysis in batch.analyses]
-        scores += fit.z[chosen].tolist()
+        outcome, most = screen.view.outcome, round(MOST_EXAMINED * (OTHER_SHARE if number else 1))
+        variables = choose_variables(codecs, screen.columns, real, drawn, every_scale=True)
+        drawn = drawn[: max(10 * len(real), 5000)]
+        listed, left_out = shortlist(
+            variables, outcome, real, drawn, most, any_size=True, of_events_only=not screen.main
+        )
+        rows, unexamined = screen.view.of(sample.real).rows, unexamined + left_out
+        sizes = Counter(each.family for each in listed)
+        for batch in batches(variables, listed):
+            fit = estimate_batch(batch, outcome, rows)
+            noise = rng.normal(size=fit.coefficients.shape) * perturbation_in_errors(len(sample.real))
+            coefficients = fit.coefficients + noise * fit.std_errors[:, None]
+            influence, _ = influence_of(batch, outcome, coefficients, screen.view.of(sample.reference).rows)
+            features, by_rows = (
+                _in(screen, influence),
+                np.full(influence.size, np.sqrt(len(rows) / len(sample.real))),
+            )
+            # A patient's rows are no independent evidence, so there the standard errors are robust ones.
+            spreads = (
+                by_rows
+                if screen.view.timeline is None
+                else by_rows.clip(on_host(_some(features, sample).std(1)))
+            )
+            target = MeanTarget(features, mean_of(features, sample.real), np.diag(1 / spreads), MEAN_RIDGE)
+            z, drawn_z = fit.z * by_rows / spreads, np.array([listed[each] for each in batch.originals])
+            importance = np.array(
+                [
+                    IMPORTANCE[each.family] * most / (sizes[each.family] + len(screen.columns))
+                    for each in batch.analyses
+                ]
+            )
+            importance /= sum(IMPORTANCE.values())
+            # Also where only the generator shows an effect, or effects would be pushed up and never down.
+            importance[np.maximum(np.abs(z), np.abs(drawn_z)) > STANDS_OUT] *= FINDING_IMPORTANCE
+            examined.append(Examined(screen, batch, influence, target, z, importance))
+    return examined, unexamined
 
-    if not features:
-        return Findings([], [], np.empty(0), unexamined, [])
-    some = on_host(torch.cat([each(sample.reference.patients[:SPECTRUM_ROWS]) for each in features]))
-    some -= some.mean(1, keepdims=True)
-    # Perturb as a few more patients would, so that findings which overlap stay in step.
-    noise = some @ rng.normal(size=some.shape[1]) * perturbation / np.sqrt(patients * some.shape[1])
-    ridge = _ridge(np.linalg.eigvalsh(some @ some.T / some.shape[1]).clip(0), FIGURES_PER_PATIENT * patients)
-    noises = np.split(noise, np.cumsum([each.size for each in features]))
+
+def finding_targets(
+    examined: list[Examined], settled: list[Target], sample: Sample, rng: np.random.Generator
+) -> list[Target]:
+    """Those that are worth matching beside the settled targets."""
+    if not examined:
+        return []
+    importance = np.concatenate([each.importance for each in examined])
+    worth = worth_matching(settled, [each.target for each in examined], importance, sample)
+    parts = np.split(worth, np.cumsum([len(each.z) for each in examined])[:-1])
     targets = [
-        MeanTarget(each, mean + own, np.eye(each.size), ridge)
-        for each, mean, own in zip(features, means, noises, strict=False)
+        each.select(chosen).target for each, chosen in zip(examined, parts, strict=True) if chosen.any()
     ]
-    clearest = sorted(products, key=lambda term: -products[term])[:MOST_PRODUCTS]
-    return Findings(targets, names, np.array(scores), unexamined, clearest)
+    # Perturb as a few more patients would, so that findings which overlap stay in step.
+    rows, patients = min(SPREAD_PATIENTS, len(sample.reference)), len(sample.real)
+    noise = rng.normal(size=rows) * perturbation_in_errors(patients) / np.sqrt(patients * rows)
+    return [
+        replace(each, means=each.means + on_host(_some(each.features, sample)) @ (noise - noise.mean()))
+        for each in targets
+    ]
+
+
+def clearest_products(examined: list[Examined]) -> list[Term]:
+    """The main outcome's interactions and curves, as terms of a Cox model."""
+    found = {
+        term: abs(z)
+        for each in examined
+        for analysis, z in zip(each.batch.analyses, each.z.tolist(), strict=True)
+        if each.screen.main and abs(z) > STANDS_OUT and (term := _as_term(analysis, each.batch.variables))
+    }
+    return sorted(found, key=lambda term: -found[term])[:MOST_PRODUCTS]
+
+
+def _in(screen: Screen, influence: Influence) -> Features:
+    return influence if screen.main else Viewed(screen.view, influence)
+
+
+def _some(features: Features, sample: Sample) -> Tensor:
+    return features.by_patient(sample.reference.of(slice(SPREAD_PATIENTS)))
 
 
 def _as_term(analysis: Analysis, variables: list[Variable]) -> Term | None:
     if analysis.family not in ("curve", "interaction"):
         return None
-    factors = []
-    for variable in (variables[analysis.first], variables[analysis.second])[
-        : 1 + (analysis.family != "curve")
-    ]:
+    factors, is_curve = [], analysis.family == "curve"
+    for variable in (variables[analysis.first], variables[analysis.second])[: 2 - is_curve]:
         if variable.kind == "level":
             factors.append(Factor("level", variable.column, variable.knots[0]))
         elif variable.kind == "value":
-            factors.append(Factor("power", variable.column, 1 + (analysis.family == "curve")))
+            factors.append(Factor("power", variable.column, 1 + is_curve))
         else:
             return None
     return Term(str(factors), tuple(factors))
-
-
-def _ridge(variances: np.ndarray, most_figures: float) -> float:
-    """The least under which the findings amount to no more than so many independent figures."""
-    ridge = MEAN_RIDGE
-    while np.sum(variances / (variances + ridge)) > most_figures:
-        ridge *= 1.25
-    return ridge

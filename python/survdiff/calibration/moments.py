@@ -26,9 +26,9 @@ MOST_MOMENTS = 300  # each is worked out for every candidate row
 
 @dataclass(frozen=True)
 class Moment:
-    """A function of one column: x − value (0 if missing), x = value, x ≤ value, or that x is missing."""
+    """A function of one column: x − value or its square (0 if missing), x = value, x ≤ value, or that x is missing."""
 
-    kind: str  # mean, equals, at_most or missing
+    kind: str  # mean, square, equals, at_most or missing
     column: int
     value: float = 0.0
     # With a cause, only the patients who have that outcome by the time `until` count.
@@ -38,8 +38,8 @@ class Moment:
     @takes_arrays
     def __call__(self, values: Tensor, time: Tensor, cause: Tensor) -> Array:
         column = values[:, self.column]
-        if self.kind == "mean":
-            result = (column - self.value).nan_to_num_()
+        if self.kind in ("mean", "square"):
+            result = (column - self.value).nan_to_num_().pow_(1 + (self.kind == "square"))
         elif self.kind == "missing":
             result = column.isnan()
         else:
@@ -78,31 +78,38 @@ def moment_target(
 ) -> MeanTarget:
     """Cut points come from the generated rows, not from patients."""
     outcome = schema.outcome
-    means, shares, quartiles = [], [], []
+    means, shares, medians = [], [], []
     for j, (codec, column) in enumerate(zip(schema.frame.codecs, schema.columns, strict=True)):
         shares += _shares(j, column, real[:, j])
         drawn = reference[~np.isnan(reference[:, j]), j]
         two_valued = column.scale is None and len(column.levels) <= 2
-        if codec.kind == "label" or j in (outcome.time, outcome.event) or two_valued or len(drawn) == 0:
+        if codec.kind == "label" or j == outcome.event or two_valued or len(drawn) == 0:
             continue
-        means.append(Moment("mean", j, float(drawn.mean())))
+        means += [Moment(kind, j, float(drawn.mean())) for kind in ("mean", "square")]
         cuts = (
             []
-            if column.scale is None
-            else np.unique(np.quantile(drawn, [0.25, 0.5, 0.75], method="lower")).tolist()
+            if column.scale is None or j == outcome.time
+            else np.unique(np.quantile(drawn, [0.5], method="lower")).tolist()
         )
-        quartiles += [Moment("at_most", j, cut) for cut in cuts]
+        medians += [Moment("at_most", j, cut) for cut in cuts]
 
     time, cause = real[:, outcome.time], outcome.cause_of(real)
     moments, targets, spreads = [], [], []
     # A wide table keeps those that come first.
-    for moment in [*time_grid(outcome, cause, reference), *means, *shares, *quartiles]:
+    for moment in [*time_grid(outcome, cause, reference), *means, *shares, *medians]:
         found = moment(real, time, cause)
         # An average that rests on very few patients would single them out.
         if min(np.count_nonzero(found), len(real) - np.count_nonzero(found == 1)) >= SMALLEST_GROUP:
-            if moment.kind == "mean":
+            if moment.kind in ("mean", "square"):
                 # A lone far value is not generated, so it must not count.
-                found = found.clip(*_plausible(reference[:, moment.column] - moment.value))
+                ends = np.array(_plausible(reference[:, moment.column] - moment.value))
+                found = found.clip(*ends) if moment.kind == "mean" else found.clip(max=np.max(ends**2))
+            elif moment.kind == "equals" and schema.columns[moment.column].withholds:
+                # Patients whose labels are withheld are shared among the others.
+                column, levels = real[:, moment.column], schema.columns[moment.column].levels
+                found = (
+                    found * np.count_nonzero(~np.isnan(column)) / np.count_nonzero(np.isin(column, levels))
+                )
             moments.append(moment)
             targets.append(float(found.mean()))
             spreads.append(float(found.std()) or 1.0)

@@ -1,15 +1,14 @@
 """Find the tilt under which generated patients give the real cohort's Cox estimates, findings and moments."""
 
-import math
 from dataclasses import dataclass, field, replace
-from itertools import compress
 
 import numpy as np
 
 from survdiff.calibration.balancing import LEAST_KEPT, Balance, Balancer
 from survdiff.calibration.diagnostics import Diagnostics, ModelDiagnostics
 from survdiff.calibration.endpoint_targets import endpoint_models, endpoint_targets
-from survdiff.calibration.finding_targets import Findings, finding_targets
+from survdiff.calibration.finding_summary import summarise_findings
+from survdiff.calibration.finding_targets import Screen, clearest_products, examine, finding_targets
 from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients, unnamed_targets
 from survdiff.calibration.moments import moment_target
 from survdiff.calibration.sample import MOST_NOISE, SMALLEST_REFERENCE, Sample
@@ -19,15 +18,12 @@ from survdiff.cohort.views import View
 from survdiff.columns.codecs import Codec
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
-from survdiff.findings.screening import STANDS_OUT
 from survdiff.survival.terms import Model
 from survdiff.wording import listing
 
 # All in real standard errors.
 PRESERVED = 0.25  # which moves a 95% interval's coverage by under a point
 OUT_OF_REACH = 0.5  # a term that comes nearer is still pulled, though not called preserved
-FINDING_KEPT, FINDING_FAR = 0.5, 2.0  # half of a real estimate's own noise, and beyond it
-SMALL_PART = 0.05  # of a finding's own size, which also counts as kept
 
 EXTENDED_RIDGE = 0.03  # the extended model repeats the findings, and gives way to them
 MOST_RETRIES = 3  # each solves the balance again
@@ -39,7 +35,7 @@ class Aims:
     """What a cohort's shape asks of calibration, beside its margins and further endpoints."""
 
     views: dict[str, View]  # in each of which every model is matched, by what it adds to the model's name
-    screened: list[int] = field(default_factory=list)  # the columns among which findings are looked for
+    screens: list[Screen]
     unnamed: list[tuple[Model, View]] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
 
@@ -52,8 +48,8 @@ def calibrate(
         sample.real_arrays.patients,
         sample.reference_arrays.patients,
     )
-    findings = finding_targets(schema, aims.screened, sample, rng)
-    others: list[Target] = [*findings.targets, moment_target(schema, real, reference, rng), *aims.targets]
+    examined, unexamined = examine(aims.screens, codecs, sample, rng)
+    others: list[Target] = [moment_target(schema, real, reference, rng), *aims.targets]
     wanted = [
         (replace(model, name=model.name + suffix), view)
         for model in models
@@ -61,23 +57,27 @@ def calibrate(
     ]
     filled = [(model, view) for asked, view in wanted if (model := on_all_patients(asked, view, sample))]
     others += unnamed_targets(filled + aims.unnamed, sample, codecs, rng)
-    if findings.products and models and len(real) <= SMALLEST_REFERENCE:
+    if (products := clearest_products(examined)) and models and len(real) <= SMALLEST_REFERENCE:
         # Analysts test an interaction beside the other covariates, and in a small cohort that differs.
-        extended = Model("extended", max((m.terms for m in models), key=len) + findings.products, [])
+        extended = Model("extended", max((m.terms for m in models), key=len) + products, [])
         others += unnamed_targets([(extended, View(schema.outcome))], sample, codecs, rng, EXTENDED_RIDGE)
     others += endpoint_targets(schema, models, sample, rng)
 
-    balance, targets, by_model = _reach(wanted + endpoint_models(schema, models), others, sample, codecs, rng)
-    first = len(targets) - len(others)
-    gaps = np.concatenate([np.empty(0), *balance.gaps[first : first + len(findings.targets)]])
-    kept, not_kept = _findings_diagnostics(findings, np.abs(gaps) * np.sqrt(len(real)))
-    diagnostics = Diagnostics(by_model, kept, not_kept, findings.unexamined)
+    wanted += endpoint_models(schema, models)
+    asked = [model_targets(*each, sample, codecs, rng) for each in wanted]
+    others += finding_targets(examined, [*(t for each in asked for t in each.targets), *others], sample, rng)
+
+    balance, targets, by_model = _reach(wanted, asked, others, sample, codecs, rng)
+    diagnostics = Diagnostics(
+        by_model, *summarise_findings(examined, unexamined, codecs, sample, balance.weights), unexamined
+    )
     features = [target.features for target in targets]
     return Tilt(features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, diagnostics)
 
 
 def _reach(
     wanted: list[tuple[Model, View]],
+    asked: list[ModelTargets],
     others: list[Target],
     sample: Sample,
     codecs: list[Codec],
@@ -86,9 +86,6 @@ def _reach(
     """The targets are those of the models, without the terms that had to be given up, and then the others."""
     dropped: list[dict[str, str]] = [{} for _ in wanted]
     for retries in range(MOST_RETRIES + 1):
-        asked = [
-            model_targets(*each, sample, codecs, rng, own) for each, own in zip(wanted, dropped, strict=True)
-        ]
         targets: list[Target] = [*(target for each in asked for target in each.targets), *others]
         balancer = Balancer(targets, sample.reference, len(sample.real), sample.reference_errors(targets))
         balance, errors = _balance(balancer, asked)
@@ -98,7 +95,9 @@ def _reach(
         if worst is None or worst[0] < max(OUT_OF_REACH, 2 * sample.noise) or retries == MOST_RETRIES:
             break
         # One term that the generator cannot reach, such as a proxy of the outcome, drags the others along.
-        dropped[worst[1]][worst[2]] = TOO_FAR
+        _, k, label = worst
+        dropped[k][label] = TOO_FAR
+        asked[k] = model_targets(*wanted[k], sample, codecs, rng, dropped[k])
     pairs = zip(asked, errors, strict=True)
     return balance, targets, [model_diagnostics(*pair, sample.noise, len(wanted) > 1) for pair in pairs]
 
@@ -155,20 +154,3 @@ def model_diagnostics(
         )
     preserved = [term.label for term in model.terms if term.label not in reasons]
     return ModelDiagnostics(model.name, asked.patients, preserved, list(reasons))
-
-
-def _findings_diagnostics(findings: Findings, gaps: np.ndarray) -> tuple[list[str], list[str]]:
-    """The names of those kept and of those not, the outcome's first, and then by strength."""
-    kept = gaps <= np.maximum(FINDING_KEPT, SMALL_PART * np.abs(findings.z))
-    found = np.abs(findings.z) > STANDS_OUT
-    # Those that were picked from many for differing most would differ by this much in a second real cohort.
-    limit = max(FINDING_FAR, math.sqrt(2 * math.log1p(findings.unexamined)))
-    if far := list(compress(findings.names, found & ~kept & (gaps > limit))):
-        warn(
-            f"Calibration could not keep {len(far)} of the cohort's findings to within {limit:.2g} "
-            f"standard errors, such as {listing(far[:3])}. Name those that matter in preserve."
-        )
-    order = np.lexsort((-np.abs(findings.z), [name.startswith("association") for name in findings.names]))
-    return [findings.names[k] for k in order if found[k] and kept[k]], [
-        findings.names[k] for k in order if found[k] and not kept[k]
-    ]

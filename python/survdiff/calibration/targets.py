@@ -10,7 +10,10 @@ from torch import Tensor
 from survdiff.cohort.cohort import Cohort
 from survdiff.perturbation import perturbation_in_errors
 from survdiff.runtime.cores import chunks, in_order
-from survdiff.runtime.tensors import on_host
+from survdiff.runtime.tensors import (
+    constant,
+    on_host,
+)
 
 CHUNK_PATIENTS = 2048  # whose features stay in the processor's cache
 GPU_CHUNK_PATIENTS = 131_072  # whose kernels outlast their launch
@@ -66,6 +69,12 @@ def perturbed_means(
 ) -> MeanTarget:
     noise = rng.normal(size=len(means)) * spreads * perturbation_in_errors(patients) / np.sqrt(patients)
     return MeanTarget(features, means + noise, np.diag(1 / np.array(spreads)), MEAN_RIDGE)
+
+
+def in_units(units: np.ndarray, features: Tensor) -> Tensor:
+    if np.count_nonzero(units) <= len(units):
+        return features * constant(units.diagonal()[:, None], features, features.dtype)
+    return constant(units, features, features.dtype) @ features
 
 
 def in_chunks(cohort: Cohort) -> list[Cohort]:

@@ -52,6 +52,16 @@ class Outcome:
     def follow_up(self, values: Array) -> FollowUp:
         return FollowUp(values[:, self.time], self.cause_of(values), self.entry_of(values))
 
+    def reasons(self, values: np.ndarray) -> list[float]:
+        """Codes that share a cause, or censoring, with a commoner one, and have enough patients to tell apart."""
+        found = []
+        for codes in (self.censored, *self.causes):
+            counts = (values[:, self.event, None] == codes).sum(0)
+            found += [
+                codes[k] for k in np.argsort(-counts, kind="stable")[1:] if counts[k] >= 2 * SMALLEST_GROUP
+            ]
+        return found
+
     def study_end(self, values: np.ndarray) -> float | None:
         """The last time, if several patients reach it and all of them are censored."""
         time = values[:, self.time]

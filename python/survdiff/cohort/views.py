@@ -85,6 +85,17 @@ class Viewed:
         return seen.totals(self.features(seen.rows))
 
 
+def reason_views(outcome: Outcome, real: np.ndarray) -> dict[float, View]:
+    """By status code: each reason for censoring, or part of a cause, as if it were the event."""
+    codes = [code for group in (outcome.censored, *outcome.causes) for code in group]
+    return {
+        code: View(
+            Outcome(outcome.time, outcome.event, outcome.entry, [c for c in codes if c != code], [[code]])
+        )
+        for code in outcome.reasons(real)
+    }
+
+
 def later_survival(outcome: Outcome, real: np.ndarray) -> list[View]:
     """Each endpoint from the event of an earlier one, such as death after recurrence."""
     views = []

@@ -52,7 +52,8 @@ def add_noise(
     def uniform(width: int) -> Tensor:
         return noise.uniform(*rows.shape, width)
 
-    noise_level = schedule.noise_level_at(uniform(1), settings)
+    noise_level = schedule.noise_level_at(quantile := uniform(1), settings)
+    mask_rate = quantile if settings.masks_by_step else noise_level
     angle = schedule.angle(noise_level, settings)
 
     # Half of the conditional rows show the channels of the commonest request; the others, a random subset.
@@ -74,7 +75,7 @@ def add_noise(
 
     levels = cohort.categories[rows].long()
     recorded = levels != MASK  # a withheld level is never shown, and never asked for
-    masked = (uniform(len(layout.levels)) < noise_level) & ~known_categories | ~recorded
+    masked = (uniform(len(layout.levels)) < mask_rate) & ~known_categories | ~recorded
     target = levels.clamp(min=0) + categories.first
     hidden = shown = clean.new_zeros(*rows.shape, len(categories.owner) * by_level)
     if by_level:
@@ -90,7 +91,7 @@ def add_noise(
         number_gain=spread,
         category_target=target,
         category_weight=(masked & recorded)
-        * (1 / noise_level).clamp(max=settings.mask_weight_max)
+        * (1 / mask_rate).clamp(max=settings.mask_weight_max)
         / max(len(layout.levels), 1),
         masked=hidden,
         shown=shown,

@@ -32,7 +32,8 @@ def reverse_diffusion(
     noise_levels = schedule.noise_level_at(torch.linspace(1, 0, steps + 1), settings)
     angles = schedule.angle(noise_levels, settings)
     phi = [*angles[:-1].tolist(), 0.0]
-    unmaskings = _unmaskings(fixed.categories, categories, noise_levels.to(device), noise.generator)
+    mask_rates = torch.linspace(1, 0, steps + 1) if settings.masks_by_step else noise_levels
+    unmaskings = _unmaskings(fixed.categories, categories, mask_rates.to(device), noise.generator)
     noise_levels, angles = noise_levels.to(device)[:, None], angles.to(device)[:, None]
 
     known = ~fixed.numbers.isnan()

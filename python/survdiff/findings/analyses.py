@@ -27,6 +27,7 @@ class Analysis:
     first: int
     second: int = 0  # the other variable of a pair, or the one that defines a subgroup
     side: bool = True  # whether the subgroup's variable holds, or the period is the late one
+    quarter: int = 2  # the periods part after so many quarters of the events
 
     def name(self, variables: list[Variable], codecs: list[Codec], outcome: Outcome) -> str:
         first, second = variables[self.first].name(codecs), variables[self.second].name(codecs, self.side)
@@ -34,7 +35,7 @@ class Analysis:
             "crude": f"effect of {first}",
             "censoring": f"censoring by {first}",
             "subgroup": f"effect of {first} where {second}",
-            "period": f"{'late' if self.side else 'early'} effect of {first}",
+            "period": f"{'very ' * (self.quarter == (3 if self.side else 1))}{'late' if self.side else 'early'} effect of {first}",
             "curve": f"curve in {first}",
             "interaction": f"interaction of {first} with {second}",
             "association": f"association of {first} with {second}",

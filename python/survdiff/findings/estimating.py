@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -88,12 +88,24 @@ def influence_of(
     batch: Batch, outcome: Outcome, coefficients: np.ndarray, basis: Tensor
 ) -> tuple[Influence, np.ndarray]:
     """The influence near these estimates, and the change in an estimate for a mean influence of one."""
-    basis = spaced(basis, MOST_FITTED_ROWS)
+    basis = spaced(basis, MOST_FITTED_ROWS // 2)
     if batch.is_cox:
         return cox_influence(outcome, batch.variables, batch.analyses, coefficients, basis)
     summaries = summarise_pairs(batch.variables, batch.analyses, basis)
     influence = CorrelationInfluence(batch.variables, batch.analyses, summaries.round(5).tolist())
     return influence, summaries[:, -1] ** -0.5
+
+
+def narrowed(influence: Influence, chosen: np.ndarray) -> Influence:
+    """That of some of its analyses."""
+    variables, analyses, _ = _narrowed(influence.variables, list(compress(influence.analyses, chosen)))
+    names = (
+        ["coefficients", "directions", "hazards", "means"]
+        if isinstance(influence, CoxInfluence)
+        else ["summaries"]
+    )
+    parts: dict[str, Any] = {name: list(compress(getattr(influence, name), chosen)) for name in names}
+    return replace(influence, variables=variables, analyses=analyses, **parts)
 
 
 @takes_arrays

@@ -55,7 +55,9 @@ class Designs:
         )
         self.pairs = tensor(np.array([[each.first, each.second] for each in analyses]).T)
         self.subgroups, self.sides = tensor(np.flatnonzero(families == "subgroup")), tensor(sides).float()
-        late = np.arange(len(grid.edges) - 1) >= grid.late
+        # Each interval has an equal share of the events, unless ties have merged some.
+        intervals, quarters = len(grid.edges) - 1, np.array([each.quarter for each in analyses])
+        late = np.arange(intervals) >= np.interp(quarters, [0, 2, 4], [0, grid.late, intervals])[:, None]
         self.window = tensor((families != "period")[:, None] | (late == sides[:, None])).float()[:, None]
 
     def columns(self, values: Tensor) -> tuple[list[Tensor], Tensor]:

@@ -11,7 +11,7 @@ import numpy as np
 from survdiff.cohort.outcome import Outcome
 from survdiff.findings.analyses import Analysis
 from survdiff.findings.estimating import spaced
-from survdiff.findings.variables import Variable, coded
+from survdiff.findings.variables import PLAIN_SKEW, Variable, coded
 from survdiff.runtime.cores import in_order
 from survdiff.runtime.tensors import (
     on_host,
@@ -20,56 +20,69 @@ from survdiff.survival.cox import expected_events
 from survdiff.survival.risk_sets import RiskSets
 
 STANDS_OUT = 1.9  # in |z|: a little under what an analyst would call significant
-ROUGHNESS = 0.5
+ROUGHNESS = 0.5  # by which a score test may fall short of the fitted z
 FEWEST_EVENTS_EACH_SIDE = 8  # of a covariate, for its effect to be a finding about a group
 MOST_PAIRED = 96  # variables; in a wider table, those with the clearest effects
-MOST_SCREENED_VALUES = 2**23
-MOST_SKEW = 1.0
+MOST_SCREENED_VALUES = 2**23  # variables times rows; a longer table is sampled
 SAME_VARIABLE = 0.98  # the correlation of a column with its own recoding
 
-Key = tuple[str, int, bool]  # family, cause and side
+Key = tuple[str, int, bool, int]  # family, cause, side and quarter
 
 
 def shortlist(
-    variables: list[Variable], outcome: Outcome, real: np.ndarray, other: np.ndarray, most: int
+    variables: list[Variable],
+    outcome: Outcome,
+    real: np.ndarray,
+    other: np.ndarray,
+    most: int,
+    *,
+    any_size: bool = False,
+    of_events_only: bool = False,
 ) -> tuple[dict[Analysis, float], int]:
     """Analyses that nearly stand out in either table, with their z in `other`; and how many more do.
 
-    Of too many, crude effects come first, up to half of the list, and then those that differ most.
+    With `any_size` the others follow, and so do those that rest on a skewed number's tail. Of too many, crude
+    effects come first, up to a third of the list, and then those that differ most.
     """
     if not variables:
         return {}, 0
     patients, rows = len(real), max(MOST_SCREENED_VALUES // len(variables), 2000)
     ours, theirs = in_order(
-        lambda table: _Screen(variables, spaced(table, rows), outcome, patients), (real, other)
+        lambda table: _Screen(variables, spaced(table, rows), outcome, patients, any_size), (real, other)
     )
-    paired = np.sort(np.argsort(-ours.strength(), kind="stable")[:MOST_PAIRED])
-
-    found: dict[Analysis, tuple[float, float]] = {}
-    for ((family, cause, side), z, allowed), (_, other_z, _) in zip(
+    paired = np.sort(
+        np.argsort(-ours.strength(), kind="stable")[: min(MOST_PAIRED, np.count_nonzero(ours.kinds != "cut"))]
+    )
+    keys, parts = [], []
+    for (key, z, allowed), (_, other_z, _) in zip(
         *in_order(lambda screen: list(screen.tests(paired)), (ours, theirs)), strict=True
     ):
-        standing_out = allowed & (np.maximum(np.abs(z), np.abs(other_z)) > STANDS_OUT - ROUGHNESS)
-        if family == "curve":
+        standing_out = np.maximum(np.abs(z), np.abs(other_z)) > STANDS_OUT - ROUGHNESS
+        if key[0] == "curve":
             # Beside a strong effect the score test misses them, and they are few enough to fit.
-            standing_out[paired] = allowed[paired]
-        for index in np.argwhere(standing_out):
-            first, second = paired[index].tolist() if z.ndim == 2 else (int(index[0]), 0)
-            found[Analysis(family, cause, first, second, side)] = z[tuple(index)], other_z[tuple(index)]
-    crude = sorted(
-        (each for each in found if each.family == "crude"), key=lambda each: -abs(sum(found[each]))
-    )
-    differing = sorted(found, key=lambda each: -abs(found[each][0] - found[each][1]))
-    listed = list(dict.fromkeys(crude[: most // 2] + differing))[:most]
-    return {each: float(found[each][1]) for each in listed}, len(found) - len(listed)
+            standing_out[paired] = True
+        chosen = allowed & (standing_out | any_size) & (key[1] > 0 or not of_events_only)
+        at = paired[np.argwhere(chosen)] if z.ndim == 2 else np.argwhere(chosen) * [1, 0]
+        parts.append(np.c_[np.full(len(at), len(keys)), at, z[chosen], other_z[chosen], standing_out[chosen]])
+        keys.append(key)
+    kind, first, second, z, other_z, standing_out = np.concatenate(parts).T
+    crude = np.flatnonzero(np.array([key[0] == "crude" for key in keys])[kind.astype(int)])
+    crude = crude[np.argsort(-np.abs(z + other_z)[crude], kind="stable")][: most // 3]
+    differing = np.argsort(-(np.abs(z - other_z) + 0.1) * (1 + standing_out), kind="stable")[:most]
+    listed, found = list(dict.fromkeys(np.r_[crude, differing].tolist()))[:most], {}
+    for k in listed:
+        family, cause, side, quarter = keys[int(kind[k])]
+        found[Analysis(family, cause, int(first[k]), int(second[k]), side, quarter)] = float(other_z[k])
+    return found, int(standing_out.sum() - standing_out[listed].sum())
 
 
 class _Screen:
     """Each z is scaled to a table of `patients` rows."""
 
     def __init__(
-        self, variables: list[Variable], values: np.ndarray, outcome: Outcome, patients: int
+        self, variables: list[Variable], values: np.ndarray, outcome: Outcome, patients: int, finely: bool
     ) -> None:
+        self.finely = finely
         self.follow_up, self.causes = outcome.follow_up(values), len(outcome.causes)
         self.scale = np.sqrt(patients / len(values))
         self.kinds = np.array([variable.kind for variable in variables])
@@ -78,58 +91,64 @@ class _Screen:
         known = ~np.isnan(self.raw)
         means = np.nansum(self.raw, 1, keepdims=True) / known.sum(1, keepdims=True).clip(1)
         self.x = np.where(known, self.raw - means, 0).astype(np.float32)
-        self.skewed = (self.kinds == "value") & (
-            np.abs(np.mean(self.x**2 * self.x, 1)) > MOST_SKEW * self.x.std(1) ** 3
+        self.skewed = (
+            (self.kinds == "value")
+            & (not finely)
+            & (np.abs(np.mean(self.x**2 * self.x, 1)) > PLAIN_SKEW * self.x.std(1) ** 3)
         )
 
     def strength(self) -> np.ndarray:
-        return np.max(
-            [np.abs(self._single(self.x, self.follow_up.cause == k)[0]) for k in range(self.causes + 1)], 0
-        )
+        """Cuts beside the median are too many to pair."""
+        z = [self._single(self.x, self.follow_up.cause == k)[0] for k in range(self.causes + 1)]
+        return np.where(self.kinds == "cut", -1, np.abs(z).max(0))
 
     def tests(self, paired: np.ndarray) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
         """z, and whether the table allows the test: by variable, or by pair of `paired` variables."""
         time, cause, _ = self.follow_up
-        whole, ranks = self.kinds != "above", np.isin(self.kinds, ["rank", "value"])
+        whole, ranks = ~np.isin(self.kinds, ["above", "cut"]), np.isin(self.kinds, ["rank", "value", "log"])
         z, enough = self._single(self.x, cause == 0)
-        yield ("censoring", 0, True), z, enough & whole
+        yield ("censoring", 0, True, 2), z, enough & whole
 
         # A skewed number's finer effects rest on a few patients, so they are left to its ranks.
-        even = ~self.skewed
+        balanced = ~self.skewed
         x = self.x[paired]
         pairs = (self.columns[paired, None] != self.columns[paired]) & whole[paired, None]
         # An analyst codes both numbers of a pair in the same way.
-        mixed = np.outer(self.kinds[paired] == "rank", self.kinds[paired] == "value")
+        mixed = np.outer(self.kinds[paired] == "rank", np.isin(self.kinds[paired], ["value", "log"]))
         distinct = np.triu(pairs & whole[paired]) & ~mixed & ~mixed.T
         products = x @ x.T
         correlation = products / np.sqrt(np.outer(*[products.diagonal().clip(1e-9)] * 2))
         distinct &= np.abs(correlation) < SAME_VARIABLE
-        yield ("association", 0, True), correlation * np.sqrt(x.shape[1]) * self.scale, distinct
+        yield ("association", 0, True, 2), correlation * np.sqrt(x.shape[1]) * self.scale, distinct
 
         for number in range(1, self.causes + 1):
             event = cause == number
             z, enough = self._single(self.x, event)
-            yield ("crude", number, True), z, enough
-            late = time > (np.median(time[event]) if event.any() else 0)
-            for side in (False, True):
+            yield ("crude", number, True, 2), z, enough
+            for side, quarter in [(False, 2), (True, 2), *[(False, 1), (True, 3)] * self.finely]:
+                late = time > (np.quantile(time[event], quarter / 4) if event.any() else 0)
                 z, enough_then = self._single(self.x, event & (late == side))
-                yield ("period", number, side), z, enough_then & whole & even
+                yield (
+                    ("period", number, side, quarter),
+                    z,
+                    enough_then & (whole | self.finely & (self.kinds == "above")) & balanced,
+                )
 
             residual, expected = self._residuals(event)
             left = _beyond_main_effects(x, residual, expected)
             squares = self.x**2 - np.mean(self.x**2, 1, keepdims=True)
             yield (
-                ("curve", number, True),
+                ("curve", number, True, 2),
                 self._z(squares @ left, squares**2 @ expected),
-                enough & ranks & even,
+                enough & ranks & balanced,
             )
             signs = [((sign * x > 0) & event).astype(np.float32) for sign in (1, -1)]
             corners = np.min([first @ second.T for first in signs for second in signs], 0)
             z = self._z((x * left) @ x.T, (x**2 * expected) @ (x**2).T)
             yield (
-                ("interaction", number, True),
+                ("interaction", number, True, 2),
                 z,
-                distinct & np.outer(*[even[paired]] * 2) & (corners >= FEWEST_EVENTS_EACH_SIDE),
+                distinct & np.outer(*[balanced[paired]] * 2) & (corners >= FEWEST_EVENTS_EACH_SIDE),
             )
 
             for side in (False, True):
@@ -142,9 +161,9 @@ class _Screen:
                 z = self._z(score, ratio * ((x**2 * expected) @ inside.T - means * totals))
                 enough_inside = np.minimum(*(sign @ inside.T for sign in signs)) >= FEWEST_EVENTS_EACH_SIDE
                 yield (
-                    ("subgroup", number, side),
+                    ("subgroup", number, side, 2),
                     z,
-                    pairs & even[paired, None] & ~ranks[paired] & enough_inside,
+                    pairs & balanced[paired, None] & ~ranks[paired] & enough_inside,
                 )
 
     def _single(self, x: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
-"""Covariates as an analyst would code them: as recorded, by rank, by halves, or by level."""
+"""Covariates as an analyst would code them: as recorded, logged, ranked, cut, or by level."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,31 +15,37 @@ from survdiff.runtime.tensors import (
     takes_arrays,
 )
 
-FEW_VALUES = 10
+FEW_VALUES = 10  # an analyst takes a number with no more as a factor too
 SMALLEST_SHARE = 0.04  # of patients, at a level that is looked at by itself
 LARGE_LEVEL = 200  # patients, which is enough whatever their share
-MOST_LEVELS_EACH = 12
-RANK_KNOTS = 25
+MOST_LEVELS_EACH = 12  # nobody reports more of one factor
+RANK_KNOTS = 25  # between which a rank is all but linear
+CUT_SHARES = (0.1, 0.25, 0.4, 0.6, 0.75, 0.9)  # beside the median; a cut between two follows from them
+LOGGED_SKEW, PLAIN_SKEW = 0.5, 1.0  # beyond which some analysts take the logarithm, and most do
 
 
 @dataclass(frozen=True)
 class Variable:
     """A function of one column, which is NaN where that is missing."""
 
-    kind: str  # value, rank, above, level or missing
+    kind: str  # value, log, rank, above (the median), cut, level or missing
     column: int
     knots: list[float] = field(default_factory=list)  # the values of `ranks`, or the one cut or level
     ranks: list[float] = field(default_factory=list)  # from −1 to 1
+    shift: float = 0.0  # before the logarithm, on whose scale the knots then are
 
-    @takes_arrays
-    def __call__(self, values: Tensor) -> Array:
-        column = values[:, self.column]
+    def of(self, column: Tensor) -> Tensor:
         if self.kind == "missing":
             return column.isnan()
-        if self.kind in ("rank", "value"):
+        if self.kind in ("level", "above", "cut"):
+            return (column * 0).add_(
+                column == self.knots[0] if self.kind == "level" else column > self.knots[0]
+            )
+        column = (column + self.shift).clamp_(min=0).log_() if self.kind == "log" else column
+        if len(self.knots) != 2:
             return self._line(column)
-        found = column > self.knots[0] if self.kind == "above" else column == self.knots[0]
-        return (column * 0).add_(found)
+        (low, high), (first, last) = self.knots, self.ranks
+        return column.clamp(low, high).sub_(low).mul_((last - first) / (high - low)).add_(first)
 
     @cached_property
     def _line(self) -> Polyline:
@@ -49,6 +55,10 @@ class Variable:
         codec = codecs[self.column]
         if self.kind == "level":
             return f"{codec.name} {'is' if holds else 'is not'} {codec.show(self.knots[0])}"
+        if self.kind == "cut":
+            return f"{codec.name} {'above' if holds else 'at most'} {codec.show(self.knots[0])}"
+        if self.kind == "log":
+            return f"log({codec.name}{' + 1' * bool(self.shift)})"
         if self.kind == "rank" and codec.kind != "label":
             return f"{codec.name} (by rank)"
         said = {"above": ("is high", "is low"), "missing": ("is missing", "is recorded")}.get(self.kind)
@@ -58,11 +68,13 @@ class Variable:
 @takes_arrays
 def coded(variables: list[Variable], values: Tensor) -> Array:
     """(variables, rows)"""
-    return stack_features((variable(values) for variable in variables), len(variables), values)
+    return stack_features(
+        (variable.of(values[:, variable.column]) for variable in variables), len(variables), values
+    )
 
 
 def choose_variables(
-    codecs: list[Codec], columns: list[int], real: np.ndarray, basis: np.ndarray
+    codecs: list[Codec], columns: list[int], real: np.ndarray, basis: np.ndarray, *, every_scale: bool = False
 ) -> list[Variable]:
     """Knots come from `basis`, so that generated rows can stand in for the patients' own values."""
     variables = []
@@ -77,6 +89,10 @@ def choose_variables(
         is_label = codecs[j].kind == "label"
         if len(levels) > 2 and (not is_label or codecs[j].ordered):
             variables.append(_rank(j, drawn))
+            if every_scale and drawn[0] < drawn[-1] and not is_label:
+                variables += [_value(j, drawn, beyond=0.5), *_logarithm(j, drawn, LOGGED_SKEW)]
+                cuts = np.unique(np.quantile(drawn, CUT_SHARES, method="lower")).tolist()
+                variables += [Variable("cut", j, [cut]) for cut in cuts if drawn[0] <= cut < drawn[-1]]
         if is_label or len(levels) <= FEW_VALUES:
             common = [k for k in np.argsort(-counts, kind="stable")[:MOST_LEVELS_EACH] if counts[k] >= least]
             # Of two levels, the commoner says nothing more.
@@ -84,12 +100,47 @@ def choose_variables(
                 Variable("level", j, [float(levels[k])]) for k in sorted(common[len(levels) == 2 :])
             ]
         else:
-            if drawn[0] < drawn[-1]:
-                variables.append(Variable("value", j, [float(drawn[0]), float(drawn[-1])], [-1.0, 1.0]))
+            if drawn[0] < drawn[-1] and not every_scale:
+                variables.append(_value(j, drawn))
             median = known[(len(known) - 1) // 2]
             shared = counts[np.searchsorted(levels, median)] >= SMALLEST_GROUP
             variables.append(Variable("above", j, [float(median if shared else drawn[len(drawn) // 2])]))
     return variables
+
+
+def plain_variable(column: int, ordered: np.ndarray) -> Variable:
+    """As most analysts would enter a number in a model. A long tail that no logarithm can take is ranked."""
+    if logged := _logarithm(column, ordered, PLAIN_SKEW):
+        return logged[0]
+    return _value(column, ordered) if abs(skew(ordered)) <= 2 * PLAIN_SKEW else _rank(column, ordered)
+
+
+def other_scales(column: int, ordered: np.ndarray) -> list[Variable]:
+    """Also hinges: the value above each of a few knots."""
+    knots = np.unique(np.quantile(ordered, CUT_SHARES, method="lower"))
+    hinges = [
+        _value(column, np.array([knot, ordered[-1]])) for knot in knots if ordered[0] < knot < ordered[-1]
+    ]
+    return [_value(column, ordered), _rank(column, ordered), *_logarithm(column, ordered, 0), *hinges]
+
+
+def _value(column: int, ordered: np.ndarray, beyond: float = 0.0) -> Variable:
+    """A value further out than `beyond` times the range counts as if it lay there."""
+    low, high = float(ordered[0]), float(ordered[-1])
+    margin, end = beyond * (high - low), 1 + 2 * beyond
+    return Variable("value", column, [low - margin, high + margin], [-end, end])
+
+
+def _logarithm(column: int, ordered: np.ndarray, least_skew: float) -> list[Variable]:
+    if ordered[0] < 0 or not skew(ordered) > least_skew:
+        return []
+    shift = float(ordered[0] == 0)
+    return [replace(_value(column, np.log(ordered[[0, -1]] + shift)), kind="log", shift=shift)]
+
+
+def skew(values: np.ndarray) -> float:
+    centred = (values - values.mean()) / (values.std() or 1)
+    return float(np.mean(centred * centred * centred))
 
 
 def _rank(column: int, ordered: np.ndarray) -> Variable:

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from survdiff.calibration.finding_targets import Screen
 from survdiff.calibration.moments import without_rare_codes
 from survdiff.calibration.sample import Sample, reference_size
 from survdiff.calibration.solving import Aims, calibrate
 from survdiff.cohort.cohort import Cohort
-from survdiff.cohort.endpoints import endpoint_columns
+from survdiff.cohort.endpoints import endpoint_columns, endpoints_of
 from survdiff.cohort.roles import Roles
-from survdiff.cohort.views import View
+from survdiff.cohort.views import View, later_survival, reason_views
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.run import Run
 from survdiff.hazards.inputs import later_columns
@@ -36,15 +37,22 @@ def calibrated(
     followers = plan.followers(followers) if plan else followers if roles.rules else set()
     models = [model.without(followers) if model.implied else model for model in models]
     sample = _beside_reference(fitted, without_rare_codes(schema, real), models, run)
+    outcome, codecs = schema.outcome, schema.frame.codecs
+    told = {*timing, *schema.rules.following_from([j for j in timing if j != outcome.entry])}
+    screened = [j for j in range(len(codecs)) if run.findings and j not in told]
     if plan:
-        covariates = sorted(set(range(len(schema.columns))) - {*followers, *plan.varying, *timing})
-        aims = history_aims(plan, schema.frame.codecs, models, covariates, sample, run.stream)
+        covariates = sorted(set(range(len(codecs))) - {*followers, *plan.varying, *timing})
+        screened = [j for j in screened if j not in followers]
+        aims = history_aims(plan, codecs, models, covariates, screened, sample, run.stream)
     else:
-        told = {*timing, *schema.rules.following_from([j for j in timing if j != schema.outcome.entry])}
-        aims = Aims(
-            {"": View(schema.outcome)},
-            [j for j in range(len(schema.columns)) if run.findings and j not in told],
+        reasons = reason_views(outcome, real.patients).items()
+        aims = Aims({"": View(outcome)}, [Screen(View(outcome), screened, main=True)])
+        aims.screens.extend(
+            Screen(view, screened, f", for {codecs[outcome.event].show(code)}") for code, view in reasons
         )
+    own_row = [j for j in screened if not plan or j not in plan.varying]
+    further = [*map(View, endpoints_of(outcome)), *later_survival(outcome, real.patients)]
+    aims.screens.extend(Screen(view, own_row, f", for {view.name(codecs)}") for view in further)
     return replace(fitted, tilt=calibrate(schema, models, aims, sample, run.stream))
 
 

@@ -13,11 +13,14 @@ from survdiff.diffusion.forward import normal_scores
 from survdiff.diffusion.gated import GatedDenoiser
 from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.objective import LOSSES
+from survdiff.diffusion.relaxing import relax
 from survdiff.diffusion.training import train
 from survdiff.encoding.channels import layout_of, training_rows
+from survdiff.encoding.column import ORDINARY
 from survdiff.encoding.schema import Schema
 from survdiff.fitting.run import Run, new_networks
-from survdiff.hazards.stage import HazardPlan, HazardStage, fit_hazards, plan_hazards
+from survdiff.hazards.fitting import fit_hazards
+from survdiff.hazards.stage import HazardPlan, HazardStage, plan_hazards
 from survdiff.perturbation import PERTURBATION_PATIENTS
 from survdiff.runtime.cores import beside
 from survdiff.runtime.devices import torch_generator
@@ -41,17 +44,27 @@ def train_generator(
     if isinstance(denoiser, GatedDenoiser) and denoiser.factors is not None:
         denoiser.factors.loadings.copy_(loadings)
 
-    def train_hazards(report: Report) -> tuple[HazardStage | None, Tensor | None]:
+    def train_hazards(report: Report) -> tuple[HazardStage | None, float | None]:
         if plan is None:
             return None, None
         return fit_hazards(schema, plan, values, settings, run.device, run.stream, report)
 
     with beside(train_hazards) as trained_hazards, reporting(run.progress, "Training", "step") as report:
         history = train(denoiser, head, cohort, settings, generator, report)
-        hazards, losses = trained_hazards()
-    if losses is not None and not settings.survival_weight_max:
-        history[:, LOSSES.index("survival")] = losses
+        if isinstance(denoiser, GatedDenoiser):
+            relax(denoiser, cohort, ordinary_states(schema), settings, Noise(generator))
+        hazards, loss = trained_hazards()
+    if loss is not None and not settings.survival_weight_max:
+        history[:, LOSSES.index("survival")] = loss
     return PatientSource(schema, denoiser, settings, patients, hazards=hazards), history.cpu()
+
+
+def ordinary_states(schema: Schema) -> dict[int, tuple[int, int]]:
+    """For each number that may also be missing or a code: its categorical channel, and the state of a number."""
+    channels = {
+        k: (schema.state_channel[j], schema.columns[j].state(ORDINARY)) for k, j in enumerate(schema.ranked)
+    }
+    return {k: (channel, state) for k, (channel, state) in channels.items() if channel is not None}
 
 
 def _often_given(schema: Schema, plan: HazardPlan) -> tuple[bool, ...]:

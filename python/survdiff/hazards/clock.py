@@ -21,7 +21,7 @@ from survdiff.runtime.tensors import (
     constant,
 )
 
-MOST_INTERVALS = 24  # more than the network's few waves in time can tell apart
+MOST_INTERVALS = 24  # finer detail is left to the scales
 STILL_FOLLOWED = -1  # in place of a cause, for a patient whom the end of the study cut short
 
 
@@ -29,7 +29,7 @@ STILL_FOLLOWED = -1  # in place of a cause, for a patient whom the end of the st
 class Clock:
     cuts: list[float]  # interval b holds the times in (cuts[b − 1], cuts[b]]
     shares: list[float]  # of patients who have left by each edge. The last is 1, unless the study ends
-    scales: list[Scale | None]  # for censoring, then each cause; None where nobody leaves so
+    scales: list[Scale | None]  # by way of leaving; None where nobody leaves so
 
     @cached_property
     def ranks(self) -> np.ndarray:
@@ -89,8 +89,10 @@ class Clock:
         return time.masked_fill_(threshold[:, 0] > cumulative[:, -1], torch.inf), way
 
 
-def learn_clock(time: np.ndarray, cause: np.ndarray, causes: int, rng: np.random.Generator) -> Clock:
-    counts, left = np.bincount(cause - STILL_FOLLOWED, minlength=causes + 2)[1:], cause != STILL_FOLLOWED
+def learn_clock(time: np.ndarray, cause: np.ndarray, is_event: np.ndarray, rng: np.random.Generator) -> Clock:
+    """`is_event` says for each way of leaving whether it is an event."""
+    counts = np.bincount(cause - STILL_FOLLOWED, minlength=len(is_event) + 1)[1:]
+    left = cause != STILL_FOLLOWED
     # Too few patients for a scale of their own borrow everyone's. So do late windows, which hold few events.
     everyone = time[left] if left.sum() >= SMALLEST_GROUP else time
     gaps = learn_gaps(everyone, rng)
@@ -102,8 +104,7 @@ def learn_clock(time: np.ndarray, cause: np.ndarray, causes: int, rng: np.random
     sizes = perturbed_counts(np.r_[np.count_nonzero(~left), counts], rng)
     counts, share_left = sizes[1:], 1 - sizes[0] / sizes.sum()
     # Half of the weight goes to the events, however rare they are.
-    weights = counts / max(counts[1:].sum(), 1)
-    weights[0] = min(counts[0], 1)
+    weights = counts / np.where(is_event, counts @ is_event, counts @ ~is_event).clip(1)
     present = [(scale, way) for way, scale in enumerate(scales) if scale is not None]
     grid = np.unique(np.concatenate([scale.quantile(np.linspace(0, 1, 201)) for scale, _ in present]))
     ranks = np.array([scale.rank_interval(grid)[1] for scale, _ in present])

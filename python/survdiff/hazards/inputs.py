@@ -7,6 +7,7 @@ from torch import Tensor
 from survdiff.cohort.endpoints import apparent_endpoints, endpoint_columns
 from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
+from survdiff.hazards.basis import Basis
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.runtime.tensors import (
     Array,
@@ -45,21 +46,24 @@ def _tells_the_status(states: np.ndarray, cause: np.ndarray) -> bool:
 
 
 class Inputs:
-    """A number is its normal score, and a level an indicator or, among many, a token."""
+    """A level is an indicator or, among many, a token. Numbers go by `basis`, or else as normal scores."""
 
-    def __init__(self, schema: Schema, columns: list[int], settings: Settings) -> None:
-        self.schema, self.extreme_rank = schema, settings.extreme_rank
-        self.scored = [j for j in columns if schema.columns[j].scale is not None]
+    def __init__(
+        self, schema: Schema, columns: list[int], settings: Settings, basis: Basis | None = None
+    ) -> None:
+        self.schema, self.extreme_rank, self.basis = schema, settings.extreme_rank, basis
+        self.scored = [j for j in columns if schema.columns[j].scale is not None and basis is None]
         by_channel = {schema.state_channel[j]: j for j in columns}
         stated = sorted(j for channel, j in by_channel.items() if channel is not None)
         self.one_hot = [j for j in stated if schema.columns[j].states <= settings.one_hot_levels]
         self.embedded = [j for j in stated if j not in self.one_hot]
-        self.features = len(self.scored) + sum(_indicators(schema.columns[j].states) for j in self.one_hot)
+        self._plain = len(self.scored) + sum(_indicators(schema.columns[j].states) for j in self.one_hot)
+        self.features = self._plain + (0 if basis is None else basis.size)
         self.tokens = sum(schema.columns[j].states + 1 for j in self.embedded)
 
     @takes_arrays
     def __call__(self, values: Tensor) -> tuple[Array, Array]:
-        features = values.new_empty(self.features, len(values), dtype=torch.float32)
+        features = values.new_empty(self._plain, len(values), dtype=torch.float32)
         for own, j in zip(features, self.scored, strict=False):
             own.copy_(self.schema.columns[j].scores_of(values[:, j], self.extreme_rank).nan_to_num_())
         row = len(self.scored)
@@ -74,7 +78,7 @@ class Inputs:
         for position, j in enumerate(self.embedded):
             tokens[:, position] = first + self._states(values, j)
             first += self.schema.columns[j].states + 1
-        return features.T, tokens
+        return (features if self.basis is None else self.basis(values, features)).T, tokens
 
     def _states(self, values: Tensor, j: int) -> Tensor:
         return self.schema.columns[j].states_of(values[:, j], self.schema.ordering.bounds(values, j))

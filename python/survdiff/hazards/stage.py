@@ -1,7 +1,6 @@
 """The second stage of the default generator: a time and a status for each row of covariates."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,12 +8,12 @@ from torch import Tensor
 
 from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
+from survdiff.hazards.basis import Basis
 from survdiff.hazards.clock import STILL_FOLLOWED, Clock, learn_clock
 from survdiff.hazards.inputs import Inputs, later_columns
-from survdiff.hazards.network import Exits, HazardNetwork, Shape, train_hazards
+from survdiff.hazards.network import HazardNetwork, Shape
 from survdiff.perturbation import perturbed_counts
-from survdiff.runtime.devices import torch_generator
-from survdiff.runtime.tensors import Array, constant, takes_arrays, tensor
+from survdiff.runtime.tensors import Array, constant, takes_arrays
 
 UNIFORMS = 3  # for each patient: when they leave, in which way, and under which of its codes
 
@@ -26,7 +25,11 @@ class HazardPlan:
     clock: Clock
     later: list[int]
     study_end: float | None
-    code_shares: list[list[float]]  # of the status codes within censoring, each cause, and the study end
+    code_shares: list[list[float]]  # of the status codes within each way, and at the study's end
+    ways: list[
+        list[float]
+    ]  # of leaving, by their status codes: first censoring, then each cause, then reasons
+    basis: Basis | None = None  # a model of format 2 has none
 
 
 class HazardStage:
@@ -35,8 +38,13 @@ class HazardStage:
     ) -> None:
         self.schema, self.plan = schema, plan
         self.earlier = earlier_columns(schema, plan)
-        self.inputs = Inputs(schema, self.earlier, settings)
-        self.network = HazardNetwork(shape_of(self.inputs, plan), settings, generator)
+        self.inputs = Inputs(schema, self.earlier, settings, plan.basis)
+        self.network = HazardNetwork(
+            shape_of(self.inputs, plan),
+            settings.hazard_waves,
+            settings.hazard_width * (plan.basis is None),
+            generator,
+        )
 
     @takes_arrays
     @torch.no_grad()
@@ -52,9 +60,9 @@ class HazardStage:
         entry = outcome.entry_of(values)
         time = column.precision.round(time if entry is None else entry + time)
         end = follow_up_ends(self.schema, self.plan.later, self.plan.study_end, values)
-        way, time = way.masked_fill(time >= end, len(outcome.causes) + 1), time.fmin(end)
+        way, time = way.masked_fill(time >= end, len(self.plan.ways)), time.fmin(end)
         status = torch.empty_like(time)
-        for number, codes in enumerate([outcome.censored, *outcome.causes, outcome.censored]):
+        for number, codes in enumerate([*self.plan.ways, outcome.censored]):
             edges = constant(np.cumsum(self.plan.code_shares[number])[:-1], time)
             code = constant(codes, time)[torch.searchsorted(edges, uniforms[:, 2].contiguous())]
             status = code.where(way == number, status)
@@ -86,10 +94,18 @@ def follow_up_ends(schema: Schema, later: list[int], study_end: float | None, va
     return ends.fmin(schema.columns[schema.outcome.time].precision.round(cut_off.latest(values)))
 
 
-def _exits_of(schema: Schema, values: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    time, cause, entry = schema.outcome.follow_up(values)
-    duration = time if entry is None else schema.columns[schema.outcome.time].precision.round(time - entry)
-    return duration, np.where((time >= ends * (1 - 1e-9)) & (cause == 0), STILL_FOLLOWED, cause)
+def exits_of(schema: Schema, plan: HazardPlan, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return _exits(schema, plan.ways, values, follow_up_ends(schema, plan.later, plan.study_end, values))
+
+
+def _exits(
+    schema: Schema, ways: list[list[float]], values: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each patient's time since entry, and way of leaving."""
+    outcome, (time, cause, entry) = schema.outcome, schema.outcome.follow_up(values)
+    duration = time if entry is None else schema.columns[outcome.time].precision.round(time - entry)
+    way = replace(outcome, causes=ways).cause_of(values) - 1
+    return duration, np.where((time >= ends * (1 - 1e-9)) & (cause == 0), STILL_FOLLOWED, way)
 
 
 def plan_hazards(schema: Schema, values: np.ndarray, rng: np.random.Generator) -> HazardPlan | None:
@@ -97,40 +113,18 @@ def plan_hazards(schema: Schema, values: np.ndarray, rng: np.random.Generator) -
     outcome, study_end = schema.outcome, schema.outcome.study_end(values)
     if outcome.entry is not None and schema.columns[outcome.time].scale is None:
         return None
-    later = later_columns(schema, values)
-    duration, way = _exits_of(schema, values, follow_up_ends(schema, later, study_end, values))
+    later, ways = later_columns(schema, values), [outcome.censored, *outcome.causes]
+    ends = follow_up_ends(schema, later, study_end, values)
+    # Withdrawal and the end of a study are both censoring, but have hazards of their own.
+    own = outcome.reasons(values[_exits(schema, ways, values, ends)[1] != STILL_FOLLOWED])
+    ways = [[code for code in codes if code not in own] for codes in ways] + [[code] for code in own]
+    duration, way = _exits(schema, ways, values, ends)
     if (way == STILL_FOLLOWED).all():
         return None
-    clock, shares = learn_clock(duration, way, len(outcome.causes), rng), []
+    is_event = np.array([codes[0] not in outcome.censored for codes in ways])
+    clock, shares = learn_clock(duration, way, is_event, rng), []
     # Those whom the study outlasts often have a code of their own.
-    for number, codes in [
-        *enumerate([outcome.censored, *outcome.causes]),
-        (STILL_FOLLOWED, outcome.censored),
-    ]:
+    for number, codes in [*enumerate(ways), (STILL_FOLLOWED, outcome.censored)]:
         counts = perturbed_counts((values[way == number, outcome.event, None] == codes).sum(0), rng) + 1e-9
         shares.append((counts / counts.sum()).tolist())
-    return HazardPlan(clock, later, study_end, shares)
-
-
-def fit_hazards(
-    schema: Schema,
-    plan: HazardPlan,
-    values: np.ndarray,
-    settings: Settings,
-    device: torch.device,
-    rng: np.random.Generator,
-    report: Callable[[int, int], object],
-) -> tuple[HazardStage, torch.Tensor]:
-    """The trained stage, and its loss at each step."""
-    stage, clock = HazardStage(schema, plan, settings, torch_generator(rng, torch.device("cpu"))), plan.clock
-    stage.network.to(device)
-    duration, cause = _exits_of(schema, values, follow_up_ends(schema, plan.later, plan.study_end, values))
-    interval, reading = clock.read(duration, cause, schema.columns[schema.outcome.time].precision.step, rng)
-    cell = np.where(cause == STILL_FOLLOWED, -1, cause * clock.possible.shape[1] + interval)
-    features, tokens = stage.inputs(tensor(values, device))
-    exits = Exits(features.contiguous(), tokens, tensor(reading, device).float(), tensor(cell, device))
-    edges, possible = tensor(clock.edges, device).float(), tensor(clock.possible, device)
-    losses = train_hazards(
-        stage.network, exits, edges, possible, settings, torch_generator(rng, device), report
-    )
-    return stage, losses
+    return HazardPlan(clock, later, study_end, shares, ways)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
+from survdiff.calibration.finding_targets import Screen
 from survdiff.calibration.sample import Sample
 from survdiff.calibration.solving import Aims
 from survdiff.calibration.targets import MeanTarget, perturbed_means
@@ -29,13 +30,15 @@ def history_aims(
     codecs: list[Codec],
     models: list[Model],
     covariates: list[int],
+    screened: list[int],
     sample: Sample,
     rng: np.random.Generator,
 ) -> Aims:
     """`covariates` are the constant columns that say nothing of the outcome."""
     views = _transition_views(plan, codecs, sample.real_arrays)
     unnamed = _unnamed_models(plan, models, covariates, list(views.values()), sample.real_arrays)
-    return Aims(views, [], unnamed, [_summary_target(plan, covariates, sample, rng)])
+    screens = [Screen(view, screened, suffix) for suffix, view in views.items()]
+    return Aims(views, screens, unnamed, [_summary_target(plan, covariates, sample, rng)])
 
 
 def _at_risk_of(plan: CoursePlan, cause: int, state: int | None = None) -> View:

@@ -21,9 +21,12 @@ _COURSE_SETTINGS = {
     "chunk_patients": 16_384, "fewest_chunk_patients": 256, "most_chunk_values": 2**22,
 }  # fmt: skip
 _ADDED: dict[str, dict[str, Any]] = {
-    "settings": {"hazard_waves": 6, "time_octaves": 3},
     "codec": {"grouped": False},
     "precision": {"figures": None, "keeps_units": False},
+    "settings": {"hazard_waves": 6, "time_octaves": 3, "masks_by_step": False},
+    "variable": {"shift": 0.0},
+    "analysis": {"quarter": 2},
+    "hazards": {"basis": None},
     "view": {"timeline": None, "state": None},
     "track": {"extreme_rank": 0.001},
     "course": {"settings": _COURSE_SETTINGS},
@@ -33,6 +36,9 @@ _ADDED: dict[str, dict[str, Any]] = {
 
 def migrate(model: Any) -> Any:
     model = _renamed(model | {"annotations": {}}) | {"annotations": model["annotations"]}
+    if model["hazards"] is not None:
+        outcome = model["schema"]["outcome"]
+        model["hazards"]["ways"] = [outcome["censored"], *outcome["causes"]]
     if model[TAG] == "history_model":
         model[TAG], digest = "model", model.pop("digest")
         if model["tilt"] is not None:

@@ -6,6 +6,7 @@ from typing import Any
 from survdiff.calibration.tilt import Tilt
 from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
+from survdiff.hazards.basis import Basis
 from survdiff.hazards.clock import Clock
 from survdiff.hazards.stage import HazardPlan
 from survdiff.histories.plan import CoursePlan
@@ -28,7 +29,7 @@ from survdiff.storage.fields import (
 from survdiff.storage.history_records import COURSE
 from survdiff.storage.outcome_records import NUMBERS, POSITION
 from survdiff.storage.table_records import SCALE, SCHEMA
-from survdiff.storage.tilt_records import TILT
+from survdiff.storage.tilt_records import TILT, VARIABLES
 from survdiff.version import FORMAT
 
 COUNT = whole(0, 2**53)
@@ -60,7 +61,7 @@ SETTINGS = Record(
     Settings,
     network=TEXT,
     outcome=TEXT,
-    **dict.fromkeys(["shortcut", "survival_moves_categories", "cuda_graph"], FLAG),
+    **dict.fromkeys(["shortcut", "survival_moves_categories", "masks_by_step", "cuda_graph"], FLAG),
     **dict.fromkeys([
         "width", "depth", "transformer_layers", "one_hot_levels", "level_waves", "token_width",
         "feed_forward_factor", "head_width", "head_layers", "steps", "batch_size", "weighing_steps",
@@ -96,6 +97,17 @@ HAZARDS = Record(
     later=Many(POSITION),
     study_end=Maybe(NUMBER),
     code_shares=Many(Many(SHARE)),
+    ways=Many(NUMBERS),
+    basis=Maybe(
+        Record(
+            "basis",
+            Basis,
+            variables=VARIABLES,
+            centres=NUMBERS,
+            spreads=NUMBERS,
+            products=Many(Many(COUNT, 2, tuple)),
+        )
+    ),
 )
 GUARANTEE = Record(
     "guarantee",

@@ -113,8 +113,9 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
     layout, plan, hazards = layout_of(schema), description.hazards, None
     needed = fewest_weights(layout, settings)
     if plan is not None:
-        shape = shape_of(Inputs(schema, earlier_columns(schema, plan), settings), plan)
-        needed += (shape.features + shape.ways) * settings.hazard_width + shape.tokens * shape.ways
+        shape = shape_of(Inputs(schema, earlier_columns(schema, plan), settings, plan.basis), plan)
+        needed += (shape.features + shape.tokens) * shape.ways * settings.hazard_waves
+        needed += (shape.features + shape.ways) * settings.hazard_width * (plan.basis is None)
     if needed > sum(tensor.numel() for tensor in tensors.values()):
         raise InvalidFieldError("model.settings", "those of networks no larger than the weights in the file")
     if not all(tensor.isfinite().all() for name, tensor in tensors.items() if name != "history"):

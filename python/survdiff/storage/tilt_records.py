@@ -82,7 +82,7 @@ SCORE_RESIDUALS = Record(
 MOMENT = Record(
     "moment",
     Moment,
-    kind=choice("mean", "equals", "at_most", "missing"),
+    kind=choice("mean", "square", "equals", "at_most", "missing"),
     column=POSITION,
     value=NUMBER,
     cause=Maybe(CAUSE),
@@ -93,14 +93,24 @@ VARIABLES = Many(
     Record(
         "variable",
         Variable,
-        kind=choice("value", "rank", "above", "level", "missing"),
+        kind=choice("value", "log", "rank", "above", "cut", "level", "missing"),
         column=POSITION,
         knots=NUMBERS,
         ranks=NUMBERS,
+        shift=NUMBER,
     )
 )
 ANALYSES = Many(
-    Record("analysis", Analysis, family=choice(*WIDTHS), cause=CAUSE, first=COUNT, second=COUNT, side=FLAG)
+    Record(
+        "analysis",
+        Analysis,
+        family=choice(*WIDTHS),
+        cause=CAUSE,
+        first=COUNT,
+        second=COUNT,
+        side=FLAG,
+        quarter=whole(1, 3),
+    )
 )
 MATRIX = Many(NUMBERS)
 COX_INFLUENCE = Record(
@@ -128,7 +138,7 @@ VIEW = Record(
     timeline=Maybe(TIMELINE),
     state=Maybe(CAUSE),
 )
-VIEWED = Record("viewed", Viewed, view=VIEW, features=Either(SCORE_RESIDUALS, MOMENTS))
+VIEWED = Record("viewed", Viewed, view=VIEW, features=Either(SCORE_RESIDUALS, MOMENTS, COX_INFLUENCE))
 COURSES = Record("courses", Courses, first=OUTCOME, second=OUTCOME, courses=Many(whole(0, 7)))
 SPREADS = Record("spreads", Spreads, design=DESIGN, centre=NUMBERS, whitening=MATRIX, radius=number(1))
 NAMES = Many(TEXT)

@@ -97,13 +97,13 @@ def treated(control: Latent, ratio: Steps) -> Latent:
 
 
 def _network_scores(source: PatientSource, values: np.ndarray) -> np.ndarray:
-    """(rows, ways of leaving): the log of the mean hazard, which knows of interactions and curves."""
+    """For censoring and each cause: the log of the mean hazard, which knows of interactions and curves."""
     if (stage := source.hazards) is None:
         return np.zeros((len(values), len(source.schema.outcome.causes) + 1))
     chunks = np.array_split(values, -(-len(values) // FITTED_ROWS))
-    return np.log(
-        np.concatenate([stage.hazards(rows) @ np.diff(stage.plan.clock.shares) for rows in chunks]) + 1e-12
-    )
+    by_way = np.concatenate([stage.hazards(rows) @ np.diff(stage.plan.clock.shares) for rows in chunks])
+    groups = [source.schema.outcome.censored, *source.schema.outcome.causes]
+    return np.log(by_way @ [[codes[0] in group for group in groups] for codes in stage.plan.ways] + 1e-12)
 
 
 def _risks(time: np.ndarray, exited: np.ndarray, features: np.ndarray, score: np.ndarray) -> np.ndarray:
