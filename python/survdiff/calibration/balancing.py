@@ -66,17 +66,21 @@ class Balancer:
             return block
 
         self.rows, self.blocks = len(reference), list(in_order(block_of, in_chunks(reference)))
-        some = torch.cat(self.blocks[: -(-CURVATURE_ROWS // self.blocks[0].shape[1])], 1)[:, :CURVATURE_ROWS]
-        # A rare feature may be absent from those rows, and still varies by about one.
-        moments = on_host(some @ some.T / some.shape[1]).astype(float)
-        self.root = np.linalg.cholesky(
-            moments + np.diag(self.ridge + 1e-3 * moments.diagonal() + (0.3 - moments.diagonal()).clip(0))
-        )
+        self.some = torch.cat(self.blocks[: -(-CURVATURE_ROWS // self.blocks[0].shape[1])], 1)[
+            :, :CURVATURE_ROWS
+        ]
+        self.plain_root = self._root(self.some)
+
+    def _root(self, rows: Tensor) -> np.ndarray:
+        """Of the features' second moments. A rare one may be absent from these rows, and still varies."""
+        moments = on_host(rows @ rows.T / rows.shape[1]).astype(float)
+        floor = (0.3 * moments[0, 0] - moments.diagonal()).clip(0)
+        return np.linalg.cholesky(moments + np.diag(self.ridge + 1e-3 * moments.diagonal() + floor))
 
     def affordable_share(self) -> float:
         """From the spread of the weights that would meet the targets if there were no bounds."""
         gaps = np.r_[0, np.sum([on_host(block[1:].sum(1)) for block in self.blocks], 0, float) / self.rows]
-        spread = np.sqrt(gaps @ cho_solve((self.root, True), gaps))
+        spread = np.sqrt(gaps @ cho_solve((self.plain_root, True), gaps))
         return float(np.clip(1 / (1 + ROOM_IN_SPREADS * spread), LEAST_KEPT, MOST_KEPT))
 
     def solve(self, share: float) -> Balance:
@@ -84,11 +88,12 @@ class Balancer:
         wanted, solution = np.zeros((2, len(self.ridge)))
         wanted[0], solution[0] = share, logit(share)
         # In these coordinates the problem is nearly round, so a few quasi-Newton steps solve it.
-        point = np.sqrt(curvature) * self.root.T @ solution
+        self.root = self.plain_root
         options = {"gtol": self.tolerance * share / np.sqrt(curvature), "ftol": 0, "maxfun": MOST_ITERATIONS}
         for _ in range(ROUNDS):
-            point = minimize(self._potential, point, (wanted, curvature), "L-BFGS-B", True, options=options).x
-            solution = self._solution(point, curvature)
+            point = np.sqrt(curvature) * self.root.T @ solution
+            result = minimize(self._potential, point, (wanted, curvature), "L-BFGS-B", True, options=options)
+            solution = self._solution(result.x, curvature)
             _, weights, totals = self._weighed(solution)
             left = totals / float(weights.sum())
             exact, before = left.copy(), wanted.copy()
@@ -97,7 +102,13 @@ class Balancer:
                     exact[part] = target.units @ (means - aim)
                     # Aim the approximate features off by what they miss.
                     wanted[part] = share * (left[part] - exact[part])
-            if np.abs(wanted - before).max() < 3 * self.tolerance * share:
+            if np.abs(result.jac).max() > 3 * options["gtol"]:
+                # Rows whose chance has reached a bound no longer bend the problem.
+                free = weights[: self.some.shape[1]].float()
+                self.root = self._root(
+                    self.some * ((free - LOWEST_CHANCE) * (1 - free) / curvature).clamp(min=0.01).sqrt()
+                )
+            elif np.abs(wanted - before).max() < 3 * self.tolerance * share:
                 break
         pairs = list(zip(self.targets, self.parts, strict=True))
         slopes = np.concatenate([np.empty(0), *(solution[part] @ target.units for target, part in pairs)])

@@ -32,7 +32,7 @@ class Listed(NamedTuple):
 def distinct_findings(examined: list[Examined]) -> list[Examined]:
     """Each once: on the scale on which it was recorded if it stands out there, and otherwise on its clearest.
 
-    An effect within a subgroup or a period only restates a crude one that stands out.
+    An adjusted effect, or one within a subgroup or a period, only restates a crude one that stands out.
     """
     best: dict[tuple[Hashable, ...], tuple[tuple[bool, float], Listed]] = {}
     for group, each in enumerate(examined):
@@ -50,7 +50,7 @@ def distinct_findings(examined: list[Examined]) -> list[Examined]:
     chosen = [np.zeros(len(each.z), bool) for each in examined]
     for (family, *about, _), (_, listed) in best.items():
         chosen[listed.group][listed.position] = (
-            family not in ("subgroup", "period") or ("crude", *about, False) not in best
+            family not in ("adjusted", "subgroup", "period") or ("crude", *about, False) not in best
         )
     return [each.select(own) for each, own in zip(examined, chosen, strict=True) if own.any()]
 

@@ -22,13 +22,15 @@ from survdiff.survival.terms import Factor, Term
 
 MOST_EXAMINED = 900  # analyses of the main outcome; the cost of choosing grows with their square
 OTHER_SHARE = 0.25  # of that number, for each other endpoint, transition or reason for censoring
-# How much each family's squared gaps count, however many its analyses. Every study reports crude effects, and
-# its adjusted ones follow from those and the associations.
+# How much each family's squared gaps count, however many its analyses: roughly, how often studies report them.
 IMPORTANCE = {
-    "crude": 3.0, "association": 1.0, "period": 1.0, "subgroup": 1.0, "interaction": 1.0, "curve": 0.3,
-    "censoring": 0.2,
+    "crude": 2.0, "adjusted": 2.0, "association": 0.7, "period": 1.0, "subgroup": 1.0, "interaction": 1.0,
+    "curve": 0.2, "censoring": 0.2,
 }  # fmt: skip
 FINDING_IMPORTANCE = 3.0  # times that, for an analysis that stands out in either table
+LARGEST_PULL = (
+    1.5  # in standard errors: what one patient does beyond that is not followed, so as to hide them
+)
 SPREAD_PATIENTS = 2048  # enough for the spread of an influence, and for noise with its correlations
 MOST_PRODUCTS = 8  # more would crowd a small cohort's model
 
@@ -85,6 +87,7 @@ def examine(
             noise = rng.normal(size=fit.coefficients.shape) * perturbation_in_errors(len(sample.real))
             coefficients = fit.coefficients + noise * fit.std_errors[:, None]
             influence, _ = influence_of(batch, outcome, coefficients, screen.view.of(sample.reference).rows)
+            influence = replace(influence, largest=LARGEST_PULL * len(rows) ** 0.5)
             features, by_rows = (
                 _in(screen, influence),
                 np.full(influence.size, np.sqrt(len(rows) / len(sample.real))),

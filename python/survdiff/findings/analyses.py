@@ -13,6 +13,7 @@ WIDTHS = {
     "subgroup": 1,
     "period": 1,
     "curve": 2,
+    "adjusted": 2,
     "interaction": 3,
     "association": 0,
 }
@@ -36,6 +37,7 @@ class Analysis:
             "censoring": f"censoring by {first}",
             "subgroup": f"effect of {first} where {second}",
             "period": f"{'very ' * (self.quarter == (3 if self.side else 1))}{'late' if self.side else 'early'} effect of {first}",
+            "adjusted": f"effect of {first} adjusted for {second}",
             "curve": f"curve in {first}",
             "interaction": f"interaction of {first} with {second}",
             "association": f"association of {first} with {second}",

@@ -54,9 +54,10 @@ class Estimates(NamedTuple):
 
 
 def batches(variables: list[Variable], analyses: Iterable[Analysis]) -> list[Batch]:
-    groups: dict[tuple[int, int], list[Analysis]] = {}
+    groups: dict[tuple[str, int], list[Analysis]] = {}
     for analysis in analyses:
-        groups.setdefault((WIDTHS[analysis.family], analysis.cause), []).append(analysis)
+        kind = "" if WIDTHS[analysis.family] == 1 else analysis.family
+        groups.setdefault((kind, analysis.cause), []).append(analysis)
     return [_narrowed(variables, groups[key]) for key in sorted(groups)]
 
 

@@ -25,6 +25,7 @@ from survdiff.survival.risk_sets import IntervalRisks, interval_risks
 INTERVALS = 12  # even, so that the median event time is an edge
 NEWTON_STEPS = 5  # from zero, enough for a hundredth of a standard error
 RIDGE = 0.02  # keeps a separated fit finite
+UNBOUNDED = 1e30  # as near to infinity as the model file and single precision allow
 LARGEST_COEFFICIENT = 4.0  # the variables span at most 2
 
 
@@ -49,7 +50,7 @@ class Designs:
     """Cox analyses of one cause and width. Tensors are by analysis, by column, and by row or interval."""
 
     def __init__(self, variables: list[Variable], analyses: list[Analysis], grid: Grid) -> None:
-        self.variables, self.width = variables, WIDTHS[analyses[0].family]
+        self.variables, self.family, self.width = variables, analyses[0].family, WIDTHS[analyses[0].family]
         families, sides = (
             np.array([getattr(each, name) for each in analyses]) for name in ("family", "side")
         )
@@ -65,10 +66,13 @@ class Designs:
         x, (first, second) = coded(self.variables, values)[:, None], self.pairs.to(values.device)
         filled, known = x.nan_to_num(), (x == x).float()
         columns, inside = [filled.index_select(0, first)], known.index_select(0, first)
-        if self.width == 2:
+        if self.family == "curve":
             columns.append(columns[0].square())
-        elif self.width == 3:
-            columns += [other := filled.index_select(0, second), columns[0] * other]
+        elif self.width > 1:
+            other = filled.index_select(0, second)
+            columns = (
+                [other, *columns] if self.family == "adjusted" else [*columns, other, columns[0] * other]
+            )
             inside *= known.index_select(0, second)
         if len(within := self.subgroups.to(values.device)):
             inside[within] *= x[second[within]].eq_(self.sides.to(values.device)[within, None, None])
@@ -116,6 +120,7 @@ class CoxInfluence(RowFeatures):
     directions: list[list[float]]
     hazards: list[list[float]]
     means: list[list[float]]
+    largest: float = UNBOUNDED  # no row's influence counts for more
 
     @property
     def size(self) -> int:
@@ -123,7 +128,7 @@ class CoxInfluence(RowFeatures):
 
     @takes_arrays
     def __call__(self, values: Tensor) -> Array:
-        return self.given(values, self.risks(values))
+        return self.given(values, self.risks(values)).clamp_(-self.largest, self.largest)
 
     def risks(self, values: Tensor) -> IntervalRisks:
         return interval_risks(self.outcome.follow_up(values), self.analyses[0].cause, self.edges)
@@ -179,6 +184,7 @@ class CorrelationInfluence(RowFeatures):
     variables: list[Variable]
     analyses: list[Analysis]
     summaries: list[list[float]]  # by analysis: two means, two spreads, r, and the share of complete pairs
+    largest: float = UNBOUNDED
 
     @property
     def size(self) -> int:
@@ -192,7 +198,7 @@ class CorrelationInfluence(RowFeatures):
             summaries[4:],
         )
         influence = (u * v).addcmul_(u.square_().addcmul_(v, v), r, value=-0.5)
-        return influence.div_((1 - r**2) * complete.sqrt()).nan_to_num_()
+        return influence.div_((1 - r**2) * complete.sqrt()).nan_to_num_().clamp_(-self.largest, self.largest)
 
     @cached_property
     def _summaries(self) -> np.ndarray:

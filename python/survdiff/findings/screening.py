@@ -23,6 +23,7 @@ STANDS_OUT = 1.9  # in |z|: a little under what an analyst would call significan
 ROUGHNESS = 0.5  # by which a score test may fall short of the fitted z
 FEWEST_EVENTS_EACH_SIDE = 8  # of a covariate, for its effect to be a finding about a group
 MOST_PAIRED = 96  # variables; in a wider table, those with the clearest effects
+MOST_CONFOUNDERS = 5  # weaker ones hardly change another covariate's effect
 MOST_SCREENED_VALUES = 2**23  # variables times rows; a longer table is sampled
 SAME_VARIABLE = 0.98  # the correlation of a column with its own recoding
 
@@ -41,8 +42,8 @@ def shortlist(
 ) -> tuple[dict[Analysis, float], int]:
     """Analyses that nearly stand out in either table, with their z in `other`; and how many more do.
 
-    With `any_size` the others follow, and so do those that rest on a skewed number's tail. Of too many, crude
-    effects come first, up to a third of the list, and then those that differ most.
+    With `any_size` the others follow, and so do those that rest on a skewed number's tail. Of too many, each
+    family has those that differ most, and crude effects have twice the room for the strongest.
     """
     if not variables:
         return {}, 0
@@ -50,12 +51,16 @@ def shortlist(
     ours, theirs = in_order(
         lambda table: _Screen(variables, spaced(table, rows), outcome, patients, any_size), (real, other)
     )
+    strength = ours.strength()
+    # Adjusting changes an effect most where the other covariate is a strong one.
+    plain = np.where(np.isin(ours.kinds, ["value", "log", "level"]), strength, -1)
+    confounders = plain >= max(np.sort(plain)[-MOST_CONFOUNDERS:][0], STANDS_OUT)
     paired = np.sort(
-        np.argsort(-ours.strength(), kind="stable")[: min(MOST_PAIRED, np.count_nonzero(ours.kinds != "cut"))]
+        np.argsort(-strength, kind="stable")[: min(MOST_PAIRED, np.count_nonzero(ours.kinds != "cut"))]
     )
     keys, parts = [], []
     for (key, z, allowed), (_, other_z, _) in zip(
-        *in_order(lambda screen: list(screen.tests(paired)), (ours, theirs)), strict=True
+        *in_order(lambda screen: list(screen.tests(paired, confounders)), (ours, theirs)), strict=True
     ):
         standing_out = np.maximum(np.abs(z), np.abs(other_z)) > STANDS_OUT - ROUGHNESS
         if key[0] == "curve":
@@ -66,10 +71,12 @@ def shortlist(
         parts.append(np.c_[np.full(len(at), len(keys)), at, z[chosen], other_z[chosen], standing_out[chosen]])
         keys.append(key)
     kind, first, second, z, other_z, standing_out = np.concatenate(parts).T
-    crude = np.flatnonzero(np.array([key[0] == "crude" for key in keys])[kind.astype(int)])
-    crude = crude[np.argsort(-np.abs(z + other_z)[crude], kind="stable")][: most // 3]
-    differing = np.argsort(-(np.abs(z - other_z) + 0.1) * (1 + standing_out), kind="stable")[:most]
-    listed, found = list(dict.fromkeys(np.r_[crude, differing].tolist()))[:most], {}
+    families, priority = np.array([key[0] for key in keys])[kind.astype(int)], np.empty(len(kind))
+    for name in set(families.tolist()):
+        own, is_crude = families == name, name == "crude"
+        merit = (np.abs(z + other_z if is_crude else z - other_z) + 0.1) * (1 + standing_out)
+        priority[own] = np.argsort(np.argsort(-merit[own], kind="stable")) / (1 + is_crude)
+    listed, found = np.argsort(priority, kind="stable")[:most].tolist(), {}
     for k in listed:
         family, cause, side, quarter = keys[int(kind[k])]
         found[Analysis(family, cause, int(first[k]), int(second[k]), side, quarter)] = float(other_z[k])
@@ -102,7 +109,9 @@ class _Screen:
         z = [self._single(self.x, self.follow_up.cause == k)[0] for k in range(self.causes + 1)]
         return np.where(self.kinds == "cut", -1, np.abs(z).max(0))
 
-    def tests(self, paired: np.ndarray) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
+    def tests(
+        self, paired: np.ndarray, confounders: np.ndarray
+    ) -> Iterator[tuple[Key, np.ndarray, np.ndarray]]:
         """z, and whether the table allows the test: by variable, or by pair of `paired` variables."""
         time, cause, _ = self.follow_up
         whole, ranks = ~np.isin(self.kinds, ["above", "cut"]), np.isin(self.kinds, ["rank", "value", "log"])
@@ -135,6 +144,21 @@ class _Screen:
                 )
 
             residual, expected = self._residuals(event)
+            if self.finely:
+                information, scores = (x * expected) @ x.T, x @ residual
+                slopes = information / information.diagonal().clip(1e-9)
+                z = self._z(
+                    scores[:, None] - slopes * scores, information.diagonal()[:, None] - slopes * information
+                )
+                usable = self.columns[paired, None] != self.columns[paired]
+                yield (
+                    ("adjusted", number, True, 2),
+                    z,
+                    usable
+                    & enough[paired, None]
+                    & confounders[paired]
+                    & (np.abs(correlation) < SAME_VARIABLE),
+                )
             left = _beyond_main_effects(x, residual, expected)
             squares = self.x**2 - np.mean(self.x**2, 1, keepdims=True)
             yield (

@@ -25,6 +25,8 @@ _ADDED: dict[str, dict[str, Any]] = {
     "precision": {"figures": None, "keeps_units": False},
     "settings": {"hazard_waves": 6, "time_octaves": 3, "masks_by_step": False},
     "variable": {"shift": 0.0},
+    "cox_influence": {"largest": 1e30},
+    "correlation_influence": {"largest": 1e30},
     "analysis": {"quarter": 2},
     "hazards": {"basis": None},
     "view": {"timeline": None, "state": None},

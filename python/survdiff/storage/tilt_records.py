@@ -125,9 +125,15 @@ COX_INFLUENCE = Record(
     directions=MATRIX,
     hazards=MATRIX,
     means=MATRIX,
+    largest=number(0, 1e30),
 )
 CORRELATION_INFLUENCE = Record(
-    "correlation_influence", CorrelationInfluence, variables=VARIABLES, analyses=ANALYSES, summaries=MATRIX
+    "correlation_influence",
+    CorrelationInfluence,
+    variables=VARIABLES,
+    analyses=ANALYSES,
+    summaries=MATRIX,
+    largest=number(0, 1e30),
 )
 VIEW = Record(
     "view",
