@@ -1,6 +1,7 @@
 """One expression of a formula as factors from a closed list. Nothing here evaluates a string."""
 
 import ast
+import math
 import re
 from collections import Counter
 from dataclasses import replace
@@ -11,6 +12,7 @@ from survdiff.survival.terms import Factor
 
 ALIAS = re.compile(r"\bcolumn_(\d+)\b")
 _LOG_SHIFTS = {"log": 0.0, "log2": 0.0, "log10": 0.0, "log1p": 1.0}
+_LOG_BASES = {"log2": 2.0, "log10": 10.0}
 MOST_SPLINE_COLUMNS = 30
 
 
@@ -28,10 +30,13 @@ def factors_of(node: ast.expr, codecs: list[Codec]) -> list[Factor]:
         case ast.Call(ast.Name("strata"), columns, []):
             return [Factor("strata", _column(column)) for column in columns]
         case ast.Call(ast.Name("ns" | "bs" as name), [inner, *arguments], keywords):
-            match factors_of(inner, codecs):
-                case [Factor(kind="power" | "log", spline=None) as factor]:
-                    return [replace(factor, spline=_spline(name == "ns", arguments, keywords))]
-            raise OutsideTheListError
+            factor, slope, offset = _rescaled(inner, codecs)
+            spline = _spline(name == "ns", arguments, keywords)
+            knots, boundary = (
+                tuple(sorted((knot - offset) / slope for knot in own))
+                for own in (spline.knots, spline.boundary)
+            )
+            return [replace(factor, spline=replace(spline, knots=knots, boundary=boundary))]
         case ast.Call(ast.Name("I"), [inner], []):
             return factors_of(inner, codecs)
         case ast.Call(ast.Name(name), [inner], []) if name in _LOG_SHIFTS:
@@ -48,6 +53,46 @@ def factors_of(node: ast.expr, codecs: list[Codec]) -> list[Factor]:
         case ast.BinOp(left, ast.Mult(), right):
             return factors_of(left, codecs) + factors_of(right, codecs)
     return [_shifted(node, codecs)]
+
+
+def _rescaled(node: ast.expr, codecs: list[Codec]) -> tuple[Factor, float, float]:
+    """The expression as a factor, times a slope, plus an offset. A spline's knots are in those units."""
+    match node:
+        case ast.Call(ast.Name("I"), [inner], []):
+            return _rescaled(inner, codecs)
+        case ast.Call(ast.Name(name), [inner], []) if name in _LOG_SHIFTS:
+            factor, slope = _multiple(inner, codecs, _LOG_SHIFTS[name])
+            unit = math.log(_LOG_BASES.get(name, math.e))
+            return replace(factor, kind="log"), 1 / unit, math.log(slope) / unit
+        case ast.Call(ast.Name("sqrt"), [inner], []):
+            return _rescaled(ast.BinOp(inner, ast.Pow(), ast.Constant(0.5)), codecs)
+        case ast.BinOp(inner, ast.Pow(), power):
+            factor, slope = _multiple(inner, codecs)
+            return replace(factor, value=_number(power)), slope ** _number(power), 0.0
+        case ast.UnaryOp(ast.USub(), inner):
+            return _rescaled(ast.BinOp(inner, ast.Mult(), ast.Constant(-1)), codecs)
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div() as operator, right):
+            reverse = not ALIAS.search(ast.unparse(left))
+            inner, number = (right, _number(left)) if reverse else (left, _number(right))
+            factor, slope, offset = _rescaled(inner, codecs)
+            match operator:
+                case ast.Add():
+                    return factor, slope, offset + number
+                case ast.Sub():
+                    return (factor, -slope, number - offset) if reverse else (factor, slope, offset - number)
+                case ast.Mult() if number:
+                    return factor, slope * number, offset * number
+                case ast.Div() if number and not reverse:
+                    return factor, slope / number, offset / number
+    return _shifted(node, codecs), 1.0, 0.0
+
+
+def _multiple(node: ast.expr, codecs: list[Codec], added: float = 0.0) -> tuple[Factor, float]:
+    """The expression plus `added`, as a positive multiple of a shifted column."""
+    factor, slope, offset = _rescaled(node, codecs)
+    if factor != Factor("power", factor.column) or slope <= 0:
+        raise OutsideTheListError
+    return replace(factor, shift=(offset + added) / slope), slope
 
 
 def _spline(natural: bool, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Spline:

@@ -94,11 +94,14 @@ def _refined(
     curve = _through(_means(ordered, edges), shares, ordered[0], ordered[-1])
     borders = np.r_[0, np.interp((ordered[fine[1:] - 1] + ordered[fine[1:]]) / 2, *curve), 1]
     found, expected = np.diff(fine, append=patients), np.maximum(patients * np.diff(borders), 1e-3)
+    expected *= (lengths / np.bincount(block, expected))[block]
 
     # Poisson's deviance of each block with those beside it, since a short one has little power alone.
     deviance = 2 * (found * np.log(found / expected) - found + expected)
-    pooled, freedom = (np.convolve(x, np.ones(3))[1:-1] for x in (np.bincount(block, deviance), parts))
-    misfit = (chdtrc(freedom, pooled) < FALSE_MISFIT / len(parts)) & (pooled > LEAST_DISPERSION * freedom)
+    pooled, freedom = (np.convolve(x, np.ones(3))[1:-1] for x in (np.bincount(block, deviance), parts - 1))
+    misfit = (chdtrc(freedom.clip(1), pooled) < FALSE_MISFIT / len(parts)) & (
+        pooled > LEAST_DISPERSION * freedom
+    )
     kept = (within == 0) | misfit[block]
     jitter = rng.uniform(-1, 1, len(fine)) * (within > 0) / lengths[block]
     return np.r_[fine[kept], patients], np.r_[

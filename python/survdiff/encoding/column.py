@@ -15,6 +15,7 @@ from survdiff.columns.codecs import Codec
 from survdiff.columns.missing_codes import likely_codes, rare_codes
 from survdiff.columns.precision import Precision, learn_precision
 from survdiff.encoding.gaps import wide_gaps
+from survdiff.encoding.heaps import preferred_digits
 from survdiff.encoding.scales import Scale
 from survdiff.encoding.smoothing import allowed_range, learn_scale
 from survdiff.limits import SMALLEST_GROUP
@@ -192,7 +193,13 @@ def learn_column(
     free = present & ~ties[AT_FLOOR] & ~ties[AT_CEILING]
     # A code for a missing value is a level, or is left out if it is rare. It never shapes the ranks.
     rare = rare_codes(codes, values)
-    levels = sorted({*_spikes(values[free]), *([] if spike is None else [spike]), *set(codes) - set(rare)})
+    levels = sorted(
+        {
+            *_spikes(values[free], column.precision.step),
+            *([] if spike is None else [spike]),
+            *set(codes) - set(rare),
+        }
+    )
     ordinary = free & ~np.isin(values, levels)
     states = states + [name for name, tied in ties.items() if tied.any()] + [ORDINARY] * bool(ordinary.any())
     if (learnt := present & ~np.isin(values, rare)).sum() >= SMALLEST_GROUP:
@@ -214,11 +221,16 @@ def learn_column(
     return _placed(column, values[ordinary], (floor[ordinary], ceiling[ordinary]), rng)
 
 
-def _spikes(values: np.ndarray) -> list[float]:
+def _spikes(values: np.ndarray, step: float) -> list[float]:
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 2:
         return []
     neighbours = np.maximum(np.r_[0, counts[:-1]], np.r_[counts[1:], 0])
+    if (preferred := preferred_digits(distinct, counts, step)) is not None:
+        # A round number must stand out from the next round ones, as 140 from 130 and 135.
+        for k in np.flatnonzero(counts >= SMALLEST_SPIKE_SHARE * len(values)):
+            near = (np.abs(distinct - distinct[k]) < 2.5 * preferred[0]) & (distinct != distinct[k])
+            neighbours[k] = counts[near].max(initial=neighbours[k])
     least = np.maximum(
         SPIKE_OVER_NEIGHBOURS * neighbours, max(SMALLEST_GROUP, SMALLEST_SPIKE_SHARE * len(values))
     )

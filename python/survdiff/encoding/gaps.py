@@ -62,7 +62,9 @@ def find_gaps(ordered: np.ndarray, steps: np.ndarray, rng: np.random.Generator) 
     last, room = len(ordered) - 1, np.diff(ordered) - np.maximum(steps[:-1], steps[1:])
     at = np.arange(SMALLEST_GROUP - 1, last - SMALLEST_GROUP + 1)
     at = at[room[at] > FEWEST_STEPS * steps[at]]
-    at = at[room[at] > (ordered[at + SMALLEST_GROUP] - ordered[at - SMALLEST_GROUP + 1] - room[at]) / 10]
+    # Each edge rests on a group of its own, which no other gap divides.
+    groups = ordered[SMALLEST_GROUP - 1 :] - ordered[: max(last - SMALLEST_GROUP + 2, 0)]
+    at = at[room[at] > np.maximum(groups[at - SMALLEST_GROUP + 1], groups[at + 1])]
 
     # Of k + 1 even spacings, a given one takes a share s or more with the chance (1 − s)^k.
     spans, counts, unlikely = 0.0, 0, np.ones(len(at), bool)
@@ -76,7 +78,9 @@ def find_gaps(ordered: np.ndarray, steps: np.ndarray, rng: np.random.Generator) 
             counts + count[best],
             unlikely & (chance[best] < THIN_SIDE),
         )
-    at = at[unlikely & ((spans / (spans + room[at])) ** counts < FALSE_GAP / len(ordered))]
+    clear = unlikely & ((spans / (spans + room[at])) ** counts < FALSE_GAP / len(ordered))
+    # Where gaps recur, another of their width needs no proof of its own, which late windows could not give.
+    at = at[clear | (room[at] > np.median(room[at[clear]]) / 2) if clear.sum() > 1 else clear]
 
     starts = np.array([reach(ordered[k - SMALLEST_GROUP + 1 : k + 1].mean(), ordered[k], rng) for k in at])
     stops = np.array([reach(ordered[k + 1 : k + 1 + SMALLEST_GROUP].mean(), ordered[k + 1], rng) for k in at])

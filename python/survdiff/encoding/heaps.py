@@ -8,6 +8,7 @@ from survdiff.limits import SMALLEST_GROUP
 MOST_CODES = 1024  # each is a knot of the stored scale
 MOST_HEAPS = 96  # in a column that is otherwise smooth: two for each month of four years
 MOST_UNREPEATED_SHARE = 0.1  # Good and Turing: the share of new patients who would bring a new value
+MOST_RARE_SHARE = 0.05  # of patients, whose rare codes can be left out with little change to the margin
 HEAP_NEIGHBOURS = 3  # on one side: enough for a level to compare with, and near enough for a slope
 FALSE_HEAP = 0.02  # the chance that a smooth column gets any
 # In steps. Five comes before two, since a liking for fives and tens also favours even numbers.
@@ -35,8 +36,13 @@ def heaped_counts(distinct: np.ndarray, counts: np.ndarray, step: float | np.nda
 
 def are_codes(distinct: np.ndarray, counts: np.ndarray, step: float | np.ndarray) -> bool:
     """Like doses, which gain no new values. A measurement has many rare values, or a tail of them."""
-    mostly_common = np.mean(counts >= SMALLEST_GROUP) >= 1 / 2
-    return bool(mostly_common and _recur_apart(distinct, counts, step) and not has_tail(distinct, counts))
+    common, alone = counts >= SMALLEST_GROUP, np.maximum(*_beside(distinct, counts, step, 1)) == 0
+    return bool(
+        _recur_apart(distinct, counts, step)
+        and counts[alone].sum() > counts.sum() / 2
+        and counts[~common].sum() <= MOST_RARE_SHARE * counts.sum()
+        and not has_tail(distinct, counts)
+    )
 
 
 def has_tail(distinct: np.ndarray, counts: np.ndarray) -> bool:

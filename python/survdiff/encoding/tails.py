@@ -19,14 +19,18 @@ def tail_scale(ordered: np.ndarray) -> tuple[float, float]:
 
 
 def winsorised(ordered: np.ndarray, step: float) -> np.ndarray:
-    """No gap among the outer patients is wider than the span of the next ones, on the tails' scale."""
+    """No gap among the outer patients is wider than the span of the next ones, on the tails' scale.
+
+    However long the tail, none puts a patient more than twice as far from the centre as the one before.
+    """
     centre, unit = tail_scale(ordered)
     result = ordered.copy()
     for values, sign in ((result, 1), (result[::-1], -1)):
         outer = sign * (values[-SMALLEST_GROUP - NEIGHBOURS :] - centre) / unit
         for k in range(max(len(outer) - SMALLEST_GROUP + 1, SMALLEST_GROUP - 1), len(outer)):
             inner, edge = np.arcsinh(outer[[max(k - 1 - NEIGHBOURS, 0), k - 1]])
-            limit = max(np.sinh(2 * edge - inner), outer[k - 1] + FEWEST_STEPS * step / unit)
+            limit = min(np.sinh(2 * edge - inner), 2 * max(outer[k - 1], 1))
+            limit = max(limit, outer[k - 1] + FEWEST_STEPS * step / unit)
             if outer[k] > limit:
                 outer[k:] = limit + (outer[k:] - outer[k])
                 values[k - len(outer) :] = centre + sign * unit * outer[k:]

@@ -29,17 +29,12 @@ class Spline:
         return self.inner + (1 if self.natural else self.degree)
 
     def placed(self, x: np.ndarray) -> "Spline":
-        """With R's default knots, at even quantiles. Those that coincide count once."""
+        """With R's default knots. A knot beyond the boundary bends nothing within it, and is left out."""
         x = x[np.isfinite(x)]
         low, high = self.boundary or ((float(x.min()), float(x.max())) if len(x) else (0.0, 0.0))
-        inside = x[(x >= low) & (x <= high)]
-        knots = self.knots or (
-            np.quantile(inside, np.linspace(0, 1, self.inner + 2)[1:-1]) if len(inside) else ()
-        )
-        distinct = tuple(sorted({float(knot) for knot in knots if low < knot < high}))
-        return replace(
-            self, inner=len(distinct), knots=distinct, boundary=(low, high if high > low else low + 1)
-        )
+        wanted = self.knots or _default_knots(x[(x >= low) & (x <= high)], self.inner, low, high)
+        knots = tuple(float(knot) for knot in wanted if low < knot < high)
+        return replace(self, inner=len(knots), knots=knots, boundary=(low, high if high > low else low + 1))
 
     @takes_arrays
     def __call__(self, x: Tensor) -> Tensor:
@@ -64,3 +59,13 @@ class Spline:
         pieces = np.array([starts, *(curve(starts, nu=k) / math.factorial(k) for k in range(order))])
         pieces[3:, [0, -1]] *= not self.natural
         return pieces
+
+
+def _default_knots(x: np.ndarray, count: int, low: float, high: float) -> list[float]:
+    """At even quantiles, of which those that coincide count once."""
+    knots = np.unique(np.quantile(x, np.linspace(0, 1, count + 2)[1:-1])) if len(x) else np.empty(0)
+    # Where many patients share an end, R moves a knot there an eighth of the way to the next.
+    for end, beside, boundary in ((0, 1, low), (-1, -2, high)):
+        if len(knots) > 1 and knots[end] == boundary:
+            knots[end] += (knots[beside] - boundary) / 8
+    return knots.tolist()
