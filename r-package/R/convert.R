@@ -111,7 +111,8 @@ with_group_level <- function(attributes, label) {
   attributes$levels <- c(attributes$levels, label)
   if (is.matrix(old <- attributes$contrasts)) {
     attributes$contrasts <- rbind(cbind(old, 0), c(numeric(ncol(old)), 1))
-    dimnames(attributes$contrasts) <- list(attributes$levels, if (!is.null(colnames(old))) c(colnames(old), label))
+    columns <- if (!is.null(colnames(old))) c(colnames(old), label)
+    dimnames(attributes$contrasts) <- list(attributes$levels, columns)
   }
   attributes
 }

@@ -31,7 +31,8 @@ summary.survdiff_model <- function(object, ...) {
     name = as.character(field("name")), role = field("role"), kind = field("kind"), missing = field("missing")
   )
   facts$grouped <- stats::setNames(
-    vapply(facts$grouped, `[[`, "", "label"), vapply(facts$grouped, function(each) as.character(each$name), "")
+    vapply(facts$grouped, `[[`, "", "label"),
+    vapply(facts$grouped, function(each) as.character(each$name), "")
   )
   facts$preserved <- as.character(facts$preserved)
   facts$not_preserved <- as.character(facts$not_preserved)

@@ -28,8 +28,11 @@ def share_in_windows(times, period, half_width):
 def test_every_way_of_leaving_keeps_to_the_windows(size, period, half_width):
     rng = np.random.default_rng(size + period)
     time, cause = scans(rng, size, period, half_width)
-    drawn = [scale.quantile(RANKS) for scale in learn_clock(time, cause, 1, rng).scales]
-    inside = [share_in_windows(times, period, half_width) for times in drawn]
+    drawn = [scale.quantile(RANKS) for scale in learn_clock(time, cause, np.array([False, True]), rng).scales]
+    # The edges of a window of under five patients would be their own times, so it is not kept.
+    patients = np.r_[np.bincount((time / period).round().astype(int))[1:], 0]
+    end = period * np.argmax(patients < 5)
+    inside = [share_in_windows(times[times < end], period, half_width) for times in drawn]
     assert np.average(inside, weights=np.bincount(cause)) > 0.98
     # Each window's count is perturbed, which adds up to one standard error to the mean.
     for way, times in enumerate(drawn):

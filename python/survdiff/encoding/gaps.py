@@ -9,9 +9,8 @@ from survdiff.encoding.tails import FEWEST_STEPS, NEIGHBOURS, reach, tail_scale
 from survdiff.limits import SMALLEST_GROUP
 
 GAP_OVER_NEIGHBOURS = 2.5  # evenly scattered values give such a gap about once in a million
-FALSE_GAP = 0.002  # the chance of any in a smooth column, before the best of `WINDOW_SIZES` is picked
-THIN_SIDE = 0.02  # a side that gives a gap more often than this is a thin stretch, and no window
-WINDOW_SIZES = SMALLEST_GROUP * 2 ** np.arange(5)  # a window of any size holds over half of one of these
+FALSE_GAP = 0.002  # the chance of any in a smooth column, for each of `WINDOW_SIZES`
+WINDOW_SIZES = SMALLEST_GROUP * np.array([1, 2, 4])  # patients on each side; more would feel the slope
 
 
 @dataclass(frozen=True)
@@ -66,19 +65,13 @@ def find_gaps(ordered: np.ndarray, steps: np.ndarray, rng: np.random.Generator) 
     groups = ordered[SMALLEST_GROUP - 1 :] - ordered[: max(last - SMALLEST_GROUP + 2, 0)]
     at = at[room[at] > np.maximum(groups[at - SMALLEST_GROUP + 1], groups[at + 1])]
 
-    # Of k + 1 even spacings, a given one takes a share s or more with the chance (1 − s)^k.
-    spans, counts, unlikely = 0.0, 0, np.ones(len(at), bool)
-    for edge, sign in ((at, -1), (at + 1, 1)):
-        far = (edge + sign * (WINDOW_SIZES[:, None] - 1)).clip(0, last)
-        span, count = np.abs(ordered[far] - ordered[edge]) + steps[edge], np.abs(far - edge)
-        chance = (span / (span + room[at])) ** count
-        best = chance.argmin(0), np.arange(len(at))
-        spans, counts, unlikely = (
-            spans + span[best],
-            counts + count[best],
-            unlikely & (chance[best] < THIN_SIDE),
-        )
-    clear = unlikely & ((spans / (spans + room[at])) ** counts < FALSE_GAP / len(ordered))
+    # Of k + 1 even spacings, a given one takes a share s or more with the chance (1 − s)^k. The thinner side
+    # stands for both, since a tail thins by nature.
+    spacings = WINDOW_SIZES[:, None] - 1
+    below, above = (at - spacings).clip(0), (at + 1 + spacings).clip(max=last)
+    span = 2 * (np.maximum(ordered[at] - ordered[below], ordered[above] - ordered[at + 1]) + steps[at])
+    chance = (span / (span + room[at])) ** (2 * np.minimum(at - below, above - at - 1))
+    clear = chance.min(0) < FALSE_GAP / len(ordered)
     # Where gaps recur, another of their width needs no proof of its own, which late windows could not give.
     at = at[clear | (room[at] > np.median(room[at[clear]]) / 2) if clear.sum() > 1 else clear]
 
@@ -87,9 +80,10 @@ def find_gaps(ordered: np.ndarray, steps: np.ndarray, rng: np.random.Generator) 
     return Gaps(starts, stops)
 
 
-def set_apart(ordered: np.ndarray, step: float) -> list[int]:
+def set_apart(ordered: np.ndarray, step: float, gaps: Gaps) -> list[int]:
     """Where to part sorted values, so that stragglers and far groups shape nobody else's scale."""
     least = _narrowest(step, np.quantile(ordered, [0.25, 0.75]))
+    ordered = gaps.closed(ordered)
     centre, unit = tail_scale(ordered)
     compressed = np.arcsinh((ordered - centre) / unit)
     # One far value can hide the gap before another, as 9999 does for 999, so each part is looked at again.

@@ -115,7 +115,7 @@ def _clusters(part: Part, gaps: Gaps) -> list[Part]:
     """Stragglers are left out."""
     if len(part.values) < SMALLEST_GROUP:
         return []
-    apart = set_apart(gaps.closed(part.values), float(np.median(part.high - part.low)))
+    apart = set_apart(part.values, float(np.median(part.high - part.low)), gaps)
     edges = [0]
     for first, after in zip([0, *apart], [*apart, len(part.values)], strict=True):
         edges += [*(first + cut for cut in gaps.cuts(part.values[first:after])), after]
@@ -142,8 +142,11 @@ def _curve(cluster: Part, size: float, gaps: Gaps, rng: np.random.Generator) -> 
 def _rounded(curve: Curve, step: float) -> list[tuple[Curve, float]]:
     """A heap at each multiple of the step, with the curve's share of that cell."""
     knots, shares = curve
-    if not step or not 0 < np.ptp(knots) < MOST_CODES * step:
+    if not step or knots[0] == knots[-1]:
         return [(curve, 1.0)]
+    if np.ptp(knots) > MOST_CODES * step:
+        # Too many to store. The knots alone are rounded, which keeps the ends within the cohort's range.
+        return [((np.round(knots / step) * step, shares), 1.0)]
     multiples = np.arange(np.round(knots[0] / step), np.round(knots[-1] / step) + 1)
     masses = np.diff(np.interp((multiples + 0.5) * step, knots, shares), prepend=0)
     values = np.round(multiples * step, MOST_DECIMALS)
@@ -172,7 +175,10 @@ def mixture(pieces: list[Curve], weights: np.ndarray) -> Scale:
             before += weight * (grid > knots[0])
             up_to += weight * (grid >= knots[0])
         else:
-            smooth = weight * np.interp(grid, knots, shares)
-            before, up_to = before + smooth, up_to + smooth
+            # Where knots coincide, `interp` gives the last one's share, and in reverse the first one's.
+            smooth = np.interp(grid, knots, shares)
+            tied = np.isin(grid, knots[1:][np.diff(knots) == 0])
+            before += weight * np.where(tied, np.interp(-grid, -knots[::-1], shares[::-1]), smooth)
+            up_to += weight * smooth
     kept = np.c_[before < up_to, np.ones(len(grid), bool)].ravel()
     return Scale(np.c_[before, up_to].ravel()[kept].clip(0, 1).tolist(), grid.repeat(2)[kept].tolist())
