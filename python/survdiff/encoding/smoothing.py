@@ -45,7 +45,7 @@ def learn_scale(values: np.ndarray, rng: np.random.Generator, gaps: Gaps | None 
     clusters = [cluster for part in parts for cluster in _clusters(part, gaps)]
     heaped, counts = np.unique(heaps.values, return_counts=True)
     if not clusters and not len(heaped):
-        clusters = [_part(*np.unique(values, return_counts=True), Precision())]
+        clusters = [Part(ordered := np.sort(values), ordered, ordered)]
 
     sizes = perturbed_counts(np.r_[counts, [len(cluster.values) for cluster in clusters]], rng)
     pieces, weights = [_at(value) for value in heaped], sizes[: len(heaped)].tolist()
@@ -86,13 +86,15 @@ def _take_apart(values: np.ndarray) -> tuple[Part, list[Part]]:
         # What is left beside other parts is no set of codes, however it recurs.
         dropped = (heaped < 0) & (preferred is None) & (not rounding)
         heaps, smooth = heaps + heaped.clip(0), np.where(dropped, 0, own - heaped.clip(0))
-        parts.append(Part(*(np.repeat(each, smooth) for each in (distinct, *cells)), rounding))
+        parts.append(_part(distinct, smooth, cells, rounding))
         counts, rounding = coarser, 0.0 if preferred is None else preferred[0]
-    return _part(distinct, heaps, precision), parts
+    return _part(distinct, heaps, (low, high)), parts
 
 
-def _part(distinct: np.ndarray, counts: np.ndarray, precision: Precision) -> Part:
-    return Part(*(np.repeat(each, counts) for each in (distinct, *precision.cell(distinct))))
+def _part(
+    distinct: np.ndarray, counts: np.ndarray, cells: tuple[np.ndarray, np.ndarray], rounding: float = 0.0
+) -> Part:
+    return Part(distinct.repeat(counts), cells[0].repeat(counts), cells[1].repeat(counts), rounding)
 
 
 def _on_grid(distinct: np.ndarray, counts: np.ndarray, precision: Precision) -> tuple[np.ndarray, np.ndarray]:
