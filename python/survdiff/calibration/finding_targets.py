@@ -14,6 +14,7 @@ from survdiff.cohort.views import View, Viewed
 from survdiff.columns.codecs import Codec
 from survdiff.findings.analyses import Analysis
 from survdiff.findings.estimating import Batch, Influence, batches, estimate_batch, influence_of, narrowed
+from survdiff.findings.influence import event_grid
 from survdiff.findings.screening import STANDS_OUT, shortlist
 from survdiff.findings.variables import Variable, choose_variables
 from survdiff.perturbation import perturbation_in_errors
@@ -28,9 +29,7 @@ IMPORTANCE = {
     "curve": 0.2, "censoring": 0.2,
 }  # fmt: skip
 FINDING_IMPORTANCE = 3.0  # times that, for an analysis that stands out in either table
-LARGEST_PULL = (
-    1.5  # in standard errors: what one patient does beyond that is not followed, so as to hide them
-)
+LARGEST_PULL = 2.0  # in standard errors. What one patient does beyond that is not followed, which hides them
 SPREAD_PATIENTS = 2048  # enough for the spread of an influence, and for noise with its correlations
 MOST_PRODUCTS = 8  # more would crowd a small cohort's model
 
@@ -83,10 +82,13 @@ def examine(
         rows, unexamined = screen.view.of(sample.real).rows, unexamined + left_out
         sizes = Counter(each.family for each in listed)
         for batch in batches(variables, listed):
-            fit = estimate_batch(batch, outcome, rows)
+            grid = event_grid(outcome.follow_up(drawn), batch.analyses[0].cause)
+            fit = estimate_batch(batch, outcome, rows, grid)
             noise = rng.normal(size=fit.coefficients.shape) * perturbation_in_errors(len(sample.real))
             coefficients = fit.coefficients + noise * fit.std_errors[:, None]
-            influence, _ = influence_of(batch, outcome, coefficients, screen.view.of(sample.reference).rows)
+            influence, _ = influence_of(
+                batch, outcome, coefficients, screen.view.of(sample.reference).rows, grid
+            )
             influence = replace(influence, largest=LARGEST_PULL * len(rows) ** 0.5)
             features, by_rows = (
                 _in(screen, influence),

@@ -21,6 +21,7 @@ from survdiff.runtime.tensors import (
 
 PATIENTS_PER_INTERVAL = 20  # so that a count over time singles nobody out
 MOST_TIME_INTERVALS = 12  # the hazards' own scales hold the finer detail
+WIDEST_SQUARED = 1e15  # beyond this range a column's squares overflow single precision
 MOST_MOMENTS = 300  # each is worked out for every candidate row
 
 
@@ -85,7 +86,10 @@ def moment_target(
         two_valued = column.scale is None and len(column.levels) <= 2
         if codec.kind == "label" or j == outcome.event or two_valued or len(drawn) == 0:
             continue
-        means += [Moment(kind, j, float(drawn.mean())) for kind in ("mean", "square")]
+        means += [
+            Moment(kind, j, float(drawn.mean()))
+            for kind in ("mean", "square")[: 1 + (np.ptp(drawn) < WIDEST_SQUARED)]
+        ]
         cuts = (
             []
             if column.scale is None or j == outcome.time

@@ -14,6 +14,7 @@ from survdiff.findings.influence import (
     CorrelationInfluence,
     CoxInfluence,
     Designs,
+    Grid,
     cox_influence,
     event_grid,
     summarise_pairs,
@@ -68,30 +69,31 @@ def _narrowed(variables: list[Variable], analyses: list[Analysis]) -> Batch:
     return Batch([variables[position] for position in used], renumbered, analyses)
 
 
-def estimate_batch(batch: Batch, outcome: Outcome, values: Array) -> Estimates:
+def estimate_batch(batch: Batch, outcome: Outcome, values: Array, grid: Grid | None = None) -> Estimates:
     values = tensor(values)
     some = spaced(values, MOST_FITTED_ROWS)
     if batch.is_cox:
         follow_up, cause = outcome.follow_up(some), batch.analyses[0].cause
-        designs = Designs(batch.variables, batch.analyses, grid := event_grid(follow_up, cause))
+        designs = Designs(batch.variables, batch.analyses, grid := grid or event_grid(follow_up, cause))
         coefficients, errors = designs.fit(some, interval_risks(follow_up, cause, grid.edges))
     else:
         *_, r, complete = summarise_pairs(batch.variables, batch.analyses, some).T
         coefficients, errors = np.arctanh(r)[:, None], (complete * len(some)) ** -0.5
     if len(some) < len(values):
-        influence, unit = influence_of(batch, outcome, coefficients, some)
+        influence, unit = influence_of(batch, outcome, coefficients, some, grid)
         sums = in_order(lambda rows: on_host(influence(rows).sum(1)), values.split(MOST_FITTED_ROWS // 4))
         coefficients[:, -1] += unit * np.sum(list(sums), 0, float) / len(values)
     return Estimates(coefficients, errors * np.sqrt(len(some) / len(values)))
 
 
 def influence_of(
-    batch: Batch, outcome: Outcome, coefficients: np.ndarray, basis: Tensor
+    batch: Batch, outcome: Outcome, coefficients: np.ndarray, basis: Tensor, grid: Grid | None
 ) -> tuple[Influence, np.ndarray]:
     """The influence near these estimates, and the change in an estimate for a mean influence of one."""
     basis = spaced(basis, MOST_FITTED_ROWS // 2)
     if batch.is_cox:
-        return cox_influence(outcome, batch.variables, batch.analyses, coefficients, basis)
+        assert grid is not None
+        return cox_influence(outcome, batch.variables, batch.analyses, coefficients, basis, grid)
     summaries = summarise_pairs(batch.variables, batch.analyses, basis)
     influence = CorrelationInfluence(batch.variables, batch.analyses, summaries.round(5).tolist())
     return influence, summaries[:, -1] ** -0.5

@@ -5,6 +5,7 @@ influence give the same estimate, to first order. Each influence here has a vari
 between two means, times the root of the patients, is in standard errors.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -23,10 +24,11 @@ from survdiff.survival.follow_up import FollowUp
 from survdiff.survival.risk_sets import IntervalRisks, interval_risks
 
 INTERVALS = 12  # even, so that the median event time is an edge
-NEWTON_STEPS = 5  # from zero, enough for a hundredth of a standard error
+MOST_STEPS, LONGEST_STEP = 12, 4.0  # of Newton's method, and in any row's log risk: a long tail overshoots
+SETTLED = 0.05  # a step of so many standard errors leaves an error of about its square
 RIDGE = 0.02  # keeps a separated fit finite
 UNBOUNDED = 1e30  # as near to infinity as the model file and single precision allow
-LARGEST_COEFFICIENT = 4.0  # the variables span at most 2
+LARGEST_LOG_RISK = 20.0  # keeps sums of risks finite in single precision
 
 
 class Grid(NamedTuple):
@@ -84,23 +86,39 @@ class Designs:
     def fit(self, values: Tensor, risks: IntervalRisks) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients, and the standard error of the last."""
         columns, inside = self.columns(values)
-        x, sets, coefficients = (
-            torch.cat(columns, 1),
-            self.within_periods(risks),
-            np.zeros((len(inside), self.width)),
+        x, window = torch.cat(columns, 1), self.window.to(values.device)
+        coefficients, errors, reach = (
+            np.zeros((len(x), self.width)),
+            np.zeros(len(x)),
+            on_host(x.abs().amax(2)),
         )
-        for _ in range(NEWTON_STEPS):
-            model = Cox(x, sets, combined(columns, constant(coefficients, x, x.dtype)).exp_(), inside)
-            information = on_host(model.information()) + RIDGE * np.eye(self.width)
-            step = np.linalg.solve(information, (on_host(model.score()) - RIDGE * coefficients)[..., None])[
-                ..., 0
-            ]
-            step /= np.abs(step).max(1, keepdims=True).clip(1)
-            coefficients = (coefficients + step).clip(-LARGEST_COEFFICIENT, LARGEST_COEFFICIENT)
-        return coefficients, np.sqrt(np.abs(np.linalg.inv(information)[:, -1, -1]))
+        moving = np.arange(len(x))
+        for _ in range(MOST_STEPS):
+            risk = _risk(x.split(1, 1), constant(coefficients[moving], x, x.dtype))
+            model = Cox(x, replace(risks, window=window), risk, inside)
+            covariance = np.linalg.inv(on_host(model.information()) + RIDGE * np.eye(self.width))
+            score = on_host(model.score()) - RIDGE * coefficients[moving]
+            step, errors[moving] = (
+                (covariance @ score[..., None])[..., 0],
+                np.abs(covariance[:, -1, -1]) ** 0.5,
+            )
+            coefficients[moving] += step / (
+                np.abs(step * reach[moving]).sum(1, keepdims=True) / LONGEST_STEP
+            ).clip(1)
+            unsettled = np.abs(step * score).sum(1) > SETTLED**2
+            if not unsettled.any():
+                break
+            if not unsettled.all():
+                own, moving = tensor(np.flatnonzero(unsettled), x.device), moving[unsettled]
+                x, window, inside = (part.index_select(0, own) for part in (x, window, inside))
+        return coefficients, errors
 
 
-def combined(columns: list[Tensor], weights: Tensor) -> Tensor:
+def _risk(columns: Sequence[Tensor], coefficients: Tensor) -> Tensor:
+    return combined(columns, coefficients).clamp_(-LARGEST_LOG_RISK, LARGEST_LOG_RISK).exp_()
+
+
+def combined(columns: Sequence[Tensor], weights: Tensor) -> Tensor:
     total = columns[0] * weights[:, 0, None, None]
     for k, column in enumerate(columns[1:], 1):
         total.addcmul_(column, weights[:, k, None, None])
@@ -137,7 +155,7 @@ class CoxInfluence(RowFeatures):
         """The influence of these covariates with that follow-up, in which it is linear."""
         (columns, inside), sets = self._designs.columns(values), self._designs.within_periods(risks)
         coefficients, directions, hazards, means = (part.to(values.device) for part in self._tensors)
-        z, risk = combined(columns, directions), combined(columns, coefficients).exp_()
+        z, risk = combined(columns, directions), _risk(columns, coefficients)
         return score_residuals(z, sets, risk, hazards[:, None], means[:, None]).mul_(inside)[:, 0]
 
     @cached_property
@@ -156,15 +174,16 @@ def cox_influence(
     analyses: list[Analysis],
     coefficients: np.ndarray,
     basis: Tensor,
+    grid: Grid,
 ) -> tuple[CoxInfluence, np.ndarray]:
     """The influence at these coefficients, with all else from `basis`; and one row's standard errors."""
     follow_up, cause = outcome.follow_up(basis), analyses[0].cause
-    designs = Designs(variables, analyses, grid := event_grid(follow_up, cause))
+    designs = Designs(variables, analyses, grid)
     (columns, inside), sets = (
         designs.columns(basis),
         designs.within_periods(interval_risks(follow_up, cause, grid.edges)),
     )
-    risk = combined(columns, constant(coefficients, inside, inside.dtype)).exp_()
+    risk = _risk(columns, constant(coefficients, inside, inside.dtype))
     model = Cox(torch.cat(columns, 1), sets, risk, inside)
     last = np.linalg.inv((on_host(model.information()) + RIDGE * np.eye(designs.width)) / len(basis))[:, -1]
     errors = np.sqrt(np.abs(last[:, -1]))

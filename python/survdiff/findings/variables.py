@@ -31,7 +31,7 @@ class Variable:
     kind: str  # value, log, rank, above (the median), cut, level or missing
     column: int
     knots: list[float] = field(default_factory=list)  # the values of `ranks`, or the one cut or level
-    ranks: list[float] = field(default_factory=list)  # from −1 to 1
+    ranks: list[float] = field(default_factory=list)  # from −1 to 1, or with a standard deviation of a half
     shift: float = 0.0  # before the logarithm, on whose scale the knots then are
 
     def of(self, column: Tensor) -> Tensor:
@@ -118,24 +118,24 @@ def plain_variable(column: int, ordered: np.ndarray) -> Variable:
 def other_scales(column: int, ordered: np.ndarray) -> list[Variable]:
     """Also hinges: the value above each of a few knots."""
     knots = np.unique(np.quantile(ordered, CUT_SHARES, method="lower"))
-    hinges = [
-        _value(column, np.array([knot, ordered[-1]])) for knot in knots if ordered[0] < knot < ordered[-1]
-    ]
+    hinges = [_value(column, ordered.clip(knot)) for knot in knots if ordered[0] < knot < ordered[-1]]
     return [_value(column, ordered), _rank(column, ordered), *_logarithm(column, ordered, 0), *hinges]
 
 
 def _value(column: int, ordered: np.ndarray, beyond: float = 0.0) -> Variable:
     """A value further out than `beyond` times the range counts as if it lay there."""
     low, high = float(ordered[0]), float(ordered[-1])
-    margin, end = beyond * (high - low), 1 + 2 * beyond
-    return Variable("value", column, [low - margin, high + margin], [-end, end])
+    knots = np.array([low, high]) + beyond * (high - low) * np.array([-1, 1])
+    return Variable(
+        "value", column, knots.tolist(), ((knots - ordered.mean()) / (2 * ordered.std())).tolist()
+    )
 
 
 def _logarithm(column: int, ordered: np.ndarray, least_skew: float) -> list[Variable]:
     if ordered[0] < 0 or not skew(ordered) > least_skew:
         return []
     shift = float(ordered[0] == 0)
-    return [replace(_value(column, np.log(ordered[[0, -1]] + shift)), kind="log", shift=shift)]
+    return [replace(_value(column, np.log(ordered + shift), 0.25), kind="log", shift=shift)]
 
 
 def skew(values: np.ndarray) -> float:

@@ -75,7 +75,8 @@ def fit_hazards(
         regression.coefficients += torch.linalg.solve_triangular(root.T, noise, upper=True)[:, 0]
         model, first = regression.model(), number * len(waves)
         # Half an event more, at the interval's mean risk, so that none is impossible by chance.
-        network.baseline[number] = ((model.events + 0.5) / (model.totals + 0.5 * model.risk.median())).log()
+        followed = regression.spells.risks.person_time.sum(1).clamp(min=1e-9)
+        network.baseline[number] = ((model.events + 0.5) / (followed + 0.5) * followed / model.totals).log()
         inputs, outputs = [search.position(term) for term in terms], [first + term.wave for term in terms]
         network.linear[constant(inputs, root, torch.long), constant(outputs, root, torch.long)] = (
             regression.coefficients.float()

@@ -12,11 +12,12 @@ from survdiff.survival.cox import Cox
 from survdiff.survival.risk_sets import IntervalRisks
 
 FOLDS = 5  # as is usual; more would cost more and choose the same
-MOST_STEPS = 25  # of Newton's method, which as a rule needs five
+MOST_STEPS, MOST_HALVINGS = 25, 8  # of Newton's method, which as a rule needs five steps and no halving
 PRIOR_SPREADS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8)  # tried for a log hazard ratio per standard deviation
 LEVEL_EFFECT = 0.25  # the prior standard deviation for one level among many, such as a hospital
 MOST_CURVATURE_PRODUCTS = 2**32  # rows times squared covariates. Beyond, the information is from some rows
-LARGEST_LOG_RISK = 12.0  # such a patient leaves at once
+LARGEST_LOG_RISK = 20.0  # keeps sums of risks finite in single precision
+WIDEST_PRIOR = 3.0  # a standard deviation, which keeps a separated fit finite
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Regression:
     @property
     def precisions(self) -> Tensor:
         """The prior has long tails, so a clear effect is hardly shrunk. This is its step of EM."""
-        return 1 / (self.variances + self.coefficients.square())
+        return 1 / (self.variances + self.coefficients.square().clamp(max=WIDEST_PRIOR**2))
 
     def information(self, model: Cox) -> Tensor:
         rows, affordable = self.x.shape[1], MOST_CURVATURE_PRODUCTS // max(len(self.x), 1) ** 2
@@ -65,13 +66,19 @@ class Regression:
         )
 
     def fit(self) -> "Regression":
+        model = self.model()
         for _ in range(MOST_STEPS):
-            model = self._after_levels(self.model())
-            gradient = model.score() - self.precisions * self.coefficients
-            step = torch.linalg.solve(self.information(model) + self.precisions.diag(), gradient)
+            model, precisions, start = self._after_levels(model), self.precisions, self.coefficients
+            gradient = model.score() - precisions * start
+            step = torch.linalg.solve(self.information(model) + precisions.diag(), gradient)
+            before, promised = _penalised(model, start, precisions), float(step @ gradient)
             # A few rows far out on a covariate can make a full step overshoot.
-            self.coefficients += step / max(float((step.float() @ self.x).abs().max()) / 4, 1)
-            if step @ gradient < 0.01:
+            for halvings in range(MOST_HALVINGS):
+                self.coefficients = start + step / 2**halvings
+                model = self.model()
+                if promised < 1 or _penalised(model, self.coefficients, precisions) > before:
+                    break
+            if promised < 0.02 or halvings == MOST_HALVINGS - 1:
                 break
         return self
 
@@ -103,3 +110,7 @@ class Regression:
             return float((trained * held_out - sizes * trained**2 / 2).sum())
 
         return max(PRIOR_SPREADS, key=gain) ** 2
+
+
+def _penalised(model: Cox, coefficients: Tensor, precisions: Tensor) -> float:
+    return float(model.log_likelihood() - precisions @ coefficients.square() / 2)

@@ -46,9 +46,9 @@ class Cox:
         return self.sets.at_risk(self.x * self._weighted_risk).div_(self.totals)
 
     def log_likelihood(self) -> Tensor:
-        return (self.weights * self.sets.event * self.risk.log()).sum(-1) - (
+        return (self.weights * self.sets.event * self.risk.log()).double().sum(-1) - (
             self.events * self.totals.log()
-        ).sum(-1)
+        ).double().sum(-1)
 
     def score(self) -> Tensor:
         martingale = torch.atleast_2d((self.sets.event - self.expected).mul_(self.weights))
