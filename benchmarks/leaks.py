@@ -10,8 +10,8 @@ from benchmarks.cohorts import split
 from benchmarks.runner import markdown, run_jobs
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.assessment import DISCLOSURE_LEVEL
-from survdiff.evaluation.comparison import compare
 from survdiff.evaluation.disclosure.judgement import disclosure
+from survdiff.evaluation.reading import compare
 
 FITS = 10
 DRAWS = 10  # clean tables from each fit, since a fit costs more than a draw

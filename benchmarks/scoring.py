@@ -15,10 +15,11 @@ from benchmarks.versions import ALL_SOURCES, digest
 from survdiff.cohort.formulas import read_terms
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation import hazard_ratios, prediction
-from survdiff.evaluation.comparison import Comparison, compare
+from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.curve_gaps import curve_gaps, event_time_divergence
 from survdiff.evaluation.fidelity import ColumnMetrics
 from survdiff.evaluation.neighbours import Coordinates, nearest
+from survdiff.evaluation.reading import compare
 
 MEMBERSHIP_COPIES = 5
 MODELS = ("cox", "weibull", "forest", "xgboost", "deephit")

@@ -16,7 +16,7 @@ from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.formulas import read_models
 from survdiff.cohort.roles import Roles
 from survdiff.cohort.views import View, later_survival
-from survdiff.evaluation.comparison import compare
+from survdiff.evaluation.reading import compare
 from survdiff.model import from_bytes
 from trials import cox
 

@@ -10,9 +10,9 @@ from survdiff import DataError, evaluate
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation import answers, hazard_ratios, verdicts
 from survdiff.evaluation.assessment import HAZARD_RATIOS_LEVEL, POSSIBILITY_LEVEL
-from survdiff.evaluation.comparison import compare
 from survdiff.evaluation.generator import statements
 from survdiff.evaluation.possibility import judge_possibility
+from survdiff.evaluation.reading import compare
 from trials import cox, proportional_trial
 
 AGREEMENT = "Do analyses agree?"

@@ -10,11 +10,11 @@ from survdiff import datasets
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.answers import exposure
 from survdiff.evaluation.assessment import DISCLOSURE_LEVEL
-from survdiff.evaluation.comparison import compare
 from survdiff.evaluation.disclosure.copies import chance_of_equality
 from survdiff.evaluation.disclosure.density import density_scores
 from survdiff.evaluation.disclosure.judgement import _surely_exceeds, disclosure
 from survdiff.evaluation.measures import Measure
+from survdiff.evaluation.reading import compare
 
 NUMBERS = ["age", "marker", "weight", "time"]
 

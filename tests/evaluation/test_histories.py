@@ -18,7 +18,7 @@ from survdiff import DataError, evaluate
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.histories.faults import find_faults
 from survdiff.evaluation.histories.figures import history_figures
-from survdiff.evaluation.histories.reading import compare_histories
+from survdiff.evaluation.reading import read_cohorts
 
 STUDIES = {
     "visits": (visit_study, VISIT_ROLES),
@@ -91,7 +91,7 @@ def test_errors_are_by_patient_as_under_cluster():
 
 def test_the_figures_and_their_errors_match_their_spread_over_samples():
     samples = [visit_study(seed, 150) for seed in range(40)]
-    tables = [history_figures(compare_histories(s, s, None, Roles(**VISIT_ROLES))) for s in samples]
+    tables = [history_figures(read_cohorts(s, s, None, Roles(**VISIT_ROLES))) for s in samples]
     by_figure = pd.concat(tables).groupby("figure")
     # A standard deviation from 40 samples has a relative error of 11%.
     assert (by_figure.real_std_error.mean() / by_figure.real.std()).between(0.65, 1.5).all()
@@ -161,7 +161,7 @@ FAULTS = [
 @pytest.mark.parametrize(("study", "plant", "fault"), FAULTS)
 def test_one_impossible_history_is_counted_under_its_kind(study, plant, fault):
     simulate, roles = STUDIES[study]
-    breaches, table = find_faults(compare_histories(simulate(0), plant(simulate(1)), None, Roles(**roles)))
+    breaches, table = find_faults(read_cohorts(simulate(0), plant(simulate(1)), None, Roles(**roles)))
     assert table.patients[table.patients > 0].to_dict() == {fault: 1, "any of these": 1}
     assert [breach.outright for breach in breaches if breach.rows.any()] == [True]
 
@@ -172,7 +172,7 @@ def test_real_gaps_and_any_order_of_rows_are_no_faults():
         (visit_study, VISIT_ROLES),
     ]:
         real, synthetic = (study(seed).sample(frac=1, random_state=seed) for seed in range(2))
-        assert not find_faults(compare_histories(real, synthetic, None, Roles(**roles)))[1].patients.any()
+        assert not find_faults(read_cohorts(real, synthetic, None, Roles(**roles)))[1].patients.any()
 
 
 def test_a_generator_that_knows_nothing_of_histories_gets_warnings_and_a_report():

@@ -7,8 +7,8 @@ import pytest
 from survdiff import evaluate
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.assessment import POSSIBILITY_LEVEL
-from survdiff.evaluation.comparison import compare
 from survdiff.evaluation.possibility import judge_possibility
+from survdiff.evaluation.reading import compare
 
 OPENING, CLOSING = pd.Timestamp("2015-01-01"), 1400
 pytestmark = pytest.mark.usefixtures("small_transport")

@@ -11,7 +11,7 @@ from survdiff.cohort.cohort import Cohort, differs
 from survdiff.cohort.faults import Faults
 from survdiff.cohort.frame import Frame, frame_of
 from survdiff.cohort.outcome import Outcome, censored_codes, event_codes
-from survdiff.cohort.reading import check_status, read_columns
+from survdiff.cohort.reading import read_columns
 from survdiff.cohort.roles import Roles
 from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import Codec
@@ -43,12 +43,7 @@ def read_histories(data: pd.DataFrame, roles: Roles) -> HistoryTable:
     sizes = np.bincount(owner)
     _check_sizes(sizes, roles)
 
-    faults = Faults()
-    codecs, values = read_columns(data, roles, faults)
-    if faults.messages:
-        with faults.noted():
-            check_status(codecs, values, roles)
-    faults.refuse()
+    codecs, values = read_columns(data, roles)
     timeline = _timeline(codecs, values, roles)
     histories = Cohort(np.asfortranarray(values[np.lexsort((values[:, timeline.start], owner))]), sizes)
     if timeline.visit is None:

@@ -12,11 +12,7 @@ from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.runtime.tensors import (
-    Array,
-    among,
-    takes_arrays,
-)
+from survdiff.runtime.tensors import Array, among, takes_arrays
 from survdiff.survival.follow_up import FollowUp, merge_near_ties
 from survdiff.wording import either, listing, literal
 

@@ -32,19 +32,13 @@ from survdiff.limits import MOST_LEVELS_IN_ALL
 
 
 def read_cohort(data: pd.DataFrame, roles: Roles) -> tuple[Frame, Outcome, np.ndarray]:
-    """Run every check on the user's table, which is left as it was. One error lists all faulty columns."""
+    """Run every check on the user's table, which is left as it was."""
     checks.check_table(data, roles)
     identifiers = [learn_identifier(name, data[name]) for name in dict.fromkeys(roles.ids)]
     data = checks.with_outcome(data, roles)
     checks.check_patients(len(data))
 
-    faults = Faults()
-    codecs, values = read_columns(data, roles, faults)
-    if faults.messages:
-        with faults.noted():
-            check_status(codecs, values, roles)
-    faults.refuse()
-
+    codecs, values = read_columns(data, roles)
     for j, codec in enumerate(codecs):
         if codec.name not in roles.outcome and not any(codec.name in pair for pair in roles.order):
             warn_if_identifier(codec, values[:, j])
@@ -54,8 +48,19 @@ def read_cohort(data: pd.DataFrame, roles: Roles) -> tuple[Frame, Outcome, np.nd
     return frame_of(data, codecs, identifiers), learn_outcome(values, codecs, roles), values
 
 
-def read_columns(data: pd.DataFrame, roles: Roles, faults: Faults) -> tuple[list[Codec], np.ndarray]:
-    """The sound columns. Each of the others leaves a fault."""
+def read_columns(data: pd.DataFrame, roles: Roles) -> tuple[list[Codec], np.ndarray]:
+    """One error lists all faulty columns."""
+    faults = Faults()
+    codecs, values = sound_columns(data, roles, faults)
+    if faults.messages:
+        with faults.noted():
+            _check_status(codecs, values, roles)
+    faults.refuse()
+    return codecs, values
+
+
+def sound_columns(data: pd.DataFrame, roles: Roles, faults: Faults) -> tuple[list[Codec], np.ndarray]:
+    """Each of the others leaves a fault."""
     if roles.patient is None:
         with faults.noted():
             check_one_row_each(data, roles.ids)
@@ -113,7 +118,7 @@ def _comparable(codecs: dict[Hashable, Codec], roles: Roles) -> list[Codec]:
     return list(codecs.values())
 
 
-def check_status(codecs: list[Codec], values: np.ndarray, roles: Roles) -> None:
+def _check_status(codecs: list[Codec], values: np.ndarray, roles: Roles) -> None:
     for codec, column in zip(codecs, values.T, strict=True):
         if codec.name == roles.event:
             seen = np.unique(column).tolist()

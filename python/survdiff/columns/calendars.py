@@ -7,13 +7,7 @@ import numpy as np
 from scipy.special import bdtr
 from torch import Tensor
 
-from survdiff.runtime.tensors import (
-    Array,
-    among,
-    constant,
-    on_host,
-    takes_arrays,
-)
+from survdiff.runtime.tensors import Array, among, constant, on_host, takes_arrays
 
 SECONDS_A_DAY = 86_400
 DAYS_A_MONTH = 365.2425 / 12

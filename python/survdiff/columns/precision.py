@@ -16,12 +16,7 @@ from survdiff.columns.calendars import (
     monthly_candidates,
 )
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.runtime.tensors import (
-    Array,
-    among,
-    constant,
-    takes_arrays,
-)
+from survdiff.runtime.tensors import Array, among, constant, takes_arrays
 
 MOST_DECIMALS = 10  # a double has about 15 digits, and some are before the point
 FEWEST_ON_GRID = 8  # different values, before any other can be called an exception

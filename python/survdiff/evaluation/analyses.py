@@ -8,9 +8,9 @@ import pandas as pd
 from survdiff.evaluation import verdicts
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.measures import Concern
+from survdiff.evaluation.verdicts import ESTIMATES
 from survdiff.findings.comparison import compare_findings
 
-ESTIMATES = ["real", "real_std_error", "synthetic", "synthetic_std_error"]
 COLUMNS = ["family", "name", "measure", *ESTIMATES]
 # About one analysis in twenty stands out by chance in each table, so this many at most were run for each row.
 SCREENED_PER_FINDING = 20

@@ -1,23 +1,26 @@
 """Run every part of an evaluation, and share out the chance of a false warning among them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from survdiff.cohort.endpoints import endpoint_columns
-from survdiff.cohort.formulas import read_terms
+from survdiff.cohort.formulas import read_terms, without_clusters
 from survdiff.cohort.roles import Roles, require_column
 from survdiff.errors import DataError
-from survdiff.evaluation import answers, generator, hazard_ratios, prediction
+from survdiff.evaluation import answers, generator, hazard_ratios, prediction, views
 from survdiff.evaluation.analyses import Analyses, judge_analyses
-from survdiff.evaluation.comparison import Comparison, compare, with_other_rows
+from survdiff.evaluation.comparison import Cohorts, Comparison
 from survdiff.evaluation.default_terms import without_followers
-from survdiff.evaluation.disclosure.judgement import disclosure
+from survdiff.evaluation.disclosure.judgement import Disclosure, disclosure
 from survdiff.evaluation.distributions import judge_distributions
 from survdiff.evaluation.endpoints import judge_endpoints
+from survdiff.evaluation.histories.copies import history_disclosure
+from survdiff.evaluation.histories.judgement import judge_histories
 from survdiff.evaluation.notes import notes
 from survdiff.evaluation.possibility import judge_possibility
+from survdiff.evaluation.reading import read_cohorts, with_synthetic
 from survdiff.evaluation.result import Evaluation
 from survdiff.runtime.streams import random_stream
 from survdiff.survival.terms import Term
@@ -39,53 +42,56 @@ def assess(
     model: generator.Generator | None,
     keys: list[Hashable],
 ) -> Evaluation:
-    learners = read_learners(models)
-    comparison = compare(real, synthetic, holdout, roles)
-    columns = [codec.name for codec in comparison.codecs]
-    key_columns = read_keys(keys, columns, roles)
+    learners = _read_learners(models)
+    cohorts = read_cohorts(real, synthetic, holdout, roles)
+    patients, profiles = views.baselines(cohorts), views.profiles(cohorts)
+    single_rows = views.random_rows(cohorts, random_stream(seed, "rows"))
+    columns = [codec.name for codec in patients.codecs]
+    key_columns = _read_keys(keys, columns, roles)
     if model is not None:
         generator.check_generator(model, columns)
     facts = None if model is None else model.describe()
 
-    further = endpoint_columns(comparison.outcome)
-    model_terms, _ = read_terms(terms, comparison.codecs, comparison.outcome.columns + further, "terms")
-    left_out: dict[str, str] = {}
-    if names_no_terms(terms, roles):
-        model_terms, left_out = without_followers(model_terms, comparison)
-    ratios, unfitted = hazard_ratios.compare_ratios(comparison, model_terms)
-    scores = prediction.held_out_scores(comparison, learners, random_stream(seed, "prediction"))
-    exposure = disclosure(comparison, key_columns, DISCLOSURE_LEVEL, random_stream(seed, "disclosure"))
-    possibility = judge_possibility(comparison, POSSIBILITY_LEVEL)
-    drawn = None if model is None else _more_rows(model, comparison, roles, seed)
+    model_terms, left_out = _cox_terms(terms, single_rows, cohorts.timing, roles)
+    ratios, unfitted = hazard_ratios.compare_ratios(patients, model_terms, views.transitions(cohorts))
+    scores = prediction.held_out_scores(patients, learners, random_stream(seed, "prediction"))
+    judge_exposure: Callable[..., Disclosure] = (
+        disclosure if cohorts.is_flat else partial(history_disclosure, cohorts)
+    )
+    exposure = judge_exposure(profiles, key_columns, DISCLOSURE_LEVEL, random_stream(seed, "disclosure"))
+    of_histories = judge_histories(cohorts, DISTRIBUTIONS_LEVEL)
+    possibility = judge_possibility(single_rows, POSSIBILITY_LEVEL, of_histories.breaches)
+
+    drawn = None if model is None else _more_patients(model, cohorts, roles, seed)
     # The table itself is judged even then, since it may have been altered after it was drawn.
     share = 1 if drawn is None else 1 / 2
-    ratios_level = share * HAZARD_RATIOS_LEVEL / (2 if further else 1)
-    endpoints = judge_endpoints(comparison, model_terms, ratios_level)
+    ratios_level = share * HAZARD_RATIOS_LEVEL / (2 if roles.endpoints else 1)
+    endpoints = judge_endpoints(patients, model_terms, ratios_level)
     parts = [
-        hazard_ratios.judge(comparison, ratios, ratios_level),
-        prediction.judge(comparison, scores, PREDICTION_LEVEL),
-        judge_distributions(comparison, DISTRIBUTIONS_LEVEL, random_stream(seed, "likeness")),
+        hazard_ratios.judge(patients, ratios, ratios_level),
+        *of_histories.parts,
+        prediction.judge(patients, scores, PREDICTION_LEVEL),
+        judge_distributions(patients, of_histories.level_left, random_stream(seed, "likeness")),
     ]
-    of_table = judge_analyses(comparison, ratios, share * FINDINGS_LEVEL)
-    of_model = None if drawn is None else judge_drawn(drawn, model_terms, share)
+    of_table = judge_analyses(patients, ratios, share * FINDINGS_LEVEL)
+    of_model = None if drawn is None else _judge_drawn(drawn, model_terms, share)
     disagreements = [concern for _, found in parts for concern in found] + of_table.concerns
-    disagreements += endpoints.concerns
-    disagreements += of_model.concerns if of_model else []
+    disagreements += endpoints.concerns + (of_model.concerns if of_model else [])
 
     figures = [*(found for found, _ in parts[::-1]), exposure.measures, possibility.measures]
     measures = {name: m for found in figures for name, m in found.items() if not np.isnan(m.value)}
     return Evaluation(
         measures,
         exposure.concerns + possibility.concerns + disagreements,
-        notes(comparison, left_out | unfitted, ratios, scores.empty and bool(models), facts),
+        notes(patients, left_out | unfitted, ratios, scores.empty and bool(models), facts),
         ratios,
         scores,
-        comparison,
+        patients,
         seed,
         [
-            answers.exposure(comparison, exposure.concerns, measures, key_columns),
+            answers.exposure(profiles, exposure.concerns, measures, key_columns),
             answers.agreement(disagreements, of_table.table, of_model.table if of_model else None),
-            answers.possible_rows(possibility),
+            answers.possible_rows(possibility, patients.from_histories),
         ],
         (of_model or of_table).table,
         exposure.revealed,
@@ -94,10 +100,11 @@ def assess(
         endpoints.summary,
         endpoints.ratios,
         endpoints.curves,
+        **of_histories.tables,
     )
 
 
-def read_learners(models: list[str]) -> dict[str, prediction.Learner]:
+def _read_learners(models: list[str]) -> dict[str, prediction.Learner]:
     if unknown := [name for name in models if name not in prediction.LEARNERS]:
         raise ValueError(
             f"There is no model {listing(unknown)}. Choose among {listing(prediction.LEARNERS)}."
@@ -105,11 +112,17 @@ def read_learners(models: list[str]) -> dict[str, prediction.Learner]:
     return {name: prediction.LEARNERS[name] for name in models}
 
 
-def names_no_terms(terms: str | Sequence[str] | None, roles: Roles) -> bool:
-    return terms is None or roles.implied_terms or str(terms).strip("~ ") == "."
+def _cox_terms(
+    terms: str | Sequence[str] | None, rows: Comparison, timing: list[int], roles: Roles
+) -> tuple[list[Term], dict[str, str]]:
+    """The terms, and the reason for each column that a model of all the others leaves out."""
+    terms = terms if roles.patient is None else without_clusters(terms)
+    found, _ = read_terms(terms, rows.codecs, timing, "terms")
+    unnamed = terms is None or roles.implied_terms or str(terms).strip("~ ") == "."
+    return without_followers(found, rows) if unnamed else (found, {})
 
 
-def read_keys(keys: list[Hashable], columns: list[Hashable], roles: Roles) -> list[int]:
+def _read_keys(keys: list[Hashable], columns: list[Hashable], roles: Roles) -> list[int]:
     for name in keys:
         require_column(name, [*columns, *roles.identifiers], "keys")
         if name in roles.identifiers:
@@ -120,24 +133,19 @@ def read_keys(keys: list[Hashable], columns: list[Hashable], roles: Roles) -> li
     return sorted({columns.index(name) for name in keys})
 
 
-def _more_rows(
-    model: generator.Generator, comparison: Comparison, roles: Roles, seed: int
-) -> Comparison | None:
+def _more_patients(model: generator.Generator, cohorts: Cohorts, roles: Roles, seed: int) -> Cohorts | None:
     """None where the synthetic table is large enough by itself."""
-    wanted = generator.rows_to_tell(*comparison.real.shape)
-    if wanted <= len(comparison.synthetic):
+    wanted = generator.rows_to_tell(len(cohorts.real), cohorts.real.rows.size // len(cohorts.real))
+    if wanted <= len(cohorts.synthetic):
         return None
     rows = model.sample(wanted, seed=int(random_stream(seed, "more rows").integers(2**31)))
-    return with_other_rows(comparison, rows, roles)
+    return with_synthetic(cohorts, rows, roles)
 
 
-def judge_drawn(
-    drawn: Comparison, terms: list[Term], share: float, analyses: list[hazard_ratios.Analysis] | None = None
-) -> Analyses:
-    ratios, _ = hazard_ratios.compare_ratios(drawn, terms, analyses)
-    concerns, table = judge_analyses(drawn, ratios, share * FINDINGS_LEVEL)
-    concerns = hazard_ratios.judge(drawn, ratios, share * HAZARD_RATIOS_LEVEL)[1] + concerns
-    where = (
-        f"in {len(drawn.synthetic):,} more {'patients' if drawn.from_histories else 'rows'} from the model"
-    )
+def _judge_drawn(drawn: Cohorts, terms: list[Term], share: float) -> Analyses:
+    patients = views.baselines(drawn)
+    ratios, _ = hazard_ratios.compare_ratios(patients, terms, views.transitions(drawn))
+    concerns, table = judge_analyses(patients, ratios, share * FINDINGS_LEVEL)
+    concerns = hazard_ratios.judge(patients, ratios, share * HAZARD_RATIOS_LEVEL)[1] + concerns
+    where = f"in {len(drawn.synthetic):,} more {'rows' if drawn.is_flat else 'patients'} from the model"
     return Analyses([each._replace(sentence=f"{where}, {each.sentence}") for each in concerns], table)

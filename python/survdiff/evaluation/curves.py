@@ -13,7 +13,7 @@ from survdiff.survival.risk_sets import RiskSets
 def survival_curves(comparison: Comparison) -> pd.DataFrame:
     """Columns: source, time, survival, conf_low, conf_high."""
     outcome, grid, parts = comparison.outcome, time_grid(comparison, 1), []
-    for source, values in (("real", comparison.real), ("synthetic", comparison.synthetic)):
+    for source, values in comparison.tables.items():
         time, cause, entry = outcome.follow_up(values)
         sets = RiskSets(time, cause > 0, entry)
         survival = kaplan_meier(sets).at(grid)

@@ -93,9 +93,7 @@ def evaluate_roles(
 ) -> Evaluation:
     try:
         from survdiff.evaluation.assessment import assess
-        from survdiff.evaluation.history_assessment import assess_histories
     except ModuleNotFoundError as error:
         raise missing_extra("evaluation", error) from error
-    run = assess if roles.patient is None else assess_histories
     with own_torch_state(1):
-        return run(real, synthetic, holdout, roles, terms, as_list(models), seed, model, as_list(keys))
+        return assess(real, synthetic, holdout, roles, terms, as_list(models), seed, model, as_list(keys))

@@ -20,7 +20,7 @@ class ColumnMetrics:
     def __init__(self, comparison: Comparison) -> None:
         real = comparison.real
         self.is_label = [codec.kind == "label" for codec in comparison.codecs]
-        everyone = real if comparison.holdout is None else np.vstack([real, comparison.holdout])
+        everyone = comparison.real_with_holdout
         self.codes = {
             j: _alphabetical(codec.labels, everyone[:, j])
             for j, codec in enumerate(comparison.codecs)

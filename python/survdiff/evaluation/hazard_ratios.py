@@ -1,57 +1,42 @@
 """Does the user's Cox model give the same answers on both tables?"""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.evaluation import verdicts
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.measures import Concern, Measure
 from survdiff.evaluation.robust import robust_errors
 from survdiff.evaluation.verdicts import Z
+from survdiff.evaluation.views import Transition, causes
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.runtime.tensors import (
-    on_host,
-)
+from survdiff.runtime.tensors import on_host
 from survdiff.survival.cox import fit_cox
 from survdiff.survival.design import Product
-from survdiff.survival.estimates import Estimate, estimate, risk_sets
+from survdiff.survival.estimates import RUNAWAY_STEP, Estimate, estimate, risk_sets
 from survdiff.survival.risk_sets import RiskSets
 from survdiff.survival.terms import Term
 
 ERROR_THRESHOLD = 1.0  # real standard errors
 EFFECT_THRESHOLD = 0.1  # in the log hazard ratio of a level, or of one standard deviation of a number
-COLUMNS = ["term", "cause", "unit", "real", "real_std_error", "synthetic", "synthetic_std_error", "patients"]
+COLUMNS = ["term", "cause", "unit", *verdicts.ESTIMATES, "patients"]
 ROBUST = ["real_robust_error", "synthetic_robust_error"]
 
 
-class Analysis(NamedTuple):
-    """One cause's Cox model, in these rows."""
-
-    name: str
-    cause: int
-    rows: Comparison
-    real_owner: np.ndarray | None = None  # each row's patient, where they have several
-    synthetic_owner: np.ndarray | None = None
-
-
 def compare_ratios(
-    comparison: Comparison, terms: list[Term], analyses: list[Analysis] | None = None
+    comparison: Comparison, terms: list[Term], transitions: list[Transition] | None = None
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Log hazard ratios by term, and why some have none. `unit` is 1 for a level, else the term's SD."""
-    if analyses is None:
-        causes = range(1, len(comparison.outcome.causes) + 1)
-        analyses = [Analysis(comparison.cause_name(cause), cause, comparison) for cause in causes]
     rows = []
     reasons: dict[str, str] = {}
-    for analysis in analyses:
-        values = analysis.rows.real
-        real, fallen = estimate(terms, values, analysis.rows.outcome.follow_up(values), analysis.cause)
+    for transition in causes(comparison) if transitions is None else transitions:
+        values = transition.tables["real"].rows
+        real, fallen = estimate(terms, values, transition.outcome.follow_up(values), transition.cause)
         reasons |= fallen
         if real is not None:
-            rows += _rows(analysis, real, reasons)
+            rows += _rows(comparison, transition, real, reasons)
     table = pd.DataFrame(rows, columns=COLUMNS + ROBUST).set_index("term")
     table["error"] = (table.synthetic - table.real).abs() / table.real_std_error
     # The synthetic interval is set at the real cohort's size, so that drawing more rows costs no overlap.
@@ -98,24 +83,26 @@ def judge(
     return measures, concerns
 
 
-def _rows(analysis: Analysis, real: Estimate, reasons: dict[str, str]) -> list[tuple[object, ...]]:
-    comparison, design, spreads = analysis.rows, real.design, np.array(real.design.spreads)
-    covariance, (x, complete) = np.linalg.inv(real.information), design.matrix(comparison.real)
-    cases = comparison.real[complete]
-    owner = None if analysis.real_owner is None else analysis.real_owner[complete]
-    sets = risk_sets(design, cases, comparison.outcome.follow_up(cases), real.cause)
-    error, robust = _errors(x, sets, real.coefficients, covariance, owner)
-    *synthetic, synthetic_robust = _synthetic_fit(comparison, real, analysis.synthetic_owner)
+def _rows(
+    comparison: Comparison, transition: Transition, real: Estimate, reasons: dict[str, str]
+) -> list[tuple[object, ...]]:
+    cohort, design, spreads = transition.tables["real"], real.design, np.array(real.design.spreads)
+    x, complete = design.matrix(cohort.rows)
+    cases = cohort.where(complete)
+    sets = risk_sets(design, cases.rows, transition.outcome.follow_up(cases.rows), real.cause)
+    error, robust = _errors(
+        x, sets, real.coefficients, np.linalg.inv(real.information), cases, cohort.is_flat
+    )
+    *synthetic, synthetic_robust = _synthetic_fit(transition, real)
     figures = np.array([real.coefficients, error, *synthetic, robust, synthetic_robust]).T / spreads[:, None]
-    failed = on_host(sets.failed)
-    patients, rows = len(cases if owner is None else np.unique(owner)), []
+    failed, patients, rows = on_host(sets.failed), np.count_nonzero(cases.sizes), []
     for j, (label, product, numbers) in enumerate(zip(real.labels, design.products, figures, strict=True)):
-        if owner is not None and _patients_behind(x[j, failed], owner[failed]) < SMALLEST_GROUP:
+        if not cohort.is_flat and _patients_behind(x[j, failed], cases.owner[failed]) < SMALLEST_GROUP:
             reasons.setdefault(label, "too few patients with events at one of its values")
             continue
-        binary = all(f.kind == "level" or _is_binary(comparison.real[:, f.column]) for f in product)
+        binary = all(f.kind == "level" or _is_binary(cohort.rows[:, f.column]) for f in product)
         name, unit = _name(comparison, label, product), 1.0 if binary else spreads[j]
-        rows.append((name, analysis.name, unit, *numbers[:4], patients, *numbers[4:]))
+        rows.append((name, transition.name, unit, *numbers[:4], patients, *numbers[4:]))
     return rows
 
 
@@ -127,29 +114,29 @@ def _patients_behind(at_events: np.ndarray, owner: np.ndarray) -> int:
 
 
 def _errors(
-    x: np.ndarray, sets: RiskSets, coefficients: np.ndarray, covariance: np.ndarray, owner: np.ndarray | None
+    x: np.ndarray, sets: RiskSets, coefficients: np.ndarray, covariance: np.ndarray, cases: Cohort, flat: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The standard errors that an analyst would report, and more cautious ones."""
     usual = np.sqrt(np.abs(np.diag(covariance)))
-    sandwich, enlarged = robust_errors(x, sets, coefficients, covariance, owner)
-    return (usual, enlarged) if owner is None else (sandwich, np.fmax(usual, enlarged))
+    sandwich, enlarged = robust_errors(x, sets, coefficients, covariance, cases)
+    return (usual, enlarged) if flat else (sandwich, np.fmax(usual, enlarged))
 
 
-def _synthetic_fit(comparison: Comparison, real: Estimate, owner: np.ndarray | None) -> np.ndarray:
+def _synthetic_fit(transition: Transition, real: Estimate) -> np.ndarray:
     """Coefficients, standard errors and robust ones under the real design, or NaN where there are none."""
-    x, complete = real.design.matrix(comparison.synthetic)
-    cases = comparison.synthetic[complete]
-    result = np.full((3, len(x)), np.nan)
-    if (comparison.outcome.cause_of(cases) == real.cause).any():
-        varies = np.ptp(x, 1) > 0
-        if not varies.any():
-            return result
+    cohort = transition.tables["synthetic"]
+    x, complete = real.design.matrix(cohort.rows)
+    cases, result = cohort.where(complete), np.full((3, len(x)), np.nan)
+    follow_up = transition.outcome.follow_up(cases.rows)
+    if (follow_up.cause == real.cause).any() and (varies := np.ptp(x, 1) > 0).any():
         x = x[varies] - x[varies].mean(1, keepdims=True)
-        sets = risk_sets(real.design, cases, comparison.outcome.follow_up(cases), real.cause)
+        sets = risk_sets(real.design, cases.rows, follow_up, real.cause)
         fit = fit_cox(x, sets)
         covariance = np.linalg.inv(fit.information + 1e-9 * np.eye(len(x)))
-        errors = _errors(x, sets, fit.coefficients, covariance, None if owner is None else owner[complete])
-        result[:, varies] = np.where(np.abs(fit.last_step) < 1e-3, [fit.coefficients, *errors], np.nan)
+        errors = _errors(x, sets, fit.coefficients, covariance, cases, cohort.is_flat)
+        result[:, varies] = np.where(
+            np.abs(fit.last_step) < RUNAWAY_STEP, [fit.coefficients, *errors], np.nan
+        )
     return result
 
 

@@ -18,11 +18,7 @@ class Coordinates:
         """Ranks magnify noise where values crowd. Without `by_rank`, a number is scaled by its spread."""
         self.by_rank = by_rank
         # The holdout helps to set the scales, which would otherwise favour the training patients.
-        everyone = (
-            comparison.real
-            if comparison.holdout is None
-            else np.vstack([comparison.real, comparison.holdout])
-        )
+        everyone = comparison.real_with_holdout
         self.is_label = [codec.kind == "label" for codec in comparison.codecs]
         self.has_gaps = np.isnan(everyone).any(axis=0)
         self.counts = [np.unique(column[~np.isnan(column)], return_counts=True) for column in everyone.T]

@@ -1,7 +1,6 @@
 """The report's plots, as matplotlib figures that leave pyplot's state alone."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,7 +61,7 @@ class Gallery:
         main.legend(frameon=False)
         grid = time_grid(comparison, 1)
         ticks = np.array([tick for tick in MaxNLocator(7).tick_values(0, grid[-1]) if 0 <= tick <= grid[-1]])
-        for row, (source, values) in enumerate(self._tables()):
+        for row, (source, values) in enumerate(self.comparison.tables.items()):
             time, _, entry = comparison.outcome.follow_up(values)
             for tick, count in zip(ticks, number_at_risk(time, entry, ticks), strict=True):
                 shown = f"<{SMALLEST_GROUP}" if self._shown(count) < count else str(count)
@@ -132,7 +131,7 @@ class Gallery:
         figure, panels = panel_grid(len(outcome.causes) + 1, 2, 2.6)
         edges = np.linspace(0, grid[-1] or 1, 21)
         for cause, axes in enumerate(panels):
-            for source, values in self._tables():
+            for source, values in self.comparison.tables.items():
                 times = values[outcome.cause_of(values) == cause, outcome.time].clip(max=edges[-1])
                 axes.stairs(
                     np.histogram(times, edges)[0] / len(values) / edges[1], edges, **line_style(source)
@@ -146,7 +145,7 @@ class Gallery:
         metrics, columns = ColumnMetrics(self.comparison), self._most_different()
         figure, panels = panel_grid(len(columns), 4, 1.9)
         for j, axes in zip(columns, panels, strict=True):
-            pair = [values[:, j] for _, values in self._tables()]
+            pair = [values[:, j] for values in self.comparison.tables.values()]
             if metrics.is_label[j] or metrics.few_valued[j]:
                 self._bars(axes, j, pair)
             else:
@@ -170,7 +169,8 @@ class Gallery:
     def correlations(self) -> Figure:
         metrics, columns = ColumnMetrics(self.comparison), self._most_different()
         real, synthetic = (
-            metrics.correlations(values)[np.ix_(columns, columns)] for _, values in self._tables()
+            metrics.correlations(values)[np.ix_(columns, columns)]
+            for values in self.comparison.tables.values()
         )
         figure = Figure((WIDTH * 0.8, WIDTH * 0.62), layout="constrained")
         axes, names = figure.subplots(), [plain_text(self.comparison.names[j], 20) for j in columns]
@@ -182,8 +182,10 @@ class Gallery:
 
     def embedding(self) -> Figure:
         coordinates, rng = Coordinates(self.comparison), random_stream(self.seed, "embedding")
-        size = min(EMBEDDED_ROWS, *(len(values) for _, values in self._tables()))
-        points = np.vstack([coordinates.place(subsample(values, size, rng)) for _, values in self._tables()])
+        size = min(EMBEDDED_ROWS, *(len(values) for values in self.comparison.tables.values()))
+        points = np.vstack(
+            [coordinates.place(subsample(values, size, rng)) for values in self.comparison.tables.values()]
+        )
         method = TSNE(
             perplexity=min(30, size / 2), init="random", max_iter=500, random_state=int(rng.integers(2**31))
         )
@@ -198,7 +200,7 @@ class Gallery:
 
     def distances(self) -> Figure:
         coordinates, rng = Coordinates(self.comparison), random_stream(self.seed, "distances")
-        real, synthetic = (coordinates.place(values) for _, values in self._tables())
+        real, synthetic = (coordinates.place(values) for values in self.comparison.tables.values())
         found = {
             "real": nearest(subsample(real, 2000, rng), real, 2)[0][:, 1],
             "synthetic": nearest(subsample(synthetic, 2000, rng), real)[0][:, 0],
@@ -220,9 +222,6 @@ class Gallery:
     def _words(self) -> str:
         labels = (str(label) for codec in self.comparison.codecs for label in codec.labels)
         return "".join([*self.comparison.names, *labels])
-
-    def _tables(self) -> Iterator[tuple[str, np.ndarray]]:
-        return zip(COLOURS, (self.comparison.real, self.comparison.synthetic), strict=True)
 
     def _most_different(self) -> list[int]:
         gaps = ColumnMetrics(self.comparison).shape_by_column(self.comparison.real, self.comparison.synthetic)

@@ -12,17 +12,14 @@ MOST_LEVERAGE = 0.9  # so that no patient's influence is enlarged more than tenf
 
 @takes_arrays
 def robust_errors(
-    x: Tensor, sets: RiskSets, coefficients: Tensor, covariance: Tensor, owner: Tensor | None = None
+    x: Tensor, sets: RiskSets, coefficients: Tensor, covariance: Tensor, cohort: Cohort
 ) -> tuple[Array, Array]:
     """The sandwich estimate from score residuals, and the same enlarged for leverage, near the jackknife's.
 
-    With `owner`, the residuals of each patient's rows are summed, as under `cluster(id)`.
+    The residuals of each patient's rows are summed, as under `cluster(id)`.
     """
     model = Cox(x, sets, relative_risk(x, coefficients))
     deviations = x * model.expected - model.risk * sets.while_at_risk(model.hazard * model.means)
     leverage = (covariance @ deviations * deviations).sum(0) / model.expected.clamp(min=1e-100)
-    influence = covariance @ model.residuals()
-    if owner is not None:
-        patients = Cohort(x.T, owner.bincount())
-        influence, leverage = patients.totals(influence), patients.totals(leverage)
+    influence, leverage = cohort.totals(covariance @ model.residuals()), cohort.totals(leverage)
     return influence.norm(dim=1), (influence / (1 - leverage.clamp(0, MOST_LEVERAGE))).norm(dim=1)

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.stats import norm
 
 Z = norm.ppf(0.975)
+ESTIMATES = ["real", "real_std_error", "synthetic", "synthetic_std_error"]
 KEPT, NOISY = "kept", "too noisy"
 DIFFERENCES = ("reversed", "lost", "invented", "changed")  # the gravest first
 

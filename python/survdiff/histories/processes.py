@@ -14,11 +14,7 @@ from survdiff.encoding.smoothing import learn_scale
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.ordering import NO_BOUNDS
 from survdiff.rules.rule import MOST_DIGITS, MOST_VIOLATIONS
-from survdiff.runtime.tensors import (
-    Array,
-    stack_features,
-    takes_arrays,
-)
+from survdiff.runtime.tensors import Array, stack_features, takes_arrays
 
 
 @dataclass(frozen=True)

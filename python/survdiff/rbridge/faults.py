@@ -3,7 +3,7 @@
 import json
 
 from survdiff.cohort.faults import Faults, in_one_message
-from survdiff.cohort.reading import read_columns
+from survdiff.cohort.reading import sound_columns
 from survdiff.cohort.roles import Roles
 from survdiff.rbridge.tables import Table, frame_from_r
 
@@ -11,7 +11,7 @@ from survdiff.rbridge.tables import Table, frame_from_r
 def find(table: Table, roles_json: str) -> list[str]:
     """The table lacks the status, and the columns that R has refused."""
     data, roles, faults = frame_from_r(table), Roles(**json.loads(roles_json)), Faults()
-    read_columns(data.dropna(subset=[name for name in roles.outcome if name in data]), roles, faults)
+    sound_columns(data.dropna(subset=[name for name in roles.outcome if name in data]), roles, faults)
     return faults.messages
 
 

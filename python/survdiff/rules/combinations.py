@@ -16,11 +16,7 @@ from survdiff.rules.rule import (
     violation_rate_of,
 )
 from survdiff.rules.table import Table
-from survdiff.runtime.tensors import (
-    Array,
-    among,
-    takes_arrays,
-)
+from survdiff.runtime.tensors import Array, among, takes_arrays
 
 SEARCHED_ROWS = 10_000
 MOST_CODES = 10

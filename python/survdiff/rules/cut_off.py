@@ -18,10 +18,7 @@ from survdiff.rules.rule import (
     violation_rate_of,
 )
 from survdiff.rules.table import Table
-from survdiff.runtime.tensors import (
-    Array,
-    takes_arrays,
-)
+from survdiff.runtime.tensors import Array, takes_arrays
 
 DAYS_IN_A_UNIT = (1, 7, 30, 30.4375, 365, 365.25)
 UNIT_RATIOS = (1, 12, 1 / 12, 30.4375, 1 / 30.4375, 365.25, 1 / 365.25)

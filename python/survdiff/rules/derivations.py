@@ -8,11 +8,7 @@ from torch import Tensor
 
 from survdiff.columns.codecs import Codec
 from survdiff.rules.rule import shown, unit_of
-from survdiff.runtime.tensors import (
-    Array,
-    constant,
-    takes_arrays,
-)
+from survdiff.runtime.tensors import Array, constant, takes_arrays
 
 ARITHMETIC_ERROR = 1e-6  # relative, as in a column of single precision
 MOST_NAMED_BANDS = 4

@@ -9,11 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from survdiff.runtime.tensors import (
-    Array,
-    takes_arrays,
-    trues,
-)
+from survdiff.runtime.tensors import Array, takes_arrays, trues
 
 MOST_FACTS = 1000
 MOST_ROWS_SEARCHED = 20_000

@@ -14,11 +14,7 @@ from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError
 from survdiff.rules.rule_set import Rules
-from survdiff.runtime.tensors import (
-    Array,
-    takes_arrays,
-    trues,
-)
+from survdiff.runtime.tensors import Array, takes_arrays, trues
 
 Bounds = tuple[Array, Array]  # each row's floor and ceiling: NaN where a row has none, None where none has
 NO_BOUNDS = (None, None)

@@ -7,9 +7,7 @@ import numpy as np
 from survdiff.columns.codecs import Codec
 from survdiff.rules.rule import MOST_VIOLATIONS, correlated_pairs, is_clear, violation_rate_of
 from survdiff.rules.table import Table
-from survdiff.runtime.tensors import (
-    Array,
-)
+from survdiff.runtime.tensors import Array
 
 SCREENED_COMPARISONS = 2**28
 FEWEST_ROWS, MOST_ROWS = 128, 5000

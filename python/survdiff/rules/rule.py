@@ -9,9 +9,7 @@ from scipy.stats import rankdata
 
 from survdiff.columns.codecs import SECONDS_A_DAY, Codec
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.runtime.tensors import (
-    Array,
-)
+from survdiff.runtime.tensors import Array
 
 MOST_VIOLATIONS = 0.02  # the share of real rows that may break a rule
 CHANCE_OVER_VIOLATIONS = 10  # and chance must break it this many times as often

@@ -8,10 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survdiff.runtime.tensors import (
-    on_host,
-    tensor,
-)
+from survdiff.runtime.tensors import on_host, tensor
 from survdiff.survival.follow_up import FollowUp
 from survdiff.survival.risk_sets import RiskSets
 

@@ -9,10 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from survdiff.runtime.tensors import (
-    constant,
-    takes_arrays,
-)
+from survdiff.runtime.tensors import constant, takes_arrays
 from survdiff.survival.terms import Factor, Term
 
 FEWEST_EVENTS = 5  # behind a coefficient; with fewer, matching it would pin single patients' outcomes

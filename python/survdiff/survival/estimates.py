@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survdiff.runtime.tensors import (
-    Array,
-)
+from survdiff.runtime.tensors import Array
 from survdiff.survival import design as designs
 from survdiff.survival.cox import fit_cox
 from survdiff.survival.design import FEWEST_EVENTS, Design, Product

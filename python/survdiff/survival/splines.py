@@ -9,10 +9,7 @@ import torch
 from scipy.interpolate import BSpline
 from torch import Tensor
 
-from survdiff.runtime.tensors import (
-    constant,
-    takes_arrays,
-)
+from survdiff.runtime.tensors import constant, takes_arrays
 
 
 @dataclass(frozen=True)

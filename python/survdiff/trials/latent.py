@@ -10,9 +10,7 @@ import numpy as np
 
 from survdiff.hazards.inputs import Inputs
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.runtime.tensors import (
-    on_host,
-)
+from survdiff.runtime.tensors import on_host
 from survdiff.sampling.source import PatientSource
 from survdiff.survival.cox import expected_events, fit_cox, relative_risk
 from survdiff.survival.risk_sets import RiskSets

@@ -11,9 +11,7 @@ from survdiff.fitting.fitted import Fitted
 from survdiff.hazards.inputs import later_columns
 from survdiff.limits import MOST_ROWS
 from survdiff.rules.exclusions import excluded
-from survdiff.runtime.tensors import (
-    on_host,
-)
+from survdiff.runtime.tensors import on_host
 from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import breaks_any
 from survdiff.sampling.rejection import draw_cohort

@@ -3,16 +3,27 @@
 import numpy as np
 
 from survdiff.cohort.cohort import Cohort
+from survdiff.evaluation.comparison import Cohorts, Comparison
 from survdiff.evaluation.disclosure import copies
-from survdiff.evaluation.histories.reading import Cohorts
-from survdiff.evaluation.histories.views import changing_columns
+from survdiff.evaluation.disclosure.judgement import LEVEL_FOR_COPIES, Disclosure, disclosure
 from survdiff.evaluation.measures import Concern, Measure
+from survdiff.evaluation.views import changing_columns
 from survdiff.limits import SMALLEST_GROUP
 
 LENGTHS = (2, 3, 5, 8)
 
 
-def copied_histories(
+def history_disclosure(
+    cohorts: Cohorts, profiles: Comparison, keys: list[int], level: float, rng: np.random.Generator
+) -> Disclosure:
+    """The tests of one row a patient, on the profiles, and that of copied histories."""
+    least_chance = _chance_of_equal_single_rows(cohorts.real, rng)
+    usual = disclosure(profiles, keys, level * (1 - LEVEL_FOR_COPIES), rng, least_chance)
+    measures, concerns = _copied_histories(cohorts, level * LEVEL_FOR_COPIES, rng)
+    return Disclosure(measures | usual.measures, concerns + usual.concerns, usual.revealed)
+
+
+def _copied_histories(
     cohorts: Cohorts, level: float, rng: np.random.Generator
 ) -> tuple[dict[str, Measure], list[Concern]]:
     """Only the first rows are compared, so that a copy with another ending is found too."""
@@ -34,7 +45,7 @@ def copied_histories(
     return {"copied_histories": measure}, [Concern("disclosure", sentence)] * (p_value < level / len(found))
 
 
-def chance_of_equal_single_rows(real: Cohort, rng: np.random.Generator) -> float:
+def _chance_of_equal_single_rows(real: Cohort, rng: np.random.Generator) -> float:
     """Histories of one row match far more often than the others, which hide that from an estimate on all."""
     single = real.rows[real.first[real.sizes == 1]]
     if len(single) * (len(single) - 1) <= 4 * copies.ALIKE_PAIRS:

@@ -9,15 +9,13 @@ from matplotlib.ticker import MaxNLocator
 from scipy.stats import norm
 
 from survdiff.cohort.cohort import Cohort
+from survdiff.evaluation.comparison import Cohorts
 from survdiff.evaluation.histories.figures import MEAN_GAP, MOST_NAMED
-from survdiff.evaluation.histories.reading import Cohorts
-from survdiff.evaluation.histories.views import at_risk_from, common_values, transition_name, transitions_of
 from survdiff.evaluation.measures import Concern, Measure
 from survdiff.evaluation.verdicts import Z
+from survdiff.evaluation.views import common_values, transitions
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.runtime.tensors import (
-    on_host,
-)
+from survdiff.runtime.tensors import on_host
 from survdiff.survival.risk_sets import RiskSets, number_at_risk
 
 TIMES = 12
@@ -73,11 +71,9 @@ def judge_trajectories(table: pd.DataFrame, level: float) -> tuple[dict[str, Mea
 def transition_curves(cohorts: Cohorts) -> pd.DataFrame:
     """Nelson and Aalen's cumulative hazard. Between two points, five patients make the transition."""
     grid, rows = _grid(cohorts), []
-    for state, cause in transitions_of(cohorts):
-        name = transition_name(cohorts, state, cause)
-        for source, histories in cohorts.tables.items():
-            spent = at_risk_from(cohorts, histories, state)
-            stop, ending, start = cohorts.timeline.counting_outcome.follow_up(spent.rows)
+    for name, cause, outcome, tables in transitions(cohorts):
+        for source, spent in tables.items():
+            stop, ending, start = outcome.follow_up(spent.rows)
             event = ending == cause
             if not event.any():
                 continue
@@ -86,10 +82,8 @@ def transition_curves(cohorts: Cohorts) -> pd.DataFrame:
             steps = on_host(sets.tied / sets.sizes * (sets.sizes >= SMALLEST_GROUP))
             since = -np.inf
             for time, patients in zip(grid, at_risk, strict=True):
-                if (
-                    min(patients, spent.patients_with(event & (since < stop) & (stop <= time)))
-                    >= SMALLEST_GROUP
-                ):
+                making_it = spent.patients_with(event & (since < stop) & (stop <= time))
+                if min(patients, making_it) >= SMALLEST_GROUP:
                     since = time
                     rows.append((name, source, time, steps[on_host(sets.times) <= time].sum(), patients))
     types = {"transition": str, "source": str, "time": float, "cumulative_hazard": float, "patients": int}

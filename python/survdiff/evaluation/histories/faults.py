@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort.cohort import Cohort, differs
-from survdiff.evaluation.histories.reading import Cohorts
+from survdiff.evaluation.comparison import Cohorts
 from survdiff.evaluation.possibility import Breach, strange_values
 from survdiff.limits import SMALLEST_GROUP
 
@@ -17,7 +17,7 @@ FEWEST_WITNESSES = 20
 
 def find_faults(cohorts: Cohorts) -> tuple[list[Breach], pd.DataFrame]:
     """Each breach flags patients. The table counts them by kind, and lists all kinds that were checked."""
-    written, synthetic = cohorts.written, cohorts.written.histories
+    written, synthetic = cohorts.written, cohorts.written.cohort
     unplaced = Breach(written.unplaced, "a row with a missing or impossible time or status", outright=True)
     kinds = {
         "a row without a valid time and status": [unplaced],
@@ -39,28 +39,28 @@ def _whose(histories: Cohort, rows: np.ndarray) -> np.ndarray:
 
 
 def _breach(cohorts: Cohorts, rows: np.ndarray, what: str, witnesses: float = np.inf) -> Breach:
-    return Breach(_whose(cohorts.written.histories, rows), what, outright=witnesses >= FEWEST_WITNESSES)
+    return Breach(_whose(cohorts.written.cohort, rows), what, outright=witnesses >= FEWEST_WITNESSES)
 
 
 def _varying_constants(cohorts: Cohorts) -> Iterator[Breach]:
-    synthetic, timeline = cohorts.written.histories, cohorts.timeline
+    synthetic, timeline = cohorts.written.cohort, cohorts.timeline
     witnesses = cohorts.real.patients_with(cohorts.real.number > 0)
-    may_vary = [*cohorts.varying, *(cohorts.clock if timeline.visit is None else [timeline.visit])]
+    may_vary = [*cohorts.varying, *(timeline.outcome.columns if timeline.visit is None else [timeline.visit])]
     for j, (name, column) in enumerate(zip(cohorts.rows.names, synthetic.rows.T, strict=True)):
         if j not in may_vary:
             rows = differs(column, np.roll(column, 1)) & (synthetic.number > 0)
             what = f"a change in {name!r}, which is constant in every real patient"
-            yield _breach(cohorts, rows, what, np.inf if j in cohorts.clock else witnesses)
+            yield _breach(cohorts, rows, what, np.inf if j in timeline.outcome.columns else witnesses)
 
 
 def _reversals(cohorts: Cohorts) -> Iterator[Breach]:
-    real, synthetic = cohorts.real, cohorts.written.histories
+    real, synthetic = cohorts.real, cohorts.written.cohort
     for j in cohorts.varying:
         name, is_label = cohorts.rows.names[j], cohorts.rows.codecs[j].kind == "label"
-        ours, theirs = (_moves(each, j, len(cohorts.rows.codecs[j].labels)) for each in (real, synthetic))
+        ours, theirs = (_changes(each, j, len(cohorts.rows.codecs[j].labels)) for each in (real, synthetic))
         seen = np.unique(ours[ours != 0])
         one_way = [
-            move for move in seen[~np.isin(-seen, seen)] if real.patients_with(ours == move) >= SMALLEST_GROUP
+            step for step in seen[~np.isin(-seen, seen)] if real.patients_with(ours == step) >= SMALLEST_GROUP
         ]
         if one_way:
             way = "return" if is_label else "fall" if one_way[0] > 0 else "rise"
@@ -70,7 +70,7 @@ def _reversals(cohorts: Cohorts) -> Iterator[Breach]:
             )
 
 
-def _moves(histories: Cohort, j: int, levels: int) -> np.ndarray:
+def _changes(histories: Cohort, j: int, levels: int) -> np.ndarray:
     """0 for no change, and opposite numbers for opposite changes. Each pair of labels has its own."""
     now = histories.rows[:, j]
     before = histories.last_known(now)
@@ -79,7 +79,7 @@ def _moves(histories: Cohort, j: int, levels: int) -> np.ndarray:
 
 
 def _of_visits(cohorts: Cohorts) -> dict[str, list[Breach]]:
-    synthetic, timeline = cohorts.written.histories, cohorts.timeline
+    synthetic, timeline = cohorts.written.cohort, cohorts.timeline
     day, time = synthetic.rows[:, timeline.start], synthetic.rows[:, timeline.outcome.time]
     late = day > np.minimum(time, time[synthetic.last[synthetic.owner]])
     disorder = [_breach(cohorts, day == synthetic.last_known(day), "two visits at one time")]
@@ -93,7 +93,7 @@ def _of_visits(cohorts: Cohorts) -> dict[str, list[Breach]]:
 
 
 def _other_beginnings(cohorts: Cohorts) -> Iterator[Breach]:
-    j, synthetic = cohorts.timeline.start, cohorts.written.histories
+    j, synthetic = cohorts.timeline.start, cohorts.written.cohort
     real = cohorts.real.rows[cohorts.real.first, j]
     if not np.ptp(real):
         rows = (synthetic.number == 0) & (synthetic.rows[:, j] != real[0])
@@ -102,7 +102,7 @@ def _other_beginnings(cohorts: Cohorts) -> Iterator[Breach]:
 
 
 def _of_intervals(cohorts: Cohorts) -> dict[str, list[Breach]]:
-    real, synthetic, timeline = cohorts.real, cohorts.written.histories, cohorts.timeline
+    real, synthetic, timeline = cohorts.real, cohorts.written.cohort, cohorts.timeline
     real_causes, causes = timeline.causes(real), timeline.causes(synthetic)
     real_gaps, gaps = (_gaps(each, cohorts) for each in (real, synthetic))
     broken, final, after_final = list(_other_beginnings(cohorts)), [], np.zeros(len(causes), bool)
@@ -139,7 +139,7 @@ def _unseen_transitions(cohorts: Cohorts, judged: np.ndarray) -> Breach:
             causes > 0, timeline.states(histories) * (len(timeline.outcome.causes) + 1) + causes, 0
         )
 
-    ours, theirs = steps(real), steps(cohorts.written.histories)
+    ours, theirs = steps(real), steps(cohorts.written.cohort)
     patients = np.array([real.patients_with(ours == step) for step in np.unique(ours[ours > 0])])
     rows = judged & (theirs > 0) & ~np.isin(theirs, ours)
     # Where some real transitions are rare, new patients could bring others (Good and Turing).

@@ -8,17 +8,17 @@ import pandas as pd
 from scipy.stats import norm, rankdata
 
 from survdiff.cohort.cohort import Cohort
-from survdiff.evaluation.histories.reading import Cohorts
-from survdiff.evaluation.histories.views import at_risk_from, transition_name, transitions_of
+from survdiff.evaluation.comparison import Cohorts
 from survdiff.evaluation.measures import Concern, Measure
 from survdiff.evaluation.neighbours import FEW_VALUES
+from survdiff.evaluation.verdicts import ESTIMATES
+from survdiff.evaluation.views import transitions
 from survdiff.limits import SMALLEST_GROUP
 
 # Below these, a gap is not worth a warning however certain it is.
 RELATIVE_THRESHOLD, SHARE_THRESHOLD, CORRELATION_THRESHOLD = 0.15, 0.05, 0.1
 THRESHOLDS = {"share": SHARE_THRESHOLD, "correlation": CORRELATION_THRESHOLD}
 MOST_NAMED = 4
-ESTIMATES = ["real", "real_std_error", "synthetic", "synthetic_std_error"]
 MEAN_GAP = np.sqrt(2 / np.pi)  # of a standard normal from zero
 
 
@@ -39,8 +39,7 @@ def ratio(totals: np.ndarray, sizes: np.ndarray) -> Mean:
 
 def history_figures(cohorts: Cohorts) -> pd.DataFrame:
     real, synthetic = (
-        {(name, kind): mean for name, kind, mean in _figures(cohorts, each)}
-        for each in cohorts.tables.values()
+        {(name, kind): mean for name, kind, mean in _figures(cohorts, source)} for source in cohorts.tables
     )
     rows = [
         (*key, *ours[:2], *synthetic[key][:2], ours.patients) for key, ours in real.items() if ours.patients
@@ -71,20 +70,26 @@ def judge_figures(table: pd.DataFrame, level: float) -> tuple[dict[str, Measure]
     return measures, [Concern("utility", sentence) for sentence in sentences]
 
 
-def _figures(cohorts: Cohorts, histories: Cohort) -> Iterator[tuple[str, str, Mean]]:
-    timeline, each = cohorts.timeline, np.ones(len(histories.sizes))
+def _figures(cohorts: Cohorts, source: str) -> Iterator[tuple[str, str, Mean]]:
+    histories = cohorts.tables[source]
+    timeline, each = cohorts.timeline, np.ones(len(histories))
     start, stop = histories.rows[:, timeline.start], histories.rows[:, timeline.outcome.time]
     yield "mean number of rows a patient", "mean", ratio(histories.sizes, each)
     yield "mean end of follow-up", "mean", ratio(stop[histories.last], each)
     if timeline.visit is not None:
         yield "mean time between visits", "mean", _row_mean(histories, start - histories.last_known(start))
     yield from _of_events(cohorts, histories)
+    for name, cause, outcome, tables in transitions(cohorts):
+        spent = tables[source]
+        stop, ending, start = outcome.follow_up(spent.rows)
+        rate = ratio(spent.totals(ending == cause), spent.totals(stop - start))
+        yield f"rate of {name!r} in a unit of time at risk", "rate", rate
     for j in cohorts.varying:
         yield from _of_column(cohorts, histories, j)
 
 
 def _of_events(cohorts: Cohorts, histories: Cohort) -> Iterator[tuple[str, str, Mean]]:
-    timeline, each = cohorts.timeline, np.ones(len(histories.sizes))
+    timeline, each = cohorts.timeline, np.ones(len(histories))
     for cause in range(1, len(timeline.outcome.causes) + 1):
         real, counts = (table.totals(timeline.causes(table) == cause) for table in (cohorts.real, histories))
         event = f"event {cohorts.rows.cause_name(cause)!r}"
@@ -93,12 +98,6 @@ def _of_events(cohorts: Cohorts, histories: Cohort) -> Iterator[tuple[str, str, 
         if np.count_nonzero(real > 1) >= SMALLEST_GROUP:
             yield f"share of patients with a repeat of {event}", "share", ratio(counts > 1, each)
             yield f"mean count of {event} a patient", "mean", ratio(counts, each)
-    outcome = timeline.counting_outcome
-    for state, cause in transitions_of(cohorts):
-        spent = at_risk_from(cohorts, histories, state)
-        stop, ending, start = outcome.follow_up(spent.rows)
-        rate = ratio(spent.totals(ending == cause), spent.totals(stop - start))
-        yield f"rate of {transition_name(cohorts, state, cause)!r} in a unit of time at risk", "rate", rate
 
 
 def _of_column(cohorts: Cohorts, histories: Cohort, j: int) -> Iterator[tuple[str, str, Mean]]:

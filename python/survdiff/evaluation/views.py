@@ -1,21 +1,30 @@
-"""Histories as the tables that the rest of an evaluation takes."""
+"""What each part of an evaluation reads of a cohort. With one row a patient, that is always the row."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import endpoints_of, with_endpoints
 from survdiff.cohort.outcome import Outcome
+from survdiff.cohort.views import View
 from survdiff.columns.codecs import Codec
 from survdiff.columns.dtypes import describe_dtype
-from survdiff.evaluation.comparison import Comparison
-from survdiff.evaluation.hazard_ratios import Analysis
-from survdiff.evaluation.histories.reading import Cohorts
+from survdiff.evaluation.comparison import Cohorts, Comparison
 from survdiff.limits import SMALLEST_GROUP
 
 PLACES = ("second row", "middle row", "last row")
+
+
+class Transition(NamedTuple):
+    """One kind of event, with the rows of each table that are at risk of it."""
+
+    name: str
+    cause: int
+    outcome: Outcome
+    tables: dict[str, Cohort]
 
 
 def baselines(cohorts: Cohorts) -> Comparison:
@@ -31,23 +40,24 @@ def baselines(cohorts: Cohorts) -> Comparison:
         return values
 
     comparison = _one_row_each(cohorts, first_event)
-    if outcome.entry is not None and not comparison.real[:, outcome.entry].any():
-        main = Outcome(outcome.time, outcome.event, None, outcome.censored, outcome.causes)
-        further = [replace(endpoint, entry=None) for endpoint in endpoints_of(outcome)]
-        return replace(comparison, outcome=with_endpoints(main, further))
+    if not cohorts.is_flat and outcome.entry is not None and not comparison.real[:, outcome.entry].any():
+        further = [replace(endpoint, entry=None) for endpoint in endpoints_of(comparison.outcome)]
+        return replace(comparison, outcome=with_endpoints(replace(outcome, entry=None), further))
     return comparison
 
 
 def random_rows(cohorts: Cohorts, rng: np.random.Generator) -> Comparison:
     """One row of each patient, as written. Rows of different patients are independent."""
     real, synthetic = (
-        each.rows[each.first + rng.integers(each.sizes)] for each in (cohorts.real, cohorts.written.histories)
+        each.rows[each.first + rng.integers(each.sizes)] for each in (cohorts.real, cohorts.written.cohort)
     )
     return replace(cohorts.rows, real=real, synthetic=synthetic)
 
 
 def profiles(cohorts: Cohorts) -> Comparison:
     """The first row; what varies, in the second, middle and last row; and the number of rows."""
+    if cohorts.is_flat:
+        return baselines(cohorts)
     codecs, later = cohorts.rows.codecs, changing_columns(cohorts)
     sources = [*range(len(codecs)), *later * len(PLACES)]
 
@@ -82,41 +92,33 @@ def common_values(histories: Cohort, column: int) -> np.ndarray:
     return distinct[order[patients[order] >= SMALLEST_GROUP]]
 
 
-def transitions_of(cohorts: Cohorts) -> list[tuple[int | None, int]]:
-    """(state, cause), for five real patients or more. One kind of event has one hazard, in any state."""
-    real, timeline = cohorts.real, cohorts.timeline
-    states, causes = timeline.states(real), timeline.causes(real)
+def causes(comparison: Comparison) -> list[Transition]:
+    """The transitions of a table with one row a patient."""
+    outcome, tables = (
+        comparison.outcome,
+        {name: Cohort.flat(rows) for name, rows in comparison.tables.items()},
+    )
+    return [
+        Transition(comparison.cause_name(k), k, outcome, tables) for k in range(1, len(outcome.causes) + 1)
+    ]
+
+
+def transitions(cohorts: Cohorts) -> list[Transition]:
+    """Of histories, those that five real patients make. One kind of event has one hazard, in any state."""
+    if cohorts.is_flat:
+        return causes(cohorts.rows)
+    real, timeline, name = cohorts.real, cohorts.timeline, cohorts.rows.cause_name
+    states, endings, found = timeline.states(real), timeline.causes(real), []
     if len(timeline.outcome.causes) == 1:
-        return [(None, 1)] * (real.patients_with(causes > 0) >= SMALLEST_GROUP)
-    seen = np.unique(np.c_[states, causes][causes > 0], axis=0).tolist()
-    return [(a, b) for a, b in seen if real.patients_with((states == a) & (causes == b)) >= SMALLEST_GROUP]
-
-
-def transition_name(cohorts: Cohorts, state: int | None, cause: int) -> str:
-    name = cohorts.rows.cause_name
-    if state is None or not cohorts.timeline.states(cohorts.real).any():
-        return name(cause)
-    return f"{name(state) if state else 'entry'} to {name(cause)}"
-
-
-def at_risk_from(cohorts: Cohorts, histories: Cohort, state: int | None) -> Cohort:
-    """The intervals of the counting process that are spent in this state."""
-    timeline, intervals = cohorts.timeline, cohorts.timeline.counting_process(histories)
-    if state is None or timeline.visit is not None:
-        return intervals
-    rows = timeline.states(intervals) == state
-    return Cohort(intervals.rows[rows], intervals.totals(rows).astype(np.intp))
-
-
-def cox_analyses(cohorts: Cohorts) -> list[Analysis]:
-    analyses, outcome = [], cohorts.timeline.counting_outcome
-    for state, cause in transitions_of(cohorts):
-        real, synthetic = (at_risk_from(cohorts, each, state) for each in cohorts.tables.values())
-        rows = replace(cohorts.rows, outcome=outcome, real=real.rows, synthetic=synthetic.rows)
-        analyses.append(
-            Analysis(transition_name(cohorts, state, cause), cause, rows, real.owner, synthetic.owner)
-        )
-    return analyses
+        states = np.zeros_like(states)
+    for state, cause in np.unique(np.c_[states, endings][endings > 0], axis=0).tolist():
+        if real.patients_with((states == state) & (endings == cause)) >= SMALLEST_GROUP:
+            spent_in = None if len(timeline.outcome.causes) == 1 else state
+            view = View(timeline.counting_outcome, timeline=timeline, state=spent_in)
+            origin = f"{name(state) if state else 'entry'} to " if states.any() else ""
+            tables = {source: view.of(each) for source, each in cohorts.tables.items()}
+            found.append(Transition(origin + name(cause), cause, view.outcome, tables))
+    return found
 
 
 def _one_row_each(cohorts: Cohorts, summary: Callable[[Cohort], np.ndarray]) -> Comparison:
