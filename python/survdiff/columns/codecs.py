@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,10 @@ _BOXES = {
     "int": int,
     "float": float,
     "decimal": lambda number: Decimal(repr(number)),
-    "date": pd.Timestamp.date,
-    "datetime": pd.Timestamp.to_pydatetime,
-    "timedelta": pd.Timedelta.to_pytimedelta,
+    # By name: pandas' unbound methods crash the interpreter on the numbers that an altered file can bring.
+    "date": methodcaller("date"),
+    "datetime": methodcaller("to_pydatetime"),
+    "timedelta": methodcaller("to_pytimedelta"),
 }
 
 

@@ -25,6 +25,7 @@ class Scalar:
 
     wanted: str
     accepts: Callable[[Any], bool]
+    options: tuple[str | int, ...] = ()
 
     def write(self, value: Any) -> Any:
         return value
@@ -46,8 +47,9 @@ def number(least: float = -math.inf, most: float = math.inf) -> Scalar:
     return Scalar(f"a finite number from {least} to {most}", accepts)
 
 
-def choice(*options: str) -> Scalar:
-    return Scalar(f"one of {', '.join(options)}", lambda stored: stored in options)
+def choice(*options: str | int) -> Scalar:
+    wanted = f"one of {', '.join(map(str, options))}"
+    return Scalar(wanted, lambda stored: type(stored) in (str, int) and stored in options, options)
 
 
 NUMBER = number()
@@ -73,6 +75,7 @@ class Many:
     each: Field
     length: int | None = None
     container: type = list
+    may_be_empty: bool = True
 
     def write(self, value: Any) -> Any:
         return [self.each.write(item) for item in value]
@@ -80,6 +83,8 @@ class Many:
     def read(self, stored: Any, place: str) -> Any:
         if type(stored) is not list or self.length not in (None, len(stored)):
             raise InvalidFieldError(place, "a list" if self.length is None else f"a list of {self.length}")
+        if not (stored or self.may_be_empty):
+            raise InvalidFieldError(place, "a list that is not empty")
         return self.container(self.each.read(item, place) for item in stored)
 
 

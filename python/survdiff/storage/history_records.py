@@ -1,5 +1,7 @@
 """The records of a model with several rows a patient."""
 
+import math
+
 from survdiff.histories.added_columns import AddedColumns, Tally
 from survdiff.histories.known_counts import KnownCounts
 from survdiff.histories.plan import CoursePlan, Resting
@@ -15,6 +17,7 @@ from survdiff.storage.rule_records import RULES
 from survdiff.storage.table_records import COLUMN, PRECISION, SCALE
 
 FLAGS = Many(FLAG)
+SPAN = number(math.ulp(0))  # times are divided by it
 ROWS_A_PATIENT = whole(1, MOST_ROWS_A_PATIENT)
 
 ADDED_COLUMNS = Record(
@@ -46,7 +49,7 @@ SCHEDULE = Record(
     gaps=NUMBERS,
     remaining=NUMBERS,
     ends_with_visit=FLAG,
-    span=number(0),
+    span=SPAN,
 )
 TRANSITIONS = Record(
     "transitions",
@@ -98,7 +101,7 @@ SUMMARIES = Record(
     "summaries",
     Summaries,
     added=ADDED_COLUMNS,
-    span=number(0),
+    span=SPAN,
     processes=Many(PROCESS),
     summaries=Many(SUMMARY),
 )

@@ -59,8 +59,8 @@ class Description:
 SETTINGS = Record(
     "settings",
     Settings,
-    network=TEXT,
-    outcome=TEXT,
+    network=choice("gated", "transformer"),
+    outcome=choice("hazards", "diffusion"),
     **dict.fromkeys(["shortcut", "survival_moves_categories", "masks_by_step", "cuda_graph"], FLAG),
     **dict.fromkeys([
         "width", "depth", "transformer_layers", "one_hot_levels", "level_waves", "token_width",

@@ -4,12 +4,10 @@ from dataclasses import replace
 from itertools import repeat
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from survdiff.calibration.tilt import Tilt
-from survdiff.cohort.cohort import Cohort
 from survdiff.diffusion.networks import build_denoiser, fewest_weights
 from survdiff.diffusion.objective import LOSSES
 from survdiff.encoding.channels import layout_of
@@ -17,14 +15,12 @@ from survdiff.encoding.scales import Scale
 from survdiff.errors import ModelFileError
 from survdiff.fitting.fitted import Fitted
 from survdiff.hazards.inputs import Inputs
-from survdiff.hazards.stage import UNIFORMS, HazardStage, earlier_columns, shape_of
+from survdiff.hazards.stage import HazardStage, earlier_columns, shape_of
 from survdiff.histories.course import Course, fewest_course_weights
-from survdiff.histories.drawing import draw_courses
 from survdiff.runtime.devices import own_torch_state
-from survdiff.runtime.tensors import tensor
-from survdiff.sampling.keeping import breaks_any
 from survdiff.sampling.source import PatientSource
 from survdiff.storage import container, format_1, format_2
+from survdiff.storage.agreement import check_agreement
 from survdiff.storage.fields import InvalidFieldError
 from survdiff.storage.model_records import MODEL, Description
 from survdiff.version import FORMAT
@@ -93,7 +89,7 @@ def read_model(payload: bytes, device: torch.device) -> Saved:
         description = MODEL.read(stored, "model")
         with own_torch_state(1):
             fitted = _assemble(description, tensors)
-            _try_one_row(fitted)
+            check_agreement(fitted)
     except _INCONSISTENT as error:
         cause = str(error) if isinstance(error, ValueError) else "its parts do not fit together"
         raise ModelFileError(
@@ -142,23 +138,3 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
         description.first_format,
         course,
     )
-
-
-def _try_one_row(fitted: Fitted) -> None:
-    """Positions and lengths that disagree show here, and not in the user's first sample."""
-    schema = fitted.source.schema
-    schema.check()
-    ranks, states = np.full((1, len(schema.ranked)), 0.5), np.zeros((1, len(schema.stated)), int)
-    values, _ = schema.decode(ranks, states, {})
-    schema.frame.restore(values[:0])
-    breaks_any(schema.rules.all, values)
-    fitted.describe()
-    if fitted.source.hazards is not None:
-        fitted.source.hazards.draw(tensor(values), tensor(np.full((1, UNIFORMS), 0.5)))
-    cohort = (
-        Cohort.flat(values)
-        if fitted.course is None
-        else draw_courses(fitted.course, values, np.random.default_rng(0))[0]
-    )
-    if fitted.tilt is not None:
-        fitted.tilt.acceptance(cohort)

@@ -57,7 +57,7 @@ CODEC = Record(
     zone=Maybe(TEXT),
     box=Maybe(choice("int", "float", "decimal", "date", "datetime", "timedelta")),
     missing=LABEL,
-    digits=Maybe(Scalar("6 or 8", lambda stored: type(stored) is int and stored in (6, 8))),
+    digits=Maybe(choice(6, 8)),
     grouped=FLAG,
 )
 IDENTIFIER = Record(
@@ -80,16 +80,13 @@ FRAME = Record(
     identifiers=Many(IDENTIFIER),
 )
 MONTHLY = Record("monthly", Monthly, period=whole(1, 12), first=whole(0, 11), day=whole(1, 31))
-WEEKDAYS = Scalar(
-    "some days of the week",
-    lambda days: type(days) is list and len(days) > 0 and all(day in range(7) for day in days),
-)
+WEEKLY = Record("weekly", Weekly, weekdays=Many(whole(0, 6), may_be_empty=False))
 PRECISION = Record(
     "precision",
     Precision,
     decimals=Maybe(whole(0, MOST_DECIMALS)),
     units=whole(1, 2**53),
-    calendar=Maybe(Either(MONTHLY, Record("weekly", Weekly, weekdays=WEEKDAYS))),
+    calendar=Maybe(Either(MONTHLY, WEEKLY)),
     exceptions=NUMBERS,
     figures=Maybe(whole(min(FIGURES), max(FIGURES))),
     keeps_units=FLAG,

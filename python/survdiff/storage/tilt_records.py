@@ -76,7 +76,7 @@ SCORE_RESIDUALS = Record(
     cause=CAUSE,
     design=DESIGN,
     coefficients=NUMBERS,
-    baselines=Many(BASELINE),
+    baselines=Many(BASELINE, may_be_empty=False),
     largest_log_risk=number(0, 700),
 )
 MOMENT = Record(

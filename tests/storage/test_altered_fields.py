@@ -1,0 +1,133 @@
+"""Each field of the format in turn gets other values of its own type, under a valid checksum."""
+
+import contextlib
+import copy
+import functools
+from pathlib import Path
+
+import pytest
+
+import survdiff
+from survdiff import ModelFileError
+from survdiff.model import from_bytes
+from survdiff.runtime import devices
+from survdiff.storage import container
+from survdiff.storage.fields import TAG, Either, Many, Maybe, Record
+from survdiff.storage.model_records import MODEL
+
+# The cheapest first, since a field is altered in the first model that has a value for it.
+KINDS = ["private", "wide", "entry", "endpoints", "registry", "rules", "visits", "intervals"]
+NAMES = [*(f"format-2-{kind}" for kind in KINDS), "format-1-registry"]
+CALENDARS = [{TAG: "monthly", "period": 1, "first": 0, "day": 15}, {TAG: "weekly", "weekdays": [0, 2]}]
+PATIENTS = 40
+
+
+@functools.cache
+def lean_parts(name):
+    """With one step of diffusion, large chunks, and a tilt that keeps everyone."""
+    model = survdiff.load(Path(__file__).parents[1] / "models" / f"{name}.survdiff", device="cpu")
+    _, stored, tensors = container.unpack(model.to_bytes())
+    stored["settings"]["sampling_steps"] = 1
+    stored["plan"]["fewest_chunk_rows"] = 1024
+    if stored["course"]:
+        stored["course"]["settings"] |= {"fewest_chunk_patients": 200, "redraws": 2, "courses_a_patient": 1}
+    if stored["tilt"]:
+        stored["tilt"]["lowest_chance"] = 1.0
+    return stored, tensors, [each.size for each in model._fitted.tilt.features] if stored["tilt"] else []
+
+
+def pieces(name):
+    """The model without its tilt, with each calendar for its dates, and with each feature alone."""
+    stored, tensors, sizes = lean_parts(name)
+    yield stored | {"tilt": None}, tensors
+    for j, codec in enumerate(stored["schema"]["frame"]["codecs"]):
+        for calendar in CALENDARS * (codec["kind"] == "date"):
+            dated = copy.deepcopy(stored | {"tilt": None})
+            dated["schema"]["columns"][j]["precision"]["calendar"] = dict(calendar)
+            yield dated, tensors
+    for k, size in enumerate(sizes):
+        alone = {"features": [stored["tilt"]["features"][k]], "slopes": [0.01] * size}
+        yield stored | {"tilt": stored["tilt"] | alone}, tensors
+
+
+def places(field, stored):
+    """Each record in the tree, with its type."""
+    if stored is None:
+        return
+    if isinstance(field, Maybe):
+        yield from places(field.present, stored)
+    elif isinstance(field, Many):
+        for item in stored:
+            yield from places(field.each, item)
+    elif isinstance(field, Either):
+        yield from places(next(each for each in field.records if each.tag == stored[TAG]), stored)
+    elif isinstance(field, Record):
+        yield field, stored
+        for key, inner in field.fields.items():
+            yield from places(inner, stored[key])
+
+
+def others(field, value):
+    if isinstance(field, Maybe):
+        return others(field.present, 0) if value is None else [None, *others(field.present, value)]
+    if options := getattr(field, "options", ()):
+        return options[:4]
+    if isinstance(value, list):
+        inner = others(getattr(field, "each", None), value[0] if value else 0)[:1]
+        return [value[:-1], [], value + value[-1:], *([each, *value[1:]] for each in inner)]
+    if isinstance(value, bool):
+        return [not value]
+    if isinstance(value, int | float):
+        return [value + 1, 0 * value]
+    return [value + "s"] if isinstance(value, str) else []
+
+
+@functools.cache
+def fields():
+    """For each record and key, the first place where it is neither null nor empty."""
+    found = {}
+    for name in NAMES:
+        for stored, tensors in pieces(name):
+            for record, holder in places(MODEL, stored):
+                for key in record.fields:
+                    known = found.get((record.tag, key))
+                    if known is None or (known[0][key] in (None, []) and holder[key] not in (None, [])):
+                        found[record.tag, key] = holder, record.fields[key], stored, tensors
+    return found
+
+
+def failures(key, holder, field, stored, tensors):
+    original, tried = holder[key], [holder[key]]
+    for value in others(field, original):
+        if value in tried:
+            continue
+        tried.append(value)
+        holder[key] = value
+        payload, holder[key] = container.pack(stored, tensors), original
+        try:
+            model = from_bytes(payload, "cpu")
+        except ModelFileError:
+            continue
+        try:
+            assert len(model.sample(PATIENTS, seed=1)) >= PATIENTS
+        except Exception as error:
+            yield f"{holder[TAG]}.{key} = {value!r:.40}: {error!r:.80}"
+
+
+def records_of(field):
+    if isinstance(field, Record):
+        return {field.tag}.union(*map(records_of, field.fields.values()))
+    inner = [getattr(field, name) for name in ("present", "each") if hasattr(field, name)]
+    return set().union(*map(records_of, [*inner, *getattr(field, "records", ())]))
+
+
+def test_the_saved_models_hold_every_kind_of_record():
+    assert records_of(MODEL) - {tag for tag, _ in fields()} == set()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_altered_model_is_refused_or_else_it_samples(monkeypatch):
+    with devices.fixed_threads(1):
+        # Finding the thread pools anew for each load and sample would take a third of the time.
+        monkeypatch.setattr(devices, "fixed_threads", contextlib.nullcontext)
+        assert [line for (_, key), place in fields().items() for line in failures(key, *place)] == []
