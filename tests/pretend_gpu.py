@@ -1,7 +1,7 @@
 """A pretend CUDA GPU, so that a machine without one runs the code's GPU paths.
 
-Every kernel is the CPU's. A mark on each storage says where it is meant to be, and torch's rules for devices
-are enforced on the marks. It says nothing of speed, memory, rounding, or a kernel that CUDA lacks.
+Every kernel is the CPU's. A tag on each storage says where it is meant to be, and torch's rules for devices
+are enforced on the tags. It says nothing of speed, memory, rounding, or a kernel that CUDA lacks.
 """
 
 from contextlib import ExitStack, contextmanager, nullcontext

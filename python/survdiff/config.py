@@ -132,8 +132,8 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "threads": 0,
     },
 }
-PAPER_EPOCHS = 1200
-NARROW_CHANNELS = 16
+PAPER_EPOCHS = 1200  # as in the paper's Table 4
+NARROW_CHANNELS = 16  # the width of table that the default learning rate and weight decay suit
 
 
 def _checked(name: str, value: Any, *, whole: bool) -> float:

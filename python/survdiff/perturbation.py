@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 PERTURBATION_PATIENTS = 2.0  # a figure's noise is about as large as the influence of this many patients
-MOST_PERTURBATION = 0.2
+MOST_PERTURBATION = 0.2  # standard errors, so that a small cohort's intervals keep their coverage
 
 
 def perturbation_in_errors(patients: int) -> float:

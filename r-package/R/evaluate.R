@@ -41,7 +41,7 @@
 #'   unusual or kept.
 #' * `endpoints`: for each further endpoint, and for survival after an earlier event, its patients, events,
 #'   `km_gap` and `hr_error`. `endpoint_ratios` and `endpoint_curves` hold their Cox estimates and curves.
-#' * `histories`: with `patient`, events a patient, the rate of each transition, and how each column moves
+#' * `histories`: with `patient`, events a patient, the rate of each transition, and how each column changes
 #'   from row to row. `impossible_histories` counts the synthetic patients with each kind of fault.
 #'   `trajectories`, `transition_curves` and `counts` hold what the plots show.
 #' @seealso [plot.survdiff_evaluation()], and `vignette("releasing", package = "survdiff")`.

@@ -16,7 +16,7 @@
 #' * `findings`: the findings that nobody named, as `kept` and `not_kept`. `unexamined` counts those beyond
 #'   the most that calibration takes.
 #' * `rules`: a sentence for each rule that the synthetic rows obey.
-#' * With several rows a patient: `patient`, `visit`, a blurred count of `rows`, the columns that are
+#' * With several rows a patient: `patient`, `visit`, a perturbed count of `rows`, the columns that are
 #'   `varying`, and a data frame of `transitions`, in which `from` is `NA` before any event.
 #' @examples
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)

@@ -25,7 +25,7 @@
 \item \code{findings}: the findings that nobody named, as \code{kept} and \code{not_kept}. \code{unexamined} counts those beyond
 the most that calibration takes.
 \item \code{rules}: a sentence for each rule that the synthetic rows obey.
-\item With several rows a patient: \code{patient}, \code{visit}, a blurred count of \code{rows}, the columns that are
+\item With several rows a patient: \code{patient}, \code{visit}, a perturbed count of \code{rows}, the columns that are
 \code{varying}, and a data frame of \code{transitions}, in which \code{from} is \code{NA} before any event.
 }
 }

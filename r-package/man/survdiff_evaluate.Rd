@@ -70,7 +70,7 @@ or kept.
 unusual or kept.
 \item \code{endpoints}: for each further endpoint, and for survival after an earlier event, its patients, events,
 \code{km_gap} and \code{hr_error}. \code{endpoint_ratios} and \code{endpoint_curves} hold their Cox estimates and curves.
-\item \code{histories}: with \code{patient}, events a patient, the rate of each transition, and how each column moves
+\item \code{histories}: with \code{patient}, events a patient, the rate of each transition, and how each column changes
 from row to row. \code{impossible_histories} counts the synthetic patients with each kind of fault.
 \code{trajectories}, \code{transition_curves} and \code{counts} hold what the plots show.
 }

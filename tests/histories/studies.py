@@ -75,7 +75,7 @@ def recurrent_study(seed, n=400, days_off_risk=0):
 
 
 def illness_death_study(seed, n=400):
-    """Relapse, and death with or without it. `relapsed` marks the interval after a relapse."""
+    """Relapse, and death with or without it. `relapsed` flags the interval after a relapse."""
     rng = np.random.default_rng(seed)
     arm, age = rng.integers(2, size=(n, 1)), rng.normal(62, 11, (n, 1)).round().astype(int)
     dying = np.exp(DEATH_TRUTH["age"] * (age - 62)) / 2800

@@ -112,7 +112,7 @@ def test_each_transition_keeps_its_model():
         assert_same_answer(lambda t, event=event: cox(t, t.status == event, ["arm", "age"]), *tables)
 
 
-def test_a_covariate_that_marks_the_second_row_stays_in_the_default_model():
+def test_a_covariate_that_flags_the_second_row_stays_in_the_default_model():
     table = illness_death_study(14, 150)
     table = table.assign(status=table.status == "death", relapsed=pd.Categorical(table.relapsed))
     model = SurvDiff(seed=1, steps=30, sampling_steps=3).fit(table, **INTERVAL_ROLES)

@@ -14,18 +14,27 @@ from survdiff.runtime import devices
 from survdiff.storage import container
 from survdiff.storage.fields import TAG, Either, Many, Maybe, Record
 from survdiff.storage.model_records import MODEL
+from trials import proportional_trial
 
+MODELS = Path(__file__).parents[1] / "models"
 # The cheapest first, since a field is altered in the first model that has a value for it.
 KINDS = ["private", "wide", "entry", "endpoints", "registry", "rules", "visits", "intervals"]
-NAMES = [*(f"format-2-{kind}" for kind in KINDS), "format-1-registry"]
+NAMES = [*(f"format-2-{kind}" for kind in KINDS), "format-1-registry", "new"]
 CALENDARS = [{TAG: "monthly", "period": 1, "first": 0, "day": 15}, {TAG: "weekly", "weekdays": [0, 2]}]
 PATIENTS = 40
+
+
+def new_model():
+    """For the records that no released format has."""
+    table = proportional_trial(0, 400, lambda x: x.marker**2 - 2 * x.arm * x.subgroup)
+    model = survdiff.SurvDiff(seed=1, device="cpu", steps=20, width=16, calibrate=False)
+    return model.fit(table, "time", "status")
 
 
 @functools.cache
 def lean_parts(name):
     """With one step of diffusion, large chunks, and a tilt that keeps everyone."""
-    model = survdiff.load(Path(__file__).parents[1] / "models" / f"{name}.survdiff", device="cpu")
+    model = new_model() if name == "new" else survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
     _, stored, tensors = container.unpack(model.to_bytes())
     stored["settings"]["sampling_steps"] = 1
     stored["plan"]["fewest_chunk_rows"] = 1024

@@ -9,7 +9,7 @@ from survdiff.errors import DataError, warn
 from survdiff.limits import LARGEST_NUMBER, MOST_CELLS, MOST_COLUMNS, MOST_LEVELS, MOST_ROWS, SMALLEST_COHORT
 from survdiff.wording import listing
 
-SMALL_COHORT = 100
+SMALL_COHORT = 100  # patients, below which a network starts to memorise them
 
 
 def check_table(data: pd.DataFrame, roles: Roles) -> None:

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from survdiff.errors import warn
 
-EXPOSED_AUC = 0.65
+EXPOSED_AUC = 0.65  # clearly better than a guess, and reached only by tables that are wide for their size
 FIGURES_PER_COLUMN = 3  # a mean, a spread and an effect: the least that a useful copy keeps
 MOST_CHANCE_REPEATS = 0.01  # expected pairs of equal rows, below which a repeat is no coincidence
 

@@ -12,9 +12,9 @@ from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.wording import either
 
-SEARCHED_ROWS = 5000
-LEAST_TIED, MOST_ASTRAY = 0.1, 0.02  # shares of rows
-LEAST_AGREEMENT = 0.7  # the correlation of a flag with its time's falling short of the outcome's
+SEARCHED_ROWS = 5000  # enough to tell shares of a few percent, and every pair of columns is tried
+LEAST_TIED, MOST_ASTRAY = 0.1, 0.02  # shares of rows: endpoints tie often, and cross only by mistake
+LEAST_AGREEMENT = 0.7  # between a flag and an early time; a mere risk factor correlates far less
 RARE_EVENT = 5  # rows for each event, beyond which exceptions are counted against the events
 OTHER_UNIT = 6.0  # a ratio of longest times; weeks are the unit nearest to days
 

@@ -13,7 +13,7 @@ from survdiff.survival.terms import Factor
 ALIAS = re.compile(r"\bcolumn_(\d+)\b")
 _LOG_SHIFTS = {"log": 0.0, "log2": 0.0, "log10": 0.0, "log1p": 1.0}
 _LOG_BASES = {"log2": 2.0, "log10": 10.0}
-MOST_SPLINE_COLUMNS = 30
+MOST_SPLINE_COLUMNS = 30  # far more than an analysis uses, so more is a slip
 
 
 class OutsideTheListError(Exception):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from survdiff.errors import DataError
 
-MOST_LISTED = 50
+MOST_LISTED = 50  # so that a wide table's error still fits on a few screens
 
 
 class Faults:

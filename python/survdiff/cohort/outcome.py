@@ -16,8 +16,7 @@ from survdiff.runtime.tensors import Array, among, takes_arrays
 from survdiff.survival.follow_up import FollowUp, merge_near_ties
 from survdiff.wording import either, listing, literal
 
-MOST_CAUSES = 20
-FEWEST_CHAINED_ROWS = 5
+MOST_CAUSES = 20  # a column with more values is a measurement, named as the status by mistake
 
 
 @dataclass(frozen=True)
@@ -182,7 +181,7 @@ def check_unchained(entry: Codec, starts: np.ndarray, stops: np.ndarray) -> None
     """In counting-process data, a late start continues the row above. Chance is read from two rows above."""
     stops, starts = merge_near_ties(stops, starts)
     chained, by_chance = (int((starts[lag:] == stops[:-lag]).sum()) for lag in (1, 2))
-    if chained >= max(FEWEST_CHAINED_ROWS, 3 * by_chance, (starts > starts.min()).sum() / 2):
+    if chained >= max(SMALLEST_GROUP, 3 * by_chance, (starts > starts.min()).sum() / 2):
         raise DataError(
             f"Column {entry.name!r} starts where the row above ends in {chained} rows, so the table has "
             "several rows a patient. Name the identifier in patient."

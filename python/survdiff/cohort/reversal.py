@@ -14,9 +14,9 @@ from survdiff.errors import warn
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.wording import either, listing, literal
 
-CHANCE = 0.001
-LONGEST_SHARE = 0.25
-PILE_OVER_NEIGHBOUR = 3  # patients at the last time, over those at the time before it
+CHANCE = 0.001  # small, since a false warning would make users doubt a sound status
+LONGEST_SHARE = 0.25  # of patients: few enough to be mostly censored, and enough to test
+PILE_OVER_NEIGHBOUR = 3  # patients at the last time over those at the one before; a grid alone gives about 1
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from survdiff.runtime.tensors import Array, among, constant, on_host, takes_arrays
 
-SECONDS_A_DAY = 86_400
-DAYS_A_MONTH = 365.2425 / 12
-LAST_DAY = 31
+SECONDS_A_DAY = 86_400  # dates are held in seconds, and leap seconds are not counted
+DAYS_A_MONTH = 365.2425 / 12  # the Gregorian mean, so that months do not drift over the centuries
+LAST_DAY = 31  # stands for each month's last day, since no month is longer
 FEWEST_DAYS_IN = {12: 365, 6: 181, 3: 89, 1: 28}  # so many months
-MOST_ON_CLOSED_DAYS = 0.05  # of dates
-CLOSED_BY_CHANCE = 1e-4
+MOST_ON_CLOSED_DAYS = 0.05  # of dates, since a clinic that is closed at weekends still sees emergencies
+CLOSED_BY_CHANCE = 1e-4  # small, since every date column and many sets of days are tried
 _FIRST_WEEKDAY = 3  # 1970 began on a Thursday, and Monday is 0
 
 

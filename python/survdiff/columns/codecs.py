@@ -22,7 +22,8 @@ from survdiff.columns.scalars import from_json, to_json
 from survdiff.errors import DataError, warn
 from survdiff.wording import listing, literal
 
-LARGEST_EXACT_INTEGER = 2**53
+LARGEST_EXACT_INTEGER = 2**53  # values are held as doubles, which skip whole numbers from here on
+MOST_CODES = 10  # different values, up to which a number is taken for codes: few grades or scores have more
 
 _KINDS = {"i": "number", "u": "number", "f": "number", "b": "label", "M": "date", "m": "duration"}
 # What pandas infers of a column of Python objects: our kind, and the type in which values go back.

@@ -16,14 +16,14 @@ from survdiff.errors import DataError, warn
 from survdiff.wording import argument, listing
 
 LARGEST_START = 10**9  # R's integers end at 2.1e9
-UNIQUE = 0.98
+UNIQUE = 0.98  # of values, short of all, since real identifiers hold a few repeats
 _ID_NAME = re.compile(
     r"(id|nr|no|num|number|key)$|^(id|mrn|case|patient|subject|record|unnamed)", re.IGNORECASE
 )
 # These may name a centre or a case, so they count only in a column that repeats as a patient's id would.
 _CODE_NAME = re.compile(r"[^a-z](id|mrn)$|^(case|record)\w*(id|no|nr|num|number)$", re.IGNORECASE)
-FEWEST_REPEATED_IDS = 20
-MOST_ROWS_AN_ID = 20
+FEWEST_REPEATED_IDS = 20  # fewer different values are as likely to be sites or groups
+MOST_ROWS_AN_ID = 20  # a value that repeats more often names a centre rather than a patient
 _NAME_THE_PATIENT = "Name the identifier in patient, with the visit's time in visit if each row is a visit."
 
 

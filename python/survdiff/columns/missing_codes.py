@@ -11,9 +11,9 @@ from survdiff.errors import warn
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.wording import either, listing
 
-MOST_CODES = 4  # at each end of a column
-YEARS_APART = 5
-MANY_VALUES = 20
+MOST_MISSING_CODES = 4  # at each end of a column, since a codebook has few reasons for a missing value
+YEARS_APART = 5  # a placeholder date lies further than this from the rest, and a late entry seldom does
+MANY_VALUES = 20  # among fewer, −1 may be a step of the scale
 _HIGH = re.compile(r"9*[789]|9+\.9+|7+|8+|9{2,}[056]")
 _LOW = re.compile(r"-(9*[789]|9+\.9+|7+|8+|[1-6])")
 
@@ -55,9 +55,9 @@ def _at_the_ends(
 ) -> np.ndarray:
     """Each end is judged against the values that remain without the suspects of both."""
     low, high = 0, len(distinct)
-    while high - low > 2 and low < MOST_CODES and is_low(distinct[low]):
+    while high - low > 2 and low < MOST_MISSING_CODES and is_low(distinct[low]):
         low += 1
-    while high - low > 2 and len(distinct) - high < MOST_CODES and is_high(distinct[high - 1]):
+    while high - low > 2 and len(distinct) - high < MOST_MISSING_CODES and is_high(distinct[high - 1]):
         high -= 1
     while high < len(distinct) and not is_apart(
         distinct[high:], counts[high:], distinct[low:high], counts[low:high]

@@ -4,10 +4,10 @@ import numpy as np
 
 from survdiff.columns.calendars import day_in_month, month_and_day
 
-FIRST_YEAR, LAST_YEAR = 1850, 2150
+FIRST_YEAR, LAST_YEAR = 1850, 2150  # no cohort has a birth before, or a planned date after
 LEAST_DATES = 0.98  # of the values beside the codes; the rest are slips of the pen
 FEWEST_MONTHS = 5  # fewer six-digit numbers could pass for months by chance
-UNKNOWN_PARTS = (0, 99)
+UNKNOWN_PARTS = (0, 99)  # how registries write an unknown day or month
 # A code for a missing date stands in a year of its own, far from any patient and on the code's own side.
 _CODE_IN_YEAR = {
     **dict(enumerate([-9999, -999, -99, -9, -1, 0, 9, 99, 999, 9999], start=1780)),

@@ -20,7 +20,7 @@ from survdiff.runtime.tensors import Array, among, constant, takes_arrays
 
 MOST_DECIMALS = 10  # a double has about 15 digits, and some are before the point
 FEWEST_ON_GRID = 8  # different values, before any other can be called an exception
-MOST_EXCEPTIONS = 0.1  # of patients, counting those who share a value as one
+MOST_EXCEPTIONS = 0.1  # of patients, with those who share a value as one; more are a finer grid
 FEW_EXCEPTIONS = 3  # different values, which are slips however small the cohort
 FIGURES = (2, 3, 4)  # as laboratories report; values of one figure are codes, such as doses
 

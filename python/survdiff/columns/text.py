@@ -10,9 +10,9 @@ import pandas as pd
 from survdiff.errors import DataError, warn
 from survdiff.wording import argument, either, listing
 
-FEW_LEVELS = 10
-MANY_LEVELS = 30
-NEARLY_UNIQUE = 0.8
+FEW_LEVELS = 10  # so few different labels are categories, whatever they look like
+MANY_LEVELS = 30  # more labels of one pattern than a scale has grades, so they are dates or numbers
+NEARLY_UNIQUE = 0.8  # of filled cells; labels that repeat so seldom are names or free text
 
 _NUMBER = re.compile(
     r"[(<>≤≥~=$€£]{0,2}\s*[-+−]?\s*[$€£]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?(\s*[%$€£)]|\s[a-zµμ/²]{1,8}"  # noqa: RUF001

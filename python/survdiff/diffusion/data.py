@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-MASK = -1
+MASK = -1  # no level has a negative code
 
 
 @dataclass(frozen=True)

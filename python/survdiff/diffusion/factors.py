@@ -7,7 +7,7 @@ A few patients cannot teach a network hundreds of correlations, but they do show
 import torch
 from torch import Tensor, nn
 
-LEAST_UNIQUENESS = 0.02
+LEAST_UNIQUENESS = 0.02  # keeps the precision finite for a column that the factors explain wholly
 
 
 def common_loadings(scores: Tensor, most: int) -> Tensor:

@@ -12,7 +12,7 @@ from survdiff.diffusion.gated import GatedDenoiser, feature_count
 from survdiff.diffusion.layers import perceptron
 from survdiff.diffusion.transformer import TransformerDenoiser
 
-MOST_SHORTCUT_WEIGHTS = 2**24
+MOST_SHORTCUT_WEIGHTS = 2**24  # 64 MB, beyond which the linear path outweighs the rest of the network
 
 
 def affordable(layout: Layout, settings: Settings) -> Settings:

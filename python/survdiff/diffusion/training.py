@@ -21,8 +21,8 @@ from survdiff.diffusion.survival_loss import BatchRisks, batch_risks, cox_loss, 
 from survdiff.errors import TrainingError
 from survdiff.runtime.cores import ahead
 
-MOST_BLOCK_STEPS = 16
-MOST_BLOCK_VALUES = 2**21
+MOST_BLOCK_STEPS = 16  # whose noise is drawn at once; more would save no further overhead
+MOST_BLOCK_VALUES = 2**21  # bounds the memory of a wide table's block
 DIVERGED = 100.0  # an untrained network scores between 1 and 11
 
 Block = TypeVar("Block", Noised, BatchRisks)

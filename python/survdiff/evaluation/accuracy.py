@@ -8,8 +8,8 @@ from scipy.integrate import trapezoid
 
 from survdiff.survival.curves import Curve
 
-TIED_RISK = 1e-8
-CHUNK_EVENTS = 256
+TIED_RISK = 1e-8  # scikit-survival's tolerance, so that the two agree
+CHUNK_EVENTS = 256  # so that memory grows with the patients, and not with their pairs
 
 
 def censoring_curve(time: np.ndarray, event: np.ndarray) -> Curve:

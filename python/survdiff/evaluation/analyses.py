@@ -15,7 +15,7 @@ COLUMNS = ["family", "name", "measure", *ESTIMATES]
 # About one analysis in twenty stands out by chance in each table, so this many at most were run for each row.
 SCREENED_PER_FINDING = 20
 HOPELESS = 100  # real standard errors: such a synthetic estimate is none
-MOST_NAMED = 2
+MOST_NAMED = 2  # examples, so that a sentence stays readable
 
 
 class Analyses(NamedTuple):

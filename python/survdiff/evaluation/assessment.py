@@ -26,8 +26,9 @@ from survdiff.runtime.streams import random_stream
 from survdiff.survival.terms import Term
 from survdiff.wording import listing
 
-# These add up to 5%.
+# All six add up to the usual 5%, which is then the chance of any false warning.
 DISCLOSURE_LEVEL, DISTRIBUTIONS_LEVEL, HAZARD_RATIOS_LEVEL = 0.015, 0.015, 0.015
+# Small, since their faults are gross.
 FINDINGS_LEVEL, PREDICTION_LEVEL, POSSIBILITY_LEVEL = 0.003, 0.001, 0.001
 
 

@@ -8,9 +8,9 @@ from survdiff.limits import SMALLEST_GROUP
 from survdiff.survival.curves import Curve, cumulative_incidence, kaplan_meier
 from survdiff.survival.risk_sets import RiskSets
 
-GRID_POINTS = 200
+GRID_POINTS = 200  # finer than a plot shows, and too coarse to give away a patient's time
 RELIABLE_FOLLOW_UP = 0.95  # the quantile of time beyond which a curve rests on a handful of patients
-EVENT_INTERVALS = 5
+EVENT_INTERVALS = 5  # as in the paper's Tables 7 to 9
 
 
 def time_grid(comparison: Comparison, quantile: float = RELIABLE_FOLLOW_UP) -> np.ndarray:

@@ -9,14 +9,14 @@ from survdiff.evaluation.curve_gaps import curve_gaps, event_time_divergence
 from survdiff.evaluation.fidelity import MOST_SINKHORN_ROWS, ColumnMetrics, subsample
 from survdiff.evaluation.measures import Concern, Measure
 
-RESAMPLES = 100
-MOST_RESAMPLED_ROWS = 2000
+RESAMPLES = 100  # about the fewest that have a quantile at the level of the test
+MOST_RESAMPLED_ROWS = 2000  # bounds the time; a larger table's gaps are scaled from these
 RESHUFFLED_ROWS = 3000  # in all, so that small tables are reshuffled several times and large ones once
 
 # Below these, a difference is not worth a warning however certain it is.
 SHAPE_THRESHOLD = 0.10
-CORRELATION_THRESHOLD = 0.15
-CURVE_THRESHOLD = 0.05
+CORRELATION_THRESHOLD = 0.15  # likewise: less seldom changes what an analyst concludes
+CURVE_THRESHOLD = 0.05  # likewise: five points of survival are what a clinician would notice
 CURVES = {
     "km_gap": "Kaplan-Meier curves",
     "censoring_gap": "censoring curves",

@@ -14,14 +14,14 @@ from survdiff.evaluation import hazard_ratios
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.curve_gaps import curve_gaps, time_grid
 from survdiff.evaluation.curves import survival_curves
+from survdiff.evaluation.distributions import CURVE_THRESHOLD
 from survdiff.evaluation.measures import Concern
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.survival.curves import greenwood, kaplan_meier
 from survdiff.survival.risk_sets import RiskSets
 from survdiff.survival.terms import Term
 
-GAP_THRESHOLD = 0.05
-TESTED_TIMES = 10
+TESTED_TIMES = 10  # they share the level, and neighbouring times tell nearly the same
 SUMMARY = ["real_patients", "real_events", "synthetic_patients", "synthetic_events", "km_gap", "hr_error"]
 
 
@@ -76,7 +76,7 @@ def _judge_curve(comparison: Comparison, level: float) -> list[Concern]:
         # Greenwood's formula gives no variance before the first event.
         variance = variance + curves[-1] ** 2 * greenwood(sets).at(grid) + 1 / len(values) ** 2
     gaps = np.abs(curves[0] - curves[1])
-    gaps[gaps <= np.maximum(GAP_THRESHOLD, norm.isf(level / 2 / TESTED_TIMES) * np.sqrt(variance))] = 0
+    gaps[gaps <= np.maximum(CURVE_THRESHOLD, norm.isf(level / 2 / TESTED_TIMES) * np.sqrt(variance))] = 0
     if not gaps.any():
         return []
     k = gaps.argmax()

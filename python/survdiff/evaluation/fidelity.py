@@ -10,8 +10,8 @@ from scipy.stats import rankdata
 
 from survdiff.evaluation.comparison import Comparison
 
-BINS = 10
-MOST_SINKHORN_ROWS = 3000
+BINS = 10  # as in the paper's appendix B.1
+MOST_SINKHORN_ROWS = 3000  # time and memory grow with their square
 
 
 class ColumnMetrics:

@@ -12,8 +12,8 @@ from survdiff.wording import either, listing
 
 # With this many cohorts' worth of rows, a draw's own noise is a fifth of a real standard error.
 COHORTS_TO_TELL = 25
-MOST_DRAWN_CELLS = 3_000_000
-MOST_LISTED = 20
+MOST_DRAWN_CELLS = 3_000_000  # bounds the time that a large cohort's further rows take
+MOST_LISTED = 20  # findings, so that the statement stays a paragraph
 
 
 @runtime_checkable

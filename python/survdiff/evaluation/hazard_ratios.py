@@ -19,8 +19,7 @@ from survdiff.survival.estimates import RUNAWAY_STEP, Estimate, estimate, risk_s
 from survdiff.survival.risk_sets import RiskSets
 from survdiff.survival.terms import Term
 
-ERROR_THRESHOLD = 1.0  # real standard errors
-EFFECT_THRESHOLD = 0.1  # in the log hazard ratio of a level, or of one standard deviation of a number
+ERROR_THRESHOLD = 1.0  # real standard errors: a smaller gap is within the real estimate's own noise
 COLUMNS = ["term", "cause", "unit", *verdicts.ESTIMATES, "patients"]
 ROBUST = ["real_robust_error", "synthetic_robust_error"]
 
@@ -66,7 +65,9 @@ def judge(
     beyond_chance = verdicts.beyond_chance(cautious, level, len(table))
     concerns = []
     for term, row in table[
-        beyond_chance & (table.error > ERROR_THRESHOLD) & (gap * table.unit > EFFECT_THRESHOLD)
+        beyond_chance
+        & (table.error > ERROR_THRESHOLD)
+        & (gap * table.unit > verdicts.SMALLEST_GAP["hazard ratio"])
     ].iterrows():
         cause = f" for {row.cause!r}" if len(comparison.outcome.causes) > 1 else ""
         per = "" if row.unit == 1 else " per standard deviation"

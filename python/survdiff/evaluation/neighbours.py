@@ -3,12 +3,13 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from survdiff.columns.codecs import MOST_CODES
 from survdiff.evaluation.comparison import Comparison
 
-FEW_VALUES = 10
-MOST_COMPARED_LEVELS = 20
-MOST_QUERIES = 3000
-STANDARD_DEVIATIONS = 3.5  # the span of an evenly spread column
+MOST_COMPARED_LEVELS = 20  # each takes a column of its own, and rarer ones change few patients
+MOST_QUERIES = 3000  # they give a share to within 0.01, and each searches the whole table
+FEW_NEIGHBOURS = 5  # steadier than the nearest one alone, and still local
+STANDARD_DEVIATIONS = 3.5  # the span of an evenly spread column, so that both scales span about 1
 
 
 class Coordinates:
@@ -30,13 +31,13 @@ class Coordinates:
         if self.is_label[j]:
             common = distinct[np.argsort(-counts, kind="stable")[:MOST_COMPARED_LEVELS]]
             parts += [0.5 * (column == level) for level in common]
-        elif len(distinct) > FEW_VALUES and not self.by_rank:
+        elif len(distinct) > MOST_CODES and not self.by_rank:
             centred = distinct - np.average(distinct, weights=counts)
             spread = STANDARD_DEVIATIONS * np.sqrt(np.average(centred**2, weights=counts))
             parts.append(np.nan_to_num(np.interp(column, distinct, centred / spread)))
         elif len(distinct) > 1:
             ranks = (counts.cumsum() - counts / 2) / counts.sum()
-            places = ranks if len(distinct) > FEW_VALUES else (distinct - distinct[0]) / np.ptp(distinct)
+            places = ranks if len(distinct) > MOST_CODES else (distinct - distinct[0]) / np.ptp(distinct)
             parts.append(np.nan_to_num(np.interp(column, distinct, places), nan=0.5))
         return np.array(parts or [np.zeros(len(column))], float).T
 

@@ -29,9 +29,9 @@ COLOURS = {"real": "#0072B2", "synthetic": "#D55E00"}
 LINES = {"real": "-", "synthetic": "--"}
 MARKERS = {"real": "o", "synthetic": "^"}
 NAMES = ("survival", "hazard_ratios", "times", "margins", "correlations", "embedding", "distances")
-WIDTH = 8.0
-MOST_PANELS, MOST_TERMS, MOST_BARS = 24, 40, 8
-EMBEDDED_ROWS = 500
+WIDTH = 8.0  # inches, which fit the report's column and a printed page
+MOST_PANELS, MOST_TERMS, MOST_BARS = 24, 40, 8  # with more, their labels cannot be read
+EMBEDDED_ROWS = 500  # of each table; more would hide one another, and t-SNE is slow
 
 
 @dataclass(frozen=True)

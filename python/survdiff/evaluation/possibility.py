@@ -11,12 +11,12 @@ from survdiff.evaluation.broken_rules import broken_rules
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.measures import Concern, Measure
 
-SHARE_THRESHOLD = 0.01
-RULE_THRESHOLD = 2  # times the share of real rows that break the rule
+SHARE_THRESHOLD = 0.01  # of rows: fewer strange values are an oddity, however large the table
+RULE_THRESHOLD = 2  # times the real share of violations, which a model keeps only to one digit
 # A rule was chosen because the real rows happen to obey it, so new patients break it a little more often.
 LUCKY_ROWS = 2
-UNUSUAL_LEVEL = 0.01
-MOST_NAMED_RULES = 5
+UNUSUAL_LEVEL = 0.01  # not shared among the rules, since it gives a remark and no warning
+MOST_NAMED_RULES = 5  # the table of rules has the rest
 
 
 class Breach(NamedTuple):

@@ -17,15 +17,15 @@ from survdiff.evaluation.accuracy import censoring_curve, concordance, integrate
 from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.fidelity import subsample
 from survdiff.evaluation.measures import Concern, Measure
+from survdiff.evaluation.neighbours import MOST_COMPARED_LEVELS
 from survdiff.survival.design import FEWEST_EVENTS
 from survdiff.survival.estimates import aliased
 
-MOST_TRAINING_ROWS = 20_000
-MOST_FOREST_ROWS = 3000
-MOST_TEST_ROWS = 5000
-MOST_DUMMIES = 20
-HORIZON_QUANTILE = 0.9
-LOSS_THRESHOLD = 0.05
+MOST_TRAINING_ROWS = 20_000  # more would hardly change a regression's scores
+MOST_FOREST_ROWS = 3000  # a forest's memory grows with the rows times their different times
+MOST_TEST_ROWS = 5000  # the concordance's work grows with their square
+HORIZON_QUANTILE = 0.9  # of follow-up, beyond which the censoring weights grow large
+LOSS_THRESHOLD = 0.05  # in the C-index: less is not worth a warning however certain it is
 SCORES = ["c_index", "c_index_uno", "brier"]
 
 
@@ -126,7 +126,8 @@ def _patients(comparison: Comparison, values: np.ndarray) -> Patients:
         if comparison.codecs[j].kind == "label":
             levels, counts = np.unique(present, return_counts=True)
             columns += [
-                column == level for level in levels[np.argsort(-counts, kind="stable")[1:MOST_DUMMIES]]
+                column == level
+                for level in levels[np.argsort(-counts, kind="stable")[1:MOST_COMPARED_LEVELS]]
             ]
         elif len(present):
             columns.append(

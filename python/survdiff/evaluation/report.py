@@ -16,8 +16,8 @@ from survdiff.evaluation.plots import Gallery
 from survdiff.evaluation.verdicts import in_words
 from survdiff.version import VERSION
 
-MOST_ANALYSES = 25
-MOST_RULES = 40
+MOST_ANALYSES = 25  # the gravest come first, and `analyses` has them all
+MOST_RULES = 40  # the most broken come first, and `rules` has them all
 
 
 def render(evaluation: object, gallery: Gallery) -> str:

@@ -52,8 +52,8 @@ class Evaluation:
         For each further endpoint, and for survival after an earlier event: patients, events, `km_gap` and
         `hr_error`. `endpoint_ratios` and `endpoint_curves` hold their Cox estimates and their curves.
     histories : pandas.DataFrame
-        With `patient`: events a patient, the rate of each transition, and how each column moves from row to
-        row, in both tables. `trajectories`, `transition_curves` and `counts` hold what the plots show.
+        With `patient`: events a patient, the rate of each transition, and how each column changes from row
+        to row, in both tables. `trajectories`, `transition_curves` and `counts` hold what the plots show.
     impossible_histories : pandas.DataFrame
         With `patient`: the synthetic patients with each kind of fault.
     """

@@ -11,9 +11,9 @@ DIFFERENCES = ("reversed", "lost", "invented", "changed")  # the gravest first
 
 # Below any of these, a gap would not change what an analyst concludes.
 SMALLEST_GAP = {"hazard ratio": 0.1, "correlation": 0.1}  # on the log scale, and as Fisher's z
-CHANGED_ERRORS, CHANGED_SHARE = 2, 0.25
-LOST_SHARE = 0.5
-LUCK = 0.05  # the chance that any difference is blamed on the generator, and is the luck of one draw
+CHANGED_ERRORS, CHANGED_SHARE = 2, 0.25  # outside the real interval, and enough to matter in a large cohort
+LOST_SHARE = 0.5  # of an effect: with less than half of it left, an analyst would tell another story
+LUCK = 0.05  # the usual level, here for blaming the generator for the luck of one draw
 
 
 def apparent(table: pd.DataFrame) -> pd.Series:

@@ -15,7 +15,7 @@ from survdiff.histories.processes import Process
 from survdiff.rules.rule import Rule
 from survdiff.sampling.keeping import breaks_any
 
-STOP = -1  # among the columns in the order of drawing
+STOP = -1  # stands among the columns in the order of drawing, none of which is negative
 
 
 def draw_courses(course: Course, patients: np.ndarray, rng: np.random.Generator) -> tuple[Cohort, np.ndarray]:

@@ -9,9 +9,9 @@ from survdiff.encoding.schema import Schema
 from survdiff.hazards.inputs import Inputs
 from survdiff.histories.plan import CoursePlan
 
-# The prior standard deviation of a weight, by what its feature describes.
+# The prior standard deviation of a weight, by its feature: a column's own past tells most about it.
 BASELINE, OTHER_COLUMN, PLACE, OWN_PAST = 0.15, 0.25, 0.5, 1.5
-NARROW_FEATURES = 16  # beyond so many, they share one prior variance among them
+NARROW_FEATURES = 16  # more share one prior variance, so that a wide table's many weights add no more noise
 
 
 class Past:

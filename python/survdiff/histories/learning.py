@@ -6,7 +6,7 @@ import numpy as np
 
 from survdiff.cohort.cohort import Cohort, differs, varying_columns
 from survdiff.cohort.timeline import Timeline
-from survdiff.columns.codecs import Codec
+from survdiff.columns.codecs import MOST_CODES, Codec
 from survdiff.errors import DataError, warn
 from survdiff.histories.added_columns import AddedColumns, Tally
 from survdiff.histories.known_counts import find_known_counts, find_milestones, milestone_rules
@@ -23,7 +23,6 @@ from survdiff.rules.rule_set import Rules
 from survdiff.wording import listing
 
 Levels = list[list[float] | None]  # by column; None for a measurement
-MOST_FLAG_LEVELS = 10  # a column with more is a measurement or a grade, and no event's flag
 
 
 def settle_varying(histories: Cohort, timeline: Timeline, codecs: list[Codec], levels: Levels) -> list[int]:
@@ -163,7 +162,7 @@ def _with_drifts(
 def _tells_the_ending(histories: Cohort, timeline: Timeline, j: int, levels: list[float] | None) -> bool:
     """Whether a column is another event's flag, which says why its row ends and is no covariate of it."""
     last, first = histories.is_last, histories.number == 0
-    if levels is None or len(levels) > MOST_FLAG_LEVELS:
+    if levels is None or len(levels) > MOST_CODES:
         return False
     values, later = histories.rows[:, j], histories.number > 1
     for level in levels:

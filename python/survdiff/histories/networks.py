@@ -10,7 +10,7 @@ from torch.nn import functional
 from survdiff.histories.settings import CourseSettings
 
 LOGIT_PRIOR = 2.5  # times a feature's prior, since log odds vary more than normal scores
-NEVER = -1e4  # a log chance of none
+NEVER = -1e4  # a log chance of none; finite, since −∞ would give gradients of NaN
 
 
 class Heads(nn.Module):

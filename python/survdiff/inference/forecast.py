@@ -18,7 +18,7 @@ from survdiff.privacy.declaration import Privacy
 from survdiff.survival.estimates import MOST_COEFFICIENTS
 from survdiff.wording import listing, literal
 
-EFFECTIVE_SHARE = 0.8  # of the reference rows, under typical weights
+EFFECTIVE_SHARE = 0.8  # of the reference rows, since calibration's uneven weights make them count for less
 
 
 def interval_widths(

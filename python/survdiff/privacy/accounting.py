@@ -11,9 +11,9 @@ from scipy.special import log_ndtr, ndtr
 from survdiff.errors import missing_extra
 
 LEAST_NOISE = 0.4  # below this the accountant's grid outgrows memory; a larger budget is left unspent
-ACCURACY = 0.002  # of ε
+ACCURACY = 0.002  # of ε; what the accountant is unsure of is left unspent, so it is kept small
 FINEST_ACCURACY = 0.001  # finer takes the accountant minutes
-MOST_NOISE = 1e6
+MOST_NOISE = 1e6  # ends the search where no noise would be enough
 RENYI_ORDERS = [*(1 + k / 10 for k in range(1, 100)), *(round(11 * 1.1**k) for k in range(68))]
 
 

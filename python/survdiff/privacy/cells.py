@@ -18,7 +18,7 @@ from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError
 from survdiff.wording import either, listing, literal
 
-STRAY = -1
+STRAY = -1  # no declared level has a negative position
 _FLAGS = {"true": 1.0, "false": 0.0, "t": 1.0, "f": 0.0}
 # R's readers also take hexadecimals, a d for the e, and an exponent without digits.
 _NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+))(?:[ed]([-+]?\d+)?)?|[-+]?(inf|infinity|nan)", re.ASCII)

@@ -10,7 +10,7 @@ from survdiff.errors import warn
 from survdiff.limits import MOST_ROWS, SMALLEST_COHORT
 from survdiff.privacy.domains import Domain, declare_domains
 
-SMALLEST_EPSILON = 0.01
+SMALLEST_EPSILON = 0.01  # ten times the accountant's finest accuracy
 SMALLEST_DELTA = 1e-12  # the accountant works in doubles
 
 

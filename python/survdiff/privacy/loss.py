@@ -12,7 +12,7 @@ from survdiff.diffusion.denoiser import Denoiser
 from survdiff.diffusion.forward import Noised
 from survdiff.diffusion.networks import SurvivalHead
 
-INTERVALS = 8
+INTERVALS = 8  # of the baseline hazard; few, since every weight collects noise
 STATUS_EMPHASIS = 3.0  # events are often rare, and would get too little of each clipped gradient
 
 

@@ -10,11 +10,11 @@ from survdiff.encoding.scales import Scale, even_edges
 from survdiff.encoding.schema import Schema
 from survdiff.privacy.secret import secret_normal
 
-FEWEST_BINS, MOST_BINS = 4, 24
+FEWEST_BINS, MOST_BINS = 4, 24  # fewer show no shape, and more would each add noise and little detail
 KNOTS = 4 * MOST_BINS  # in every scale, so that the file's layout says nothing of the counts
-NOISES_A_BIN = 6  # patients wanted in a bin, in standard deviations of the noise
+NOISES_A_BIN = 6  # patients in a bin, in standard deviations of the noise, so that its count can be trusted
 CLEAR = 3.5  # standard deviations, above which a count that is usually zero is believed
-TAIL_DECAY = 0.5  # from bin to bin
+TAIL_DECAY = 0.5  # from bin to bin, since counts in a tail are mostly noise and need a shape
 
 
 class Margins(NamedTuple):

@@ -13,9 +13,9 @@ from survdiff.encoding.scales import Scale
 from survdiff.encoding.schema import Schema
 from survdiff.errors import TrainingError
 
-ROUNDS = (2048, 2048, 8192)  # rows drawn
-CHUNK_ROWS = 1024
-FEWEST_ROWS = 50
+ROUNDS = (2048, 2048, 8192)  # rows drawn; the last round's noise is what remains, so it is the largest
+CHUNK_ROWS = 1024  # small enough to stay in the processor's cache
+FEWEST_ROWS = 50  # the quantiles of fewer would add more error than they remove
 
 
 def match_shares(denoiser: Denoiser, shares: Tensor, settings: Settings, noise: Noise) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from survdiff.privacy.gradients import ROUNDING_ROOM
 from survdiff.privacy.secret import secret_normal
 
-CHUNK_ROWS = 4096
+CHUNK_ROWS = 4096  # bounds the memory of their features
 
 
 class Curator:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from survdiff.columns.codecs import Codec
+from survdiff.columns.codecs import MOST_CODES, Codec
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.rule import (
     MOST_VIOLATIONS,
+    SMALLEST_HEAP,
     correlated_pairs,
     fewest_expected,
     is_clear,
@@ -18,11 +19,9 @@ from survdiff.rules.rule import (
 from survdiff.rules.table import Table
 from survdiff.runtime.tensors import Array, among, takes_arrays
 
-SEARCHED_ROWS = 10_000
-MOST_CODES = 10
-HEAP_SHARE = 0.05  # of patients, at a number's lowest or highest value, such as no nodes
-MOST_CONDITIONS = 1500
-MOST_COMBINATIONS = 300
+SEARCHED_ROWS = 10_000  # bounds the time; what they suggest is checked on all rows
+MOST_CONDITIONS = 1500  # the work grows with their square
+MOST_COMBINATIONS = 300  # each is checked in every row that is drawn
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ def _conditions(table: Table, some: np.ndarray) -> list[Condition]:
             ]
             continue
         for end in (0, -1):
-            if counts[end] >= HEAP_SHARE * counts.sum():
+            if counts[end] >= SMALLEST_HEAP * counts.sum():
                 level = (float(levels[end]),)
                 counted += [(counts[end], Condition(j, "among", level))]
                 counted += [(counts.sum() - counts[end], Condition(j, "other", level))]

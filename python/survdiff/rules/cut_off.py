@@ -10,6 +10,7 @@ from survdiff.columns.codecs import SECONDS_A_DAY, Codec
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.rule import (
     MOST_VIOLATIONS,
+    SMALLEST_HEAP,
     correlated_pairs,
     fewest_expected,
     roundest,
@@ -17,16 +18,14 @@ from survdiff.rules.rule import (
     unit_of,
     violation_rate_of,
 )
-from survdiff.rules.table import Table
+from survdiff.rules.table import MOST_SCREENED, Table
 from survdiff.runtime.tensors import Array, takes_arrays
 
-DAYS_IN_A_UNIT = (1, 7, 30, 30.4375, 365, 365.25)
+DAYS_IN_A_UNIT = (1, 7, 30, 30.4375, 365, 365.25)  # days, weeks, months and years, as analysts convert them
+# Between those, where neither is known.
 UNIT_RATIOS = (1, 12, 1 / 12, 30.4375, 1 / 30.4375, 365.25, 1 / 365.25)
-SEARCHED_ROWS = 5000
-MOST_STARTS = 10
-SMALLEST_PILE = 0.05  # of patients, censored at the cut-off itself
-LEAST_EXCESS = 0.03  # of patients, whom a mere correlation would take past it
-ARITHMETIC_ERROR = 1e-6  # of a step, for the error of arithmetic
+MOST_STARTS = 10  # a study has few columns that say when a patient entered
+LEAST_EXCESS = 0.03  # of patients, whom a mere correlation would take past it; with fewer it hardly binds
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class CutOff:
     censors: bool  # whoever is still followed is censored at the cut-off itself
     censors_alone: bool  # and nobody is censored sooner
     violation_rate: float = 0.0
+    arithmetic_error: float = 1e-6  # of a step, so that a time just short of one counts as reaching it
 
     @property
     def columns(self) -> list[int]:
@@ -51,7 +51,7 @@ class CutOff:
         """Each row's longest possible time: NaN where the start is missing."""
         time = (self.limit - values[:, self.start]) / self.unit
         return (
-            ((time / self.step + ARITHMETIC_ERROR).floor() * self.step).round(decimals=10)
+            ((time / self.step + self.arithmetic_error).floor() * self.step).round(decimals=10)
             if self.step
             else time
         )
@@ -60,7 +60,7 @@ class CutOff:
     def time_left(self, values: Tensor) -> Array:
         left = self.latest(values) - values[:, self.outcome.time]
         return left.masked_fill(
-            left.abs() <= ARITHMETIC_ERROR * (self.step or abs(self.limit / self.unit) / 1000), 0
+            left.abs() <= self.arithmetic_error * (self.step or abs(self.limit / self.unit) / 1000), 0
         )
 
     def broken(self, values: Array) -> Array:
@@ -82,7 +82,7 @@ class CutOff:
 
 def find_cut_off(table: Table, starts: list[int]) -> CutOff | None:
     """Among `starts`, the one with the most patients censored at its cut-off, or else the sharpest edge."""
-    outcome, some = table.outcome, table.some(SEARCHED_ROWS)
+    outcome, some = table.outcome, table.some(MOST_SCREENED)
     time = some[:, outcome.time] - some[:, outcome.time].mean()
     x = np.nan_to_num(some[:, starts] - np.nanmean(some[:, starts], 0))
     correlation = time @ x / (np.linalg.norm(x, axis=0) * np.linalg.norm(time)).clip(1e-30)
@@ -123,7 +123,7 @@ def _piled_up(rule: CutOff, table: Table) -> tuple[float, CutOff] | None:
     left = rule.time_left(values)
     piled, past, sooner = censored & (left == 0), int((left < 0).sum()), int((censored & (left > 0)).sum())
     nearby = (censored & (left > 0) & (left <= 1.5 * rule.step)).sum()
-    enough = max(SMALLEST_PILE * table.patients, 2 * SMALLEST_GROUP, 5 * nearby, 10 * past)
+    enough = max(SMALLEST_HEAP * table.patients, 2 * SMALLEST_GROUP, 5 * nearby, 10 * past)
     varied = min(len(np.unique(values[piled, j])) for j in (rule.start, rule.outcome.time)) >= SMALLEST_GROUP
     if piled.sum() < enough or past > MOST_VIOLATIONS * table.patients or not varied:
         return None

@@ -10,8 +10,7 @@ from survdiff.columns.codecs import Codec
 from survdiff.rules.rule import shown, unit_of
 from survdiff.runtime.tensors import Array, constant, takes_arrays
 
-ARITHMETIC_ERROR = 1e-6  # relative, as in a column of single precision
-MOST_NAMED_BANDS = 4
+MOST_NAMED_BANDS = 4  # more would not read as a sentence
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Formula:
     tolerance: float  # half of the step to which the target is rounded
     source_errors: list[float]  # the same for each source, if the target was worked out before that rounding
     violation_rate: float = 0.0
+    arithmetic_error: float = 1e-6  # relative, since a column may have been worked out in single precision
 
     @property
     def columns(self) -> list[int]:
@@ -53,8 +53,12 @@ class Formula:
         x, size = values[:, self.sources].abs(), values[:, self.target].abs()
         weights, errors = constant([self.weights, self.source_errors], values).abs()
         if self.kind == "sum":
-            return self.tolerance + errors @ weights + ARITHMETIC_ERROR * (size + x @ weights).clamp(max=1e3)
-        return self.tolerance + size * ((errors / x).where(x > 0, 0) @ weights + ARITHMETIC_ERROR)
+            return (
+                self.tolerance
+                + errors @ weights
+                + self.arithmetic_error * (size + x @ weights).clamp(max=1e3)
+            )
+        return self.tolerance + size * ((errors / x).where(x > 0, 0) @ weights + self.arithmetic_error)
 
     @takes_arrays
     def broken(self, values: Tensor) -> Array:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from survdiff.rules.rule import MOST_OF_A_KIND
+from survdiff.rules.table import PROFILED_ROWS
 from survdiff.runtime.tensors import Array, takes_arrays, trues
 
-MOST_FACTS = 1000
-MOST_ROWS_SEARCHED = 20_000
-MOST_EXCLUSIONS = 500
-FALSE_ALARM = 0.01  # the chance that independent columns yield any exclusion
+MOST_FACTS = 1000  # the work grows with their square
+FALSE_ALARM = 0.01  # that independent columns yield any exclusion; small, since one bars real patients
 
 
 @dataclass(frozen=True, order=True)
@@ -34,7 +34,7 @@ Exclusion = tuple[Fact, Fact]
 
 def learn_exclusions(states: np.ndarray, presence: list[Fact]) -> list[Exclusion]:
     """`presence` holds the facts "is not missing", which join those of the single states."""
-    searched = states[:: math.ceil(len(states) / MOST_ROWS_SEARCHED)]
+    searched = states[:: math.ceil(len(states) / PROFILED_ROWS)]
     counted = [
         (count, Fact(channel, state, True))
         for channel, column in enumerate(searched.T)
@@ -54,7 +54,7 @@ def learn_exclusions(states: np.ndarray, presence: list[Fact]) -> list[Exclusion
     log_chance = np.minimum.outer(counts, counts) * np.log1p(-commoner)
     clear = log_chance < math.log(FALSE_ALARM / len(facts) ** 2)
     found = np.argwhere((together == 0) & clear & (channels[:, None] < channels))
-    found = found[np.argsort(log_chance[tuple(found.T)], kind="stable")[:MOST_EXCLUSIONS]]
+    found = found[np.argsort(log_chance[tuple(found.T)], kind="stable")[:MOST_OF_A_KIND]]
     pairs = [(facts[first], facts[second]) for first, second in found]
     return [pair for pair in pairs if not excluded(states, [pair]).any()]
 

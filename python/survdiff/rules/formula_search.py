@@ -11,16 +11,16 @@ from survdiff.rules.derivations import Formula
 from survdiff.rules.rule import MOST_DIGITS, MOST_VIOLATIONS, is_clear, roundest, unit_of, violation_rate_of
 from survdiff.rules.table import Table
 
-SEARCHED_ROWS = 2000
-GREEDY_PARTNERS = 4
-MOST_PARTNERS = 64
-PARTNER_CORRELATION = 0.3  # given all other columns
-ROWS_PER_WEIGHT = 5
-CLOSE_FIT = 0.15  # of the target's spread: the most that rounding may account for
-NEGLIGIBLE = 0.01  # of the target's spread, for a source's part in it
-KEPT_IN_FIT = 0.94
-MOST_WEIGHT_DIGITS = 7
-CALENDAR = ((365.25, 30.4375), (365, 30.44), (365.2425, 30.4), (365.24, 30.5))  # days in a year and a month
+SEARCHED_ROWS = 2000  # an exact relation shows in few rows, and is then checked on all
+GREEDY_PARTNERS = 4  # few formulas but sums of items have more sources
+MOST_PARTNERS = 64  # room for a questionnaire's items in their total
+PARTNER_CORRELATION = 0.3  # given all other columns; a formula's sources have far more
+ROWS_PER_WEIGHT = 5  # with fewer, a close fit could be chance
+CLOSE_FIT = 0.15  # of the target's spread: the most that rounding may explain
+NEGLIGIBLE = 0.01  # of the target's spread: a source with a smaller part only fits the rounding
+KEPT_IN_FIT = 0.94  # of rows, which leaves room for three times the violations that a rule may have
+MOST_WEIGHT_DIGITS = 7  # nobody types a longer weight, and single precision holds no more
+CALENDAR = ((365.25, 30.4375), (365, 30.44), (365.2425, 30.4), (365.24, 30.5))  # as analysts divide days
 
 
 def find_formulas(table: Table) -> list[Formula]:

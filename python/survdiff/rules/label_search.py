@@ -5,18 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from survdiff.columns.codecs import Codec
+from survdiff.columns.codecs import MOST_CODES, Codec
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.derivations import Bands, Lookup
 from survdiff.rules.rule import is_clear, roundest, unit_of, violation_rate_of
 from survdiff.rules.table import Table
 
-SCREENED_COMPARISONS = 2**28
-FEWEST_ROWS, MOST_ROWS = 200, 5000
-FEW_CHANGES = 0.4  # of those that chance gives between neighbouring rows
-MOST_SOURCES_EACH = 5
-MOST_CODES = 10  # a number with more values has bands, and not a table
-MOST_BANDS = 100
+FEW_CHANGES = 0.4  # of those that chance gives between neighbouring rows; lenient, since it only screens
+MOST_SOURCES_EACH = 5  # each is checked on all rows, and a true source ranks near the top
+MOST_BANDS = 100  # room for single years of age
 
 
 def find_labels(table: Table) -> list[Lookup | Bands]:
@@ -52,8 +49,7 @@ def _candidates(table: Table) -> Iterator[tuple[int, int]]:
     ]
     if not targets:
         return
-    rows = int(np.clip(SCREENED_COMPARISONS // len(targets) // len(table.varying), FEWEST_ROWS, MOST_ROWS))
-    some = table.some(rows)
+    some = table.screened(len(targets) * len(table.varying))
     y = np.ascontiguousarray(some[:, targets], np.float32)
     chance, changes = _changing(y[:-1], y[1:]), np.ones((len(table.varying), len(targets)))
     for k, source in enumerate(table.varying):

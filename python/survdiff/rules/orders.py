@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from survdiff.columns.codecs import Codec
-from survdiff.rules.rule import MOST_VIOLATIONS, correlated_pairs, is_clear, violation_rate_of
+from survdiff.rules.rule import (
+    MOST_OF_A_KIND,
+    MOST_VIOLATIONS,
+    SMALLEST_HEAP,
+    correlated_pairs,
+    is_clear,
+    violation_rate_of,
+)
 from survdiff.rules.table import Table
 from survdiff.runtime.tensors import Array
 
-SCREENED_COMPARISONS = 2**28
-FEWEST_ROWS, MOST_ROWS = 128, 5000
-MOST_CHECKED = 2000
-MOST_ORDERS = 500
+MOST_CHECKED = 2000  # each takes a pass over all rows
 LEAST_OVERLAP = 0.01  # the share of rows that chance would break: with less, the two are not comparable
-TIED_SHARE = 0.05
-TAIL_OVER_VIOLATIONS = 4
+TAIL_OVER_VIOLATIONS = 4  # a wide margin, since a Gaussian copula is only a rough guide to real tails
 
 
 @dataclass(frozen=True)
@@ -49,14 +52,14 @@ def find_orders(table: Table) -> list[Order]:
             outcome = table.outcome.columns
             moves_larger = smaller in outcome or (larger not in outcome and larger > smaller)
             found.append(Order(smaller, larger, moves_larger, violation_rate_of(broken, table.patients)))
-    return found[:MOST_ORDERS]
+    return found[:MOST_OF_A_KIND]
 
 
 def _has_an_edge(a: np.ndarray, b: np.ndarray, broken: int, tests: int) -> bool:
     """Two correlated columns also cross seldom, but then in a smooth tail."""
     u, v = correlated_pairs(a, b)
     expected = (u > v).mean() * len(a)
-    piled_up = (a == b).mean() > max(TIED_SHARE, TAIL_OVER_VIOLATIONS * (u == v).mean())
+    piled_up = (a == b).mean() > max(SMALLEST_HEAP, TAIL_OVER_VIOLATIONS * (u == v).mean())
     return bool(piled_up or expected >= TAIL_OVER_VIOLATIONS * broken + np.log(tests) + 8)
 
 
@@ -67,8 +70,7 @@ def _candidates(table: Table) -> list[tuple[int, int]]:
             comparable.setdefault((table.codecs[j].kind, table.codecs[j].zone), []).append(j)
     scored = []
     for columns in comparable.values():
-        rows = int(np.clip(SCREENED_COMPARISONS // len(columns) ** 2, FEWEST_ROWS, MOST_ROWS))
-        x = np.ascontiguousarray(table.some(rows)[:, columns].T)
+        x = np.ascontiguousarray(table.screened(len(columns) ** 2)[:, columns].T)
         for k, smaller in enumerate(columns):
             broken = (x[k] > x).sum(1)
             near = np.flatnonzero(broken <= 2 * MOST_VIOLATIONS * x.shape[1])

@@ -9,13 +9,15 @@ from scipy.stats import rankdata
 
 from survdiff.columns.codecs import SECONDS_A_DAY, Codec
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.rules.table import PROFILED_ROWS
 from survdiff.runtime.tensors import Array
 
-MOST_VIOLATIONS = 0.02  # the share of real rows that may break a rule
-CHANCE_OVER_VIOLATIONS = 10  # and chance must break it this many times as often
-FALSE_ALARM = 0.005  # the chance that independent columns yield a rule of one kind
-NULL_ROWS = 20_000
-MOST_DIGITS = 12
+MOST_VIOLATIONS = 0.02  # of real rows, since data entry leaves a few exceptions to a true rule
+CHANCE_OVER_VIOLATIONS = 10  # chance must break a rule so much more often, or it is a mere tendency
+FALSE_ALARM = 0.005  # that independent columns yield a rule of one kind; small, since the kinds add up
+MOST_DIGITS = 12  # a number that needs more is not round
+SMALLEST_HEAP = 0.05  # of patients at one value or bound; fewer could be the work of rounding
+MOST_OF_A_KIND = 500  # of rules, since each is checked in every row that is drawn
 
 
 class Rule(Protocol):
@@ -55,8 +57,10 @@ def correlated_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray,
     untied = ndtri(np.arange(1, len(first) + 1) / (len(first) + 1))
     weakening = math.prod(np.corrcoef(np.sort(own), untied)[0, 1] for own in scores)
     r = np.clip(np.corrcoef(*scores)[0, 1] / weakening, -0.99, 0.99)
-    u, v = np.random.default_rng(0).normal(size=(2, NULL_ROWS))
-    ranks = ((z.argsort().argsort() * len(first)) // NULL_ROWS for z in (u, r * u + math.sqrt(1 - r * r) * v))
+    u, v = np.random.default_rng(0).normal(size=(2, PROFILED_ROWS))
+    ranks = (
+        (z.argsort().argsort() * len(first)) // PROFILED_ROWS for z in (u, r * u + math.sqrt(1 - r * r) * v)
+    )
     return np.sort(first)[next(ranks)], np.sort(second)[next(ranks)]
 
 

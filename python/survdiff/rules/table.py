@@ -7,7 +7,9 @@ from survdiff.columns.codecs import Codec
 from survdiff.columns.precision import learn_precision
 from survdiff.limits import SMALLEST_GROUP
 
-PROFILED_ROWS = 20_000
+PROFILED_ROWS = 20_000  # enough to show what one row in a thousand does
+SCREENED_COMPARISONS = 2**28  # keeps a wide table's screening to about a second
+FEWEST_SCREENED, MOST_SCREENED = 200, 5000  # rows: fewer show no rule, and more show no further ones
 
 
 class Table:
@@ -23,6 +25,10 @@ class Table:
     def some(self, most: int) -> np.ndarray:
         """At most so many rows, in no order."""
         return self.values[self._shuffled[:most]]
+
+    def screened(self, pairs: int) -> np.ndarray:
+        """As many rows as the time allows, in a first look at so many pairs of columns."""
+        return self.some(int(np.clip(SCREENED_COMPARISONS // pairs, FEWEST_SCREENED, MOST_SCREENED)))
 
     def pair(self, first: int, second: int) -> tuple[np.ndarray, np.ndarray]:
         """Two columns, in the rows that have both."""

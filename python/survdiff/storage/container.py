@@ -19,7 +19,7 @@ def pack(description: dict[str, Any], tensors: dict[str, Tensor]) -> bytes:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     envelope = {"format": FORMAT, "written_by": VERSION, "model": description}
     # Among the tensors, so that the metadata of a private model depends on no row.
-    checksum = torch.tensor(list(_digest(description, tensors)), dtype=torch.uint8, device="cpu")
+    checksum = torch.tensor(list(_checksum(description, tensors)), dtype=torch.uint8, device="cpu")
     return safetensors.torch.save(tensors | {"sha256": checksum}, {_KEY: json.dumps(envelope)})
 
 
@@ -42,12 +42,12 @@ def unpack(payload: bytes) -> tuple[int, Any, dict[str, Tensor]]:
             f"{VERSION} reads. Upgrade SurvDiff."
         )
     checksum = _bytes(tensors.pop("sha256", torch.empty(0)))
-    if checksum != _digest(envelope.get("model"), tensors):
+    if checksum != _checksum(envelope.get("model"), tensors):
         raise ModelFileError("This model is damaged: its checksum does not match. Copy or save it again.")
     return envelope["format"], envelope.get("model"), tensors
 
 
-def _digest(description: Any, tensors: dict[str, Tensor]) -> bytes:
+def _checksum(description: Any, tensors: dict[str, Tensor]) -> bytes:
     digest = hashlib.sha256(json.dumps(description).encode())
     for name in sorted(tensors):
         digest.update(f"{name} {tensors[name].dtype} {list(tensors[name].shape)}".encode())

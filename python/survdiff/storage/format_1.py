@@ -17,8 +17,6 @@ _PLAN = {
     "exclusion_attempts": 30, "most_attempts": 2000, "rank_tolerance": 0.02, "attempts_per_widening": 100,
     "status_attempts": 1, "most_serial_rows": 2**53,
 }  # fmt: skip
-_LOWEST_CHANCE = 0.02
-_LARGEST_LOG_RISK = 30.0
 
 
 def migrate(model: Any, *, has_shortcut: bool) -> Any:
@@ -91,7 +89,7 @@ def _tilt(tilt: Any) -> Any:
     account = _record(
         "account", {}, models=models, findings_kept=[], findings_not_kept=[], findings_unexamined=0
     )
-    return _record("tilt", tilt, features=[*scores, moments], lowest_chance=_LOWEST_CHANCE, account=account)
+    return _record("tilt", tilt, features=[*scores, moments], lowest_chance=0.02, account=account)
 
 
 def _score_residuals(score: Any, outcome: Any) -> Any:
@@ -102,5 +100,5 @@ def _score_residuals(score: Any, outcome: Any) -> Any:
         outcome=outcome,
         design=_record("design", score["design"], products=products),
         baselines=_each("baseline", score["baselines"]),
-        largest_log_risk=_LARGEST_LOG_RISK,
+        largest_log_risk=30.0,
     )

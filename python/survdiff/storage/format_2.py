@@ -31,6 +31,8 @@ _ADDED: dict[str, dict[str, Any]] = {
     "hazards": {"basis": None},
     "view": {"timeline": None, "state": None},
     "track": {"extreme_rank": 0.001},
+    "formula": {"arithmetic_error": 1e-6},
+    "cut_off": {"arithmetic_error": 1e-6},
     "course": {"settings": _COURSE_SETTINGS},
     "model": {"course": None},
 }

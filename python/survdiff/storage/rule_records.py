@@ -19,6 +19,7 @@ DERIVATION = Either(
         constant=NUMBER,
         tolerance=number(0),
         source_errors=NUMBERS,
+        arithmetic_error=SHARE,
         violation_rate=SHARE,
     ),
     Record(
@@ -45,6 +46,7 @@ CUT_OFF = Record(
     step=number(0),
     censors=FLAG,
     censors_alone=FLAG,
+    arithmetic_error=SHARE,
     violation_rate=SHARE,
 )
 CONDITION = Record(

@@ -30,7 +30,7 @@ from survdiff.storage.fields import (
 from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
 from survdiff.storage.rule_records import RULES
 
-WIDEST_VALUE = 32  # bytes
+WIDEST_VALUE = 32  # bytes, as in NumPy's widest number; a file could otherwise ask for any amount of memory
 
 
 def _is_dtype(stored: Any) -> bool:

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from survdiff.limits import SMALLEST_GROUP
 from survdiff.runtime.tensors import constant, takes_arrays
 from survdiff.survival.terms import Factor, Term
 
-FEWEST_EVENTS = 5  # behind a coefficient; with fewer, matching it would pin single patients' outcomes
+FEWEST_EVENTS = SMALLEST_GROUP  # behind a coefficient; matching one with fewer would pin patients' outcomes
 
 Product = list[Factor]
 

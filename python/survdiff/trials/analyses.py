@@ -28,7 +28,7 @@ from survdiff.trials.population import Population
 from survdiff.trials.protocol import Protocol
 from survdiff.wording import listing
 
-PATIENTS_A_COEFFICIENT = 5
+PATIENTS_A_COEFFICIENT = 5  # with fewer, many trials' Cox fits would separate
 RANKED_ROWS = 5000  # which show whether a column follows from the others
 
 Test = Callable[[Trial], float]

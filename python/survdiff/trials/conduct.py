@@ -8,7 +8,7 @@ from survdiff.errors import DataError, warn
 from survdiff.trials.population import Population
 from survdiff.trials.protocol import Protocol, Steps
 
-BLOCK_REPEATS = 2  # of the allocation: blocks of four for equal arms
+BLOCK_REPEATS = 2  # of the allocation, which gives the usual blocks of four for equal arms
 MOST_OUTLASTING = 0.01  # of patients, whom the end of the cohort's follow-up may censor without a warning
 
 

@@ -18,7 +18,7 @@ from survdiff.trials.protocol import Steps
 
 FITTED_ROWS = 10_000  # ample for two coefficients
 FEWEST_EXITS = 50  # of generated rows, for a risk score
-LARGEST_LOG_RISK = 10.0
+LARGEST_LOG_RISK = 10.0  # so that a runaway coefficient lets no patient outweigh all the others
 MOST_UNFOLLOWED = 0.05  # of patients, whose times lie beyond the end of a small cohort's follow-up
 
 

@@ -19,11 +19,11 @@ from survdiff.trials.protocol import Arms, Eligible
 from survdiff.wording import listing
 
 SCREENED_ROWS = 10_000  # the first draw, which shows the columns' roles and the share who are eligible
-FEWEST_ELIGIBLE = 10  # among those
-LARGEST_BATCH = 100_000
-MOST_SPARE_ROWS = 500_000  # screened only to smooth the control curve
-CONSTANT_SHARE = 0.99  # of an arm, who share one value of a column that describes the treatment
-MOST_ATTEMPTS = 20
+FEWEST_ELIGIBLE = 10  # among those; with fewer, recruiting would take over a thousand draws a patient
+LARGEST_BATCH = 100_000  # bounds the memory where few are eligible
+MOST_SPARE_ROWS = 500_000  # bounds the time of screening that only smooths the control curve
+CONSTANT_SHARE = 0.99  # of an arm, with one value of a column; not all, since the generator errs a little
+MOST_ATTEMPTS = 20  # at an outcome that obeys the rules; the few who still fail are not worth more
 
 
 @dataclass(frozen=True)

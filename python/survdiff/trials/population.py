@@ -10,7 +10,7 @@ from survdiff.trials.patients import Recruiter, Timing
 from survdiff.trials.protocol import Protocol
 from survdiff.wording import listing
 
-FEWEST_ROWS = 1000
+FEWEST_ROWS = 1000  # so that a small trial still gets a smooth control curve
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,10 @@ TESTS = ("logrank", "cox", "rmst")
 # Trials for power enrol from one population. A stated ratio holds in it exactly, and its size sets only how
 # well the event rate is known. The cohort's own effect is as noisy as in one trial of that size.
 POPULATION_FOR_A_STATED_RATIO = 50_000
-POPULATION_FOR_THE_COHORTS_EFFECT = 300_000
-MOST_POPULATION_CELLS = 20_000_000
+POPULATION_FOR_THE_COHORTS_EFFECT = 300_000  # larger, so that this noise is small beside any trial's
+MOST_POPULATION_CELLS = 20_000_000  # bounds the memory of a wide table's population
 TRIALS_IN_A_POPULATION = 10  # at least, so that few patients enrol twice in one trial
-BATCH_ROWS = 20_000
+BATCH_ROWS = 20_000  # small trials are run together, since each call has a fixed cost
 
 
 def run_trials(

@@ -1,6 +1,6 @@
 # In squared real standard errors, an estimate from 100 times the real rows varies by 1 / 100.
-# The rows that calibration weighed add 1 / 48, and the blur on the stored estimate 4 / n. The limit is the
-# 99.5th percentile of the root mean square gap that these leave.
+# The rows that calibration weighed add 1 / 48, and the perturbation of the stored estimate 4 / n.
+# The limit is the 99.5th percentile of the root mean square gap that these leave.
 expect_real_estimates <- function(formula, data, rows) {
   real <- survival::coxph(formula, data)
   squares <- (coef(survival::coxph(formula, rows)) - coef(real))^2 / diag(vcov(real))

@@ -9,11 +9,11 @@ from survdiff.evaluation.disclosure.evidence import Evidence, more_often
 from survdiff.evaluation.fidelity import subsample
 from survdiff.evaluation.measures import Measure
 
-MOST_PAIRED_ROWS = 1000
+MOST_PAIRED_ROWS = 1000  # the work grows with their square
 MOST_PAIRED_COLUMNS = 40  # leaving columns out can only overstate the chance
-ALIKE_PAIRS = 100
+ALIKE_PAIRS = 100  # the fewest that give a usable rate of agreement
 MARGIN = 3  # on the estimated chance, for dependence that the most alike pairs do not show
-UNLIKELY = 0.05  # equal pairs expected in the whole table
+UNLIKELY = 0.05  # equal pairs expected in the whole table: the usual level for calling one no coincidence
 
 
 def chance_of_equality(real: np.ndarray, rng: np.random.Generator) -> float:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-FEWEST_VALUES = 11  # fewer are codes, which have no surroundings
-WIDE = 0.05  # share of the released rows on each side
-NARROWER = 20
+from survdiff.columns.codecs import MOST_CODES
+
+WIDE = 0.05  # of the released rows on each side: enough for a steady density, and still local
+NARROWER = 20  # so that the narrow window holds few patients but the one who is asked about
 PRIOR_ROWS = 1.0  # added to both counts, so that an empty window is weak evidence in a small release
 
 
@@ -24,7 +25,7 @@ def density_scores(
     theirs = np.zeros(len(released)) if released_groups is None else released_groups
     for values, drawn in zip(patients.T, released.T, strict=True):
         distinct = np.unique(values[~np.isnan(values)])
-        for group in np.unique(ours) if len(distinct) >= FEWEST_VALUES else ():
+        for group in np.unique(ours) if len(distinct) > MOST_CODES else ():
             rows, around = (ours == group) & ~np.isnan(values), drawn[(theirs == group) & ~np.isnan(drawn)]
             if len(around):
                 step = np.quantile(np.diff(distinct), 0.1, method="lower")

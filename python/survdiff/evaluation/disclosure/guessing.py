@@ -6,13 +6,12 @@ from survdiff.evaluation.comparison import Comparison
 from survdiff.evaluation.disclosure.evidence import Evidence, more_often, scores_higher
 from survdiff.evaluation.fidelity import subsample
 from survdiff.evaluation.measures import Measure
-from survdiff.evaluation.neighbours import Coordinates, nearest
+from survdiff.evaluation.neighbours import FEW_NEIGHBOURS, Coordinates, nearest
 
-MOST_GUESSES = 1000
-MOST_GUESSED_COLUMNS = 10
-MOST_ROWS_FOR_GUESSING = 20_000
-RIGHT_GUESS = 0.05  # in rank
-LINKED_NEIGHBOURS = 5
+MOST_GUESSES = 1000  # patients, who give a share to within about 0.015
+MOST_GUESSED_COLUMNS = 10  # each takes a search for neighbours of its own
+MOST_ROWS_FOR_GUESSING = 20_000  # bounds the time of each such search
+RIGHT_GUESS = 0.05  # in rank, so that a blind guess is right about one time in ten
 
 
 def is_right(coordinates: Coordinates, guesses: np.ndarray, truths: np.ndarray, j: int) -> np.ndarray:
@@ -47,7 +46,7 @@ def linkability(
         known, released = (
             np.hstack([coordinates.column(t[:, j], j) for j in half]) for t in (patients, synthetic)
         )
-        neighbours.append(nearest(known, released, LINKED_NEIGHBOURS)[1])
+        neighbours.append(nearest(known, released, FEW_NEIGHBOURS)[1])
     first, second = neighbours
     linked = (first[:, :, None] == second[:, None, :]).any(axis=(1, 2))
     return more_often(linked[:members], linked[members:])

@@ -17,7 +17,7 @@ from survdiff.evaluation.neighbours import MOST_QUERIES, Coordinates, nearest
 
 # One copy can never be very unlikely in a large table, so that test has a third of the level to itself.
 LEVEL_FOR_COPIES = 1 / 3
-REVEALED_THRESHOLD = 0.1
+REVEALED_THRESHOLD = 0.1  # above chance: that of `attribute_inference`, which asks the same of all columns
 SURE = norm.ppf(0.99)
 # In a table of few coarse columns most rows match a real one, and a few more matches single nobody out.
 MATCHES, ODDS_THRESHOLD = ("identical_share", "copied_share", "near_copy_share"), 3

@@ -14,7 +14,7 @@ from survdiff.evaluation.measures import Measure
 from survdiff.evaluation.neighbours import Coordinates
 from survdiff.limits import SMALLEST_GROUP
 
-MOST_MATCHES = 10
+MOST_MATCHES = 10  # for each patient; coarse keys would otherwise pair everyone with everyone
 
 
 class Lookup(NamedTuple):

@@ -8,13 +8,13 @@ from survdiff.evaluation.disclosure.density import density_scores
 from survdiff.evaluation.disclosure.evidence import Evidence, more_often, scores_higher
 from survdiff.evaluation.fidelity import subsample
 from survdiff.evaluation.measures import Measure
-from survdiff.evaluation.neighbours import MOST_QUERIES, Coordinates, nearest
+from survdiff.evaluation.neighbours import FEW_NEIGHBOURS, MOST_QUERIES, Coordinates, nearest
 
+# Small enough to show a copied minority, and a holdout of 100 still has five below it.
 EXPOSED_QUANTILE = 0.05
-FALSE_ACCUSATIONS = 0.01
+FALSE_ACCUSATIONS = 0.01  # the low rate at which tests of membership are usually reported
 SAME_PLACE = 1e-6  # keeps the log of a copy's distance finite
-OUTLIERS = 0.1
-OUTLIER_NEIGHBOURS = 5
+OUTLIERS = 0.1  # of patients: the unusual ones, yet enough of them for an AUC
 
 
 def membership(
@@ -37,7 +37,7 @@ def membership(
     if density.any():
         found["density_auc"] = scores_higher(density[is_member], density[~is_member])
 
-    isolation = nearest(points, points, OUTLIER_NEIGHBOURS + 1)[0].sum(1)
+    isolation = nearest(points, points, FEW_NEIGHBOURS + 1)[0].sum(1)
     outlying = isolation >= np.quantile(isolation, 1 - OUTLIERS)
     if (outlying & is_member).any() and (outlying & ~is_member).any():
         # An outlier is far from every row, so its nearness is read against its isolation.

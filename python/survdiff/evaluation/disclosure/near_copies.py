@@ -8,8 +8,8 @@ from survdiff.evaluation.fidelity import subsample
 from survdiff.evaluation.measures import Measure
 from survdiff.evaluation.neighbours import MOST_QUERIES, nearest
 
-NEAR_QUANTILE = 0.02
-CLEAR = 0.05
+NEAR_QUANTILE = 0.02  # of real distances, so that few fresh rows count as near
+CLEAR = 0.05  # the usual level, since it decides only what is shown, and no warning
 # Twins are this much nearer to each other than to any third row. At 1/2 or less, no row has two twins.
 TWIN_RATIOS = (1 / 2, 1 / 3, 1 / 5, 1 / 10)
 

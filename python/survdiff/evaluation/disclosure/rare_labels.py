@@ -11,9 +11,9 @@ from survdiff.evaluation.measures import Measure
 from survdiff.evaluation.neighbours import Coordinates
 from survdiff.limits import SMALLEST_GROUP
 
-MOST_LABELS = 200
-MOST_CARRIERS = 20
-MOST_BYSTANDERS = 500
+MOST_LABELS = 200  # enough to give their mean share to within 0.02
+MOST_CARRIERS = 20  # of one label, whose mean distance more would hardly change
+MOST_BYSTANDERS = 500  # enough to rank a label's own patient among
 
 
 def reappearing(comparison: Comparison) -> list[tuple[int, float]]:

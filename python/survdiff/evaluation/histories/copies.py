@@ -10,7 +10,7 @@ from survdiff.evaluation.measures import Concern, Measure
 from survdiff.evaluation.views import changing_columns
 from survdiff.limits import SMALLEST_GROUP
 
-LENGTHS = (2, 3, 5, 8)
+LENGTHS = (2, 3, 5, 8)  # in rows; few and spread out, since they share the level
 
 
 def history_disclosure(

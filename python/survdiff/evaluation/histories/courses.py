@@ -18,12 +18,11 @@ from survdiff.limits import SMALLEST_GROUP
 from survdiff.runtime.tensors import on_host
 from survdiff.survival.risk_sets import RiskSets, number_at_risk
 
-TIMES = 12
-FOLLOWED = 0.9  # the curves end at this quantile of follow-up
-MOST_LEVELS = 4
-MOST_COUNTS = 12
-GAP_THRESHOLD = 0.25  # standard deviations
-FEWEST_TESTED = 30  # patients behind a mean that is taken to be normal
+MOST_POINTS = 12  # of a curve, or bars of a count, so that each rests on many patients
+FOLLOWED = 0.9  # the curves end at this quantile of follow-up, beyond which few patients are left
+MOST_LEVELS = 4  # of a column, since each takes a panel of the plot
+GAP_THRESHOLD = 0.25  # standard deviations: less is a small effect, however certain it is
+FEWEST_TESTED = 30  # patients, by the usual rule for taking a mean to be normal
 
 
 def trajectories(cohorts: Cohorts) -> pd.DataFrame:
@@ -107,7 +106,7 @@ def counts_a_patient(cohorts: Cohorts) -> pd.DataFrame:
 
 
 def _lower_limits(ordered: np.ndarray) -> list[int]:
-    width = max(-(-int(ordered[-SMALLEST_GROUP] - ordered[0]) // MOST_COUNTS), 1)
+    width = max(-(-int(ordered[-SMALLEST_GROUP] - ordered[0]) // MOST_POINTS), 1)
     lows, below = [int(ordered[0] // width * width)], 0
     for low in range(lows[0] + width, ordered[-SMALLEST_GROUP] + 1, width):
         if (reached := int(np.searchsorted(ordered, low))) - below >= SMALLEST_GROUP:
@@ -121,7 +120,7 @@ def _grid(cohorts: Cohorts) -> np.ndarray:
     first = np.sort(real.rows[real.first, timeline.start])[SMALLEST_GROUP - 1]
     ends = np.sort(real.rows[real.last, timeline.outcome.time])
     last = min(np.quantile(ends, FOLLOWED), ends[-SMALLEST_GROUP])
-    ticks = np.array(MaxNLocator(TIMES, steps=[1, 2, 2.5, 3, 4, 5, 10]).tick_values(first, last))
+    ticks = np.array(MaxNLocator(MOST_POINTS, steps=[1, 2, 2.5, 3, 4, 5, 10]).tick_values(first, last))
     return ticks[(first <= ticks) & (ticks <= last)]
 
 

@@ -31,7 +31,7 @@ def find_faults(cohorts: Cohorts) -> tuple[list[Breach], pd.DataFrame]:
     counts["any of these"] = np.any([b.rows for b in breaches], axis=0).sum() + written.lost
     table = pd.DataFrame({"patients": pd.Series(counts, dtype=int)}).rename_axis("fault")
     breaches += [b._replace(rows=_whose(synthetic, b.rows)) for b in strange_values(cohorts.rows)]
-    return breaches, table.assign(share=table.patients / (len(synthetic.sizes) + written.lost))
+    return breaches, table.assign(share=table.patients / (len(synthetic) + written.lost))
 
 
 def _whose(histories: Cohort, rows: np.ndarray) -> np.ndarray:

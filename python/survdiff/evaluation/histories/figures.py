@@ -8,17 +8,17 @@ import pandas as pd
 from scipy.stats import norm, rankdata
 
 from survdiff.cohort.cohort import Cohort
+from survdiff.columns.codecs import MOST_CODES
 from survdiff.evaluation.comparison import Cohorts
 from survdiff.evaluation.measures import Concern, Measure
-from survdiff.evaluation.neighbours import FEW_VALUES
 from survdiff.evaluation.verdicts import ESTIMATES
 from survdiff.evaluation.views import transitions
 from survdiff.limits import SMALLEST_GROUP
 
 # Below these, a gap is not worth a warning however certain it is.
-RELATIVE_THRESHOLD, SHARE_THRESHOLD, CORRELATION_THRESHOLD = 0.15, 0.05, 0.1
-THRESHOLDS = {"share": SHARE_THRESHOLD, "correlation": CORRELATION_THRESHOLD}
-MOST_NAMED = 4
+RELATIVE_THRESHOLD = 0.15
+THRESHOLDS = {"share": 0.05, "correlation": 0.1}
+MOST_NAMED = 4  # one fault shows in many figures, which would bury the other warnings
 MEAN_GAP = np.sqrt(2 / np.pi)  # of a standard normal from zero
 
 
@@ -107,7 +107,7 @@ def _of_column(cohorts: Cohorts, histories: Cohort, j: int) -> Iterator[tuple[st
         yield f"share of rows that lack {name}", "share", _row_mean(histories, np.isnan(column) + 0.0)
     if cohorts.real.patients_with(np.abs(real - cohorts.real.last_known(real)) > 0) < SMALLEST_GROUP:
         return
-    if cohorts.rows.codecs[j].kind == "label" or len(np.unique(real)) <= FEW_VALUES:
+    if cohorts.rows.codecs[j].kind == "label" or len(np.unique(real)) <= MOST_CODES:
         changes = np.abs(np.sign(column - before))
         yield f"share of rows in which {name} changes", "share", _row_mean(histories, changes)
         return
