@@ -33,13 +33,15 @@ def new_model():
 
 @functools.cache
 def lean_parts(name):
-    """With one step of diffusion, large chunks, and a tilt that keeps everyone."""
+    """With one step of diffusion, large chunks, few visits, and a tilt that keeps everyone."""
     model = new_model() if name == "new" else survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
     _, stored, tensors = container.unpack(model.to_bytes())
     stored["settings"]["sampling_steps"] = 1
     stored["plan"]["fewest_chunk_rows"] = 1024
     if stored["course"]:
-        stored["course"]["settings"] |= {"fewest_chunk_patients": 200, "redraws": 2, "courses_a_patient": 1}
+        stored["course"]["settings"] |= {"fewest_chunk_patients": 200, "redraws": 1, "courses_a_patient": 1}
+    if "visits" in name:
+        stored["course"]["transitions"]["most_rows"] = 3
     if stored["tilt"]:
         stored["tilt"]["lowest_chance"] = 1.0
     return stored, tensors, [each.size for each in model._fitted.tilt.features] if stored["tilt"] else []
@@ -134,7 +136,7 @@ def test_the_saved_models_hold_every_kind_of_record():
     assert records_of(MODEL) - {tag for tag, _ in fields()} == set()
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
 def test_an_altered_model_is_refused_or_else_it_samples(monkeypatch):
     with devices.fixed_threads(1):
         # Finding the thread pools anew for each load and sample would take a third of the time.

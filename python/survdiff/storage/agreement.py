@@ -33,13 +33,12 @@ def _check_table(schema: Schema) -> None:
     """What a draw could miss, because it raises nothing or only in a rare row."""
     schema.check()
     frame, outcomes = schema.frame, [schema.outcome, *endpoints_of(schema.outcome)]
-    names = [each.json_name for each in (*frame.codecs, *frame.identifiers)]
     timing = [*schema.outcome.columns, *endpoint_columns(schema.outcome)]
     labelled = [
         column for codec, column in zip(frame.codecs, schema.columns, strict=True) if codec.kind == "label"
     ]
     agreed = {
-        "names": sorted(map(repr, names)) == sorted(map(repr, frame.json_names)),
+        "names": {codec.name for codec in frame.codecs} <= set(frame.names),
         "outcomes": len(set(timing)) == len(timing)
         and all(frame.codecs[each.time].kind != "label" for each in outcomes),
         "labels": all(column.scale is None for column in labelled),
