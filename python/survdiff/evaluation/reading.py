@@ -115,8 +115,9 @@ class _Reader:
         owner, identifiers = pd.factorize(patient.mask(nameless))
         sizes = np.bincount(owner[placed], minlength=len(identifiers))
         if (patients := np.count_nonzero(sizes)) < SMALLEST_COHORT:
+            unit = "rows" if roles.patient is None else "patients"
             raise DataError(
-                f"The {which} table has {patients} patients with a valid time and status, and a comparison "
+                f"The {which} table has {patients} {unit} with a valid time and status, and a comparison "
                 f"needs at least {SMALLEST_COHORT}. Use a larger one."
             )
         cohort, unordered = self._in_order(values[possible], owner[placed], sizes[sizes > 0])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from survdiff.cohort.endpoints import endpoint_columns, endpoints_of
+from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError
 from survdiff.fitting.fitted import Fitted
@@ -32,15 +32,13 @@ def check_agreement(fitted: Fitted) -> None:
 def _check_table(schema: Schema) -> None:
     """What a draw could miss, because it raises nothing or only in a rare row."""
     schema.check()
-    frame, outcomes = schema.frame, [schema.outcome, *endpoints_of(schema.outcome)]
-    timing = [*schema.outcome.columns, *endpoint_columns(schema.outcome)]
+    frame, timing = schema.frame, [*schema.outcome.columns, *endpoint_columns(schema.outcome)]
     labelled = [
         column for codec, column in zip(frame.codecs, schema.columns, strict=True) if codec.kind == "label"
     ]
     agreed = {
         "names": {codec.name for codec in frame.codecs} <= set(frame.names),
-        "outcomes": len(set(timing)) == len(timing)
-        and all(frame.codecs[each.time].kind != "label" for each in outcomes),
+        "outcomes": len(set(timing)) == len(timing),
         "labels": all(column.scale is None for column in labelled),
     }
     for part in [part for part, holds in agreed.items() if not holds][:1]:
