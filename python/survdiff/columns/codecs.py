@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from survdiff.columns.scalars import from_json, to_json
 from survdiff.errors import DataError, warn
 from survdiff.wording import listing, literal
 
-LARGEST_EXACT_INTEGER = 2**53
+LARGEST_EXACT_INTEGER = 2**53  # values are held as doubles, which skip whole numbers from here on
+MOST_CODES = 10  # different values, up to which a number is taken for codes: few grades or scores have more
 
 _KINDS = {"i": "number", "u": "number", "f": "number", "b": "label", "M": "date", "m": "duration"}
 # What pandas infers of a column of Python objects: our kind, and the type in which values go back.
@@ -38,9 +40,10 @@ _BOXES = {
     "int": int,
     "float": float,
     "decimal": lambda number: Decimal(repr(number)),
-    "date": pd.Timestamp.date,
-    "datetime": pd.Timestamp.to_pydatetime,
-    "timedelta": pd.Timedelta.to_pytimedelta,
+    # By name: pandas' unbound methods crash the interpreter on the numbers that an altered file can bring.
+    "date": methodcaller("date"),
+    "datetime": methodcaller("to_pydatetime"),
+    "timedelta": methodcaller("to_pytimedelta"),
 }
 
 

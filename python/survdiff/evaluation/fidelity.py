@@ -10,8 +10,8 @@ from scipy.stats import rankdata
 
 from survdiff.evaluation.comparison import Comparison
 
-BINS = 10
-MOST_SINKHORN_ROWS = 3000
+BINS = 10  # as in the paper's appendix B.1
+MOST_SINKHORN_ROWS = 3000  # time and memory grow with their square
 
 
 class ColumnMetrics:
@@ -20,7 +20,7 @@ class ColumnMetrics:
     def __init__(self, comparison: Comparison) -> None:
         real = comparison.real
         self.is_label = [codec.kind == "label" for codec in comparison.codecs]
-        everyone = real if comparison.holdout is None else np.vstack([real, comparison.holdout])
+        everyone = comparison.real_with_holdout
         self.codes = {
             j: _alphabetical(codec.labels, everyone[:, j])
             for j, codec in enumerate(comparison.codecs)

@@ -10,9 +10,7 @@ import numpy as np
 
 from survdiff.hazards.inputs import Inputs
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.runtime.tensors import (
-    on_host,
-)
+from survdiff.runtime.tensors import on_host
 from survdiff.sampling.source import PatientSource
 from survdiff.survival.cox import expected_events, fit_cox, relative_risk
 from survdiff.survival.risk_sets import RiskSets
@@ -20,7 +18,7 @@ from survdiff.trials.protocol import Steps
 
 FITTED_ROWS = 10_000  # ample for two coefficients
 FEWEST_EXITS = 50  # of generated rows, for a risk score
-LARGEST_LOG_RISK = 10.0
+LARGEST_LOG_RISK = 10.0  # so that a runaway coefficient lets no patient outweigh all the others
 MOST_UNFOLLOWED = 0.05  # of patients, whose times lie beyond the end of a small cohort's follow-up
 
 

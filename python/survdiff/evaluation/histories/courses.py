@@ -9,23 +9,20 @@ from matplotlib.ticker import MaxNLocator
 from scipy.stats import norm
 
 from survdiff.cohort.cohort import Cohort
+from survdiff.evaluation.comparison import Cohorts
 from survdiff.evaluation.histories.figures import MEAN_GAP, MOST_NAMED
-from survdiff.evaluation.histories.reading import Cohorts
-from survdiff.evaluation.histories.views import at_risk_from, common_values, transition_name, transitions_of
 from survdiff.evaluation.measures import Concern, Measure
 from survdiff.evaluation.verdicts import Z
+from survdiff.evaluation.views import common_values, transitions
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.runtime.tensors import (
-    on_host,
-)
+from survdiff.runtime.tensors import on_host
 from survdiff.survival.risk_sets import RiskSets, number_at_risk
 
-TIMES = 12
-FOLLOWED = 0.9  # the curves end at this quantile of follow-up
-MOST_LEVELS = 4
-MOST_COUNTS = 12
-GAP_THRESHOLD = 0.25  # standard deviations
-FEWEST_TESTED = 30  # patients behind a mean that is taken to be normal
+MOST_POINTS = 12  # of a curve, or bars of a count, so that each rests on many patients
+FOLLOWED = 0.9  # the curves end at this quantile of follow-up, beyond which few patients are left
+MOST_LEVELS = 4  # of a column, since each takes a panel of the plot
+GAP_THRESHOLD = 0.25  # standard deviations: less is a small effect, however certain it is
+FEWEST_TESTED = 30  # patients, by the usual rule for taking a mean to be normal
 
 
 def trajectories(cohorts: Cohorts) -> pd.DataFrame:
@@ -73,11 +70,9 @@ def judge_trajectories(table: pd.DataFrame, level: float) -> tuple[dict[str, Mea
 def transition_curves(cohorts: Cohorts) -> pd.DataFrame:
     """Nelson and Aalen's cumulative hazard. Between two points, five patients make the transition."""
     grid, rows = _grid(cohorts), []
-    for state, cause in transitions_of(cohorts):
-        name = transition_name(cohorts, state, cause)
-        for source, histories in cohorts.tables.items():
-            spent = at_risk_from(cohorts, histories, state)
-            stop, ending, start = cohorts.timeline.counting_outcome.follow_up(spent.rows)
+    for name, cause, outcome, tables in transitions(cohorts):
+        for source, spent in tables.items():
+            stop, ending, start = outcome.follow_up(spent.rows)
             event = ending == cause
             if not event.any():
                 continue
@@ -86,10 +81,8 @@ def transition_curves(cohorts: Cohorts) -> pd.DataFrame:
             steps = on_host(sets.tied / sets.sizes * (sets.sizes >= SMALLEST_GROUP))
             since = -np.inf
             for time, patients in zip(grid, at_risk, strict=True):
-                if (
-                    min(patients, spent.patients_with(event & (since < stop) & (stop <= time)))
-                    >= SMALLEST_GROUP
-                ):
+                making_it = spent.patients_with(event & (since < stop) & (stop <= time))
+                if min(patients, making_it) >= SMALLEST_GROUP:
                     since = time
                     rows.append((name, source, time, steps[on_host(sets.times) <= time].sum(), patients))
     types = {"transition": str, "source": str, "time": float, "cumulative_hazard": float, "patients": int}
@@ -113,7 +106,7 @@ def counts_a_patient(cohorts: Cohorts) -> pd.DataFrame:
 
 
 def _lower_limits(ordered: np.ndarray) -> list[int]:
-    width = max(-(-int(ordered[-SMALLEST_GROUP] - ordered[0]) // MOST_COUNTS), 1)
+    width = max(-(-int(ordered[-SMALLEST_GROUP] - ordered[0]) // MOST_POINTS), 1)
     lows, below = [int(ordered[0] // width * width)], 0
     for low in range(lows[0] + width, ordered[-SMALLEST_GROUP] + 1, width):
         if (reached := int(np.searchsorted(ordered, low))) - below >= SMALLEST_GROUP:
@@ -127,7 +120,7 @@ def _grid(cohorts: Cohorts) -> np.ndarray:
     first = np.sort(real.rows[real.first, timeline.start])[SMALLEST_GROUP - 1]
     ends = np.sort(real.rows[real.last, timeline.outcome.time])
     last = min(np.quantile(ends, FOLLOWED), ends[-SMALLEST_GROUP])
-    ticks = np.array(MaxNLocator(TIMES, steps=[1, 2, 2.5, 3, 4, 5, 10]).tick_values(first, last))
+    ticks = np.array(MaxNLocator(MOST_POINTS, steps=[1, 2, 2.5, 3, 4, 5, 10]).tick_values(first, last))
     return ticks[(first <= ticks) & (ticks <= last)]
 
 
