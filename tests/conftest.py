@@ -14,3 +14,12 @@ def model(trial):
     from survdiff import SurvDiff
 
     return SurvDiff(seed=1).fit(trial, "time", "status")
+
+
+@pytest.fixture
+def economical():
+    """For what holds by construction. It lasts one test, so that no shared model is fitted under it."""
+    from economies import coarse_accountant, few_resamples, small_reference, small_transport
+
+    with small_reference(), coarse_accountant(), few_resamples(), small_transport():
+        yield

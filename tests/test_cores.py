@@ -41,6 +41,7 @@ def on_cores(count, job, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::survdiff.DataWarning")
+@pytest.mark.usefixtures("economical")
 def test_a_fit_is_the_same_on_one_core_and_on_three(trial, monkeypatch):
     monkeypatch.setattr(run, "LARGE_TABLE", 0)
     model = survdiff.SurvDiff(seed=1, device="cpu", steps=40, sampling_steps=2)
@@ -99,6 +100,7 @@ def test_reference_errors_are_plain_differences_of_means(model, trial, redrawn):
         np.testing.assert_allclose(error, means[0] - np.mean(means, 0), atol=1e-5)
 
 
+@pytest.mark.quick
 def test_a_failure_in_a_part_reaches_the_caller_and_ends_the_rest():
     def endless(report):
         while True:

@@ -8,6 +8,7 @@ from lifelines import KaplanMeierFitter
 from lifelines.statistics import logrank_test
 
 import survdiff
+from efron import gaps
 from helpers import assert_same_share, quick_fit
 from survdiff import DataError, DataWarning, Privacy, SurvDiff
 from survdiff.calibration.models import model_targets
@@ -61,10 +62,19 @@ def with_gaps(cohort):
     return cohort.assign(**cohort[["rtime", "recur"]][20:])
 
 
+def undertrained(table, calibrate):
+    model = SurvDiff(seed=1, steps=60, sampling_steps=4, findings=False, calibrate=calibrate)
+    return from_bytes(model.fit(table, "time", "status", endpoints=RELAPSE).to_bytes())
+
+
 @pytest.fixture(scope="module")
 def calibrated(with_gaps):
-    model = SurvDiff(seed=1, steps=120, findings=False).fit(with_gaps, "time", "status", endpoints=RELAPSE)
-    return from_bytes(model.to_bytes())
+    return undertrained(with_gaps, True)
+
+
+@pytest.fixture(scope="module")
+def uncalibrated(with_gaps):
+    return undertrained(with_gaps, False).sample(ROWS, seed=1)
 
 
 @pytest.fixture(scope="module")
@@ -73,15 +83,15 @@ def drawn(calibrated):
 
 
 @pytest.mark.parametrize("view", [relapse_of, after_relapse])
-def test_an_endpoint_keeps_its_curve_and_hazard_ratios(with_gaps, drawn, view):
-    real, synthetic = view(with_gaps), view(drawn)
+def test_an_endpoint_keeps_its_curve_and_hazard_ratios(with_gaps, drawn, uncalibrated, view):
+    def largest_gap(table):
+        real, synthetic = view(with_gaps), view(table)
+        curves = logrank_test(real.time, synthetic.time, real.status, synthetic.status).test_statistic
+        return max(np.sqrt(curves), *(gaps(real, synthetic, each).max() for each in ("arm", "arm + age")))
+
     # Three times the noise of the draw, of the perturbation and of the reference, in real standard errors.
     tolerance = 3 * np.sqrt(PATIENTS / ROWS + 4 / PATIENTS + 0.1**2)
-    for formula in ("arm", "arm + age"):
-        first, second = (cox(table, formula) for table in (real, synthetic))
-        assert ((second.params_ - first.params_).abs() < tolerance * first.standard_errors_).all()
-    test = logrank_test(real.time, synthetic.time, real.status, synthetic.status)
-    assert test.test_statistic < tolerance**2
+    assert largest_gap(drawn) < tolerance < largest_gap(uncalibrated)
 
 
 def test_order_ties_and_shared_censoring_are_kept(with_gaps, drawn):
@@ -126,6 +136,7 @@ def test_times_for_each_row_set_the_rows_and_are_checked(calibrated):
         calibrated.sample(given={"rtime": 150}, censor_at=[100, 200])
 
 
+@pytest.mark.usefixtures("economical")
 def test_a_private_fit_keeps_the_declared_order_and_cuts(cohort):
     bounds = {"age": (18, 110), "time": (0, 2000), "rtime": (0, 2000)}
     levels = {name: [0, 1] for name in ("arm", "status", "recur")}
@@ -168,6 +179,7 @@ def test_another_unit_draws_a_warning(cohort):
         quick_fit(cohort.assign(rtime=(cohort.rtime / 30.4).round(2)), endpoints=RELAPSE)
 
 
+@pytest.mark.usefixtures("economical")
 def test_evaluate_shows_each_endpoint(cohort):
     fresh = illness_death(1, PATIENTS)
     altered = fresh.assign(recur=fresh.recur * (1 - fresh.arm))
@@ -192,6 +204,7 @@ def test_a_death_without_progression_starts_no_later_survival(cohort):
     assert view.of(Cohort.flat(comparison.real)).sizes.tolist() == (cohort.rtime < cohort.time).tolist()
 
 
+@pytest.mark.usefixtures("economical")
 def test_default_terms_leave_out_an_undeclared_endpoint(cohort):
     noisy = cohort.assign(recur=cohort.recur.where(cohort.index % 15 > 0, 1))
     evaluation = survdiff.evaluate(noisy, noisy[:100], "time", "status")

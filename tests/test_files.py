@@ -8,6 +8,8 @@ import pytest
 import survdiff
 from survdiff.runtime.files import write_atomically
 
+pytestmark = pytest.mark.quick
+
 
 def test_a_full_disk_names_the_path_and_leaves_the_earlier_file(tmp_path, monkeypatch):
     def full(_):

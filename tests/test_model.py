@@ -13,6 +13,7 @@ from survdiff import DataError, SurvDiff, TrainingError
 from survdiff.config import settings_for
 
 
+@pytest.mark.quick
 def test_output_is_shaped_like_the_input(trial, model):
     synthetic = model.sample(5000, seed=1)
     pd.testing.assert_series_equal(synthetic.dtypes, trial.dtypes)
@@ -23,9 +24,14 @@ def test_output_is_shaped_like_the_input(trial, model):
         assert synthetic[name].between(trial[name].min(), trial[name].max()).all()
 
 
+@pytest.mark.usefixtures("economical")
 def test_one_seed_gives_one_result_and_seeds_differ(trial):
     def rows(fit_seed, sample_seed):
-        return SurvDiff(seed=fit_seed, steps=20).fit(trial, "time", "status").sample(50, seed=sample_seed)
+        return (
+            SurvDiff(seed=fit_seed, steps=20, sampling_steps=2)
+            .fit(trial, "time", "status")
+            .sample(50, seed=sample_seed)
+        )
 
     first = rows(1, 1)
     assert first.equals(rows(1, 1))
@@ -40,6 +46,7 @@ def test_samples_without_a_seed_differ_but_follow_the_models_seed(trial):
     assert not rows.equals(first.sample(20))
 
 
+@pytest.mark.usefixtures("economical")
 def test_the_callers_state_and_table_are_left_alone(trial):
     def state():
         numpy_state = np.random.get_state()[1].tolist()  # noqa: NPY002
@@ -63,6 +70,7 @@ def test_days_and_years_give_one_model(trial):
     )
 
 
+@pytest.mark.quick
 def test_history_shows_falling_losses_and_the_warm_up(model):
     history = model.history_
     assert history.continuous.tail(50).mean() < history.continuous.head(10).mean()
@@ -98,6 +106,7 @@ def test_paper_network_learns(trial):
     assert synthetic.age.corr(synthetic.twin) > 0.5
 
 
+@pytest.mark.quick
 def test_censor_at_ends_follow_up_and_changes_nothing_earlier(model):
     free, cut = model.sample(2000, seed=1), model.sample(2000, seed=1, censor_at=5)
     late = free.time > 5
@@ -126,6 +135,7 @@ def test_divergence_is_a_clear_error(trial):
         ({"seed": "one"}, ValueError, "seed"),
     ],
 )
+@pytest.mark.quick
 def test_bad_settings_are_refused_at_once(arguments, error, message):
     with pytest.raises(error, match=message):
         SurvDiff(**arguments)

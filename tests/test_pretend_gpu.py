@@ -13,7 +13,10 @@ from pretend_gpu import GpuError, pretend_gpu
 from survdiff import SurvDiff
 from trials import ruled_cohort
 
-pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a real GPU runs test_gpu.py instead")
+pytestmark = [
+    pytest.mark.skipif(torch.cuda.is_available(), reason="a real GPU runs test_gpu.py instead"),
+    pytest.mark.usefixtures("economical"),
+]
 
 QUICK = {"seed": 1, "steps": 12, "batch_size": 32, "sampling_steps": 2, "calibrate": False}
 TINY_PAPER = {"preset": "paper", "width": 16, "depth": 1, "transformer_layers": 1, "head_width": 8}
@@ -95,6 +98,7 @@ def test_rules_are_kept_on_the_gpu(gpu):
     assert len(model.sample(30, seed=1)) == 30
 
 
+@pytest.mark.quick
 def test_given_and_censor_at(trial, gpu):
     rows = fit(trial).sample(50, seed=1, given={"age": 61, "stage": "II"}, censor_at=5)
     assert (set(rows.age), set(rows.stage), rows.time.max()) == ({61}, {"II"}, 5)

@@ -7,6 +7,8 @@ import pytest
 
 import survdiff
 
+pytestmark = pytest.mark.quick
+
 SIGNATURES = {
     "SurvDiff": "(preset='default', *, epochs=None, device='auto', seed=None, calibrate=True, privacy=None, "
     "progress=None, findings=True, **settings)",

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import survdiff
+from economies import coarse_accountant, small_reference
 from pretend_gpu import pretend_gpu
 from survdiff.privacy import secret
 from survdiff.runtime.devices import matmul_precision, own_torch_state
@@ -77,7 +78,7 @@ def work(request, trial, tmp_path_factory):
         privacy = survdiff.Privacy(8, 1e-5, n=600, bounds=bounds, levels={"status": [0, 1]})
 
     def work():
-        with pytest.MonkeyPatch.context() as patch:
+        with pytest.MonkeyPatch.context() as patch, small_reference(), coarse_accountant():
             patch.setattr(secret, "os", SimpleNamespace(urandom=np.random.default_rng(0).bytes))
             model = survdiff.SurvDiff(privacy=privacy, device="cpu", **QUICK)
             model.fit(trial[["age", "time", "status"]], "time", "status")

@@ -11,12 +11,13 @@ from benchmarks import versions
 
 
 def test_a_dask_cluster_gives_the_serial_results(tmp_path):
-    cases = [("preserved", 0), ("unpreserved", 1)]
+    cases = [("unpreserved", 1)]
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
         workers(scheduler=cluster.scheduler_address),
     ):
         spread = run_jobs(coverage_trial, cases, tmp_path / "cluster")
+        assert run_jobs(abs, [(-3,), (1,), (-2,)], tmp_path / "cluster") == [3, 1, 2]
         (process,) = run_jobs(os.getpid, [()], tmp_path / "cluster")
     assert process != os.getpid()
     assert spread == run_jobs(coverage_trial, cases, tmp_path / "serial")

@@ -1,5 +1,7 @@
 """The studies take shortcuts to save time. Each must give what the plain route gives."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from lifelines import CoxPHFitter
 
 import survdiff
 from benchmarks import coverage
+from economies import few_resamples, small_transport
 from trials import proportional_trial
 
 
@@ -21,9 +24,10 @@ def test_figures_are_those_of_evaluate():
         20: {"km_gap", "hr_error", "corr_error"},
     }
     for copies, names in by_copies.items():
-        metrics = survdiff.evaluate(
-            real, rows.head(copies * len(real)), "time", "status", holdout=holdout
-        ).metrics
+        with few_resamples(), nullcontext() if "wasserstein" in names else small_transport():
+            metrics = survdiff.evaluate(
+                real, rows.head(copies * len(real)), "time", "status", holdout=holdout
+            ).metrics
         assert {name: ours[name] for name in names} == pytest.approx({name: metrics[name] for name in names})
 
 
@@ -38,6 +42,7 @@ def test_the_coverage_study_fits_the_cox_model_of_lifelines():
     np.testing.assert_allclose(ours.standard_errors_, theirs.standard_errors_[list(truth)], rtol=1e-4)
 
 
+@pytest.mark.usefixtures("economical")
 def test_dropping_the_tilt_gives_the_uncalibrated_model():
     trial = coverage.simulate(0, coverage.TRUTH)
     calibrated, plain = (

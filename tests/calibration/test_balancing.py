@@ -15,6 +15,8 @@ from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.views import RowFeatures
 
+pytestmark = pytest.mark.quick
+
 PATIENTS = 10**6  # sets the solver's tolerance
 
 

@@ -3,20 +3,21 @@
 import numpy as np
 import pytest
 
+from efron import gaps
 from helpers import assert_same_share
 from survdiff import DataWarning, SurvDiff
-from trials import cox, proportional_trial
+from trials import proportional_trial
 
 COPIES = 40
 # The sample and the pool each add noise; in real standard errors:
 NOISE = np.sqrt(1 / COPIES + 1 / 25)
 
 
-def errors(real, formula, *, fit_options=None, cox_options=None, calibrate=True):
-    model = SurvDiff(seed=1, steps=60, calibrate=calibrate).fit(real, "time", "status", **fit_options or {})
+def errors(real, formula, *, fit_options=None, cox_options=None, calibrate=True, steps=60):
+    model = SurvDiff(seed=1, steps=steps, sampling_steps=3, calibrate=calibrate)
+    model.fit(real, "time", "status", **fit_options or {})
     synthetic = model.sample(COPIES * len(real), seed=1)
-    expected, found = (cox(table.dropna(), formula, **cox_options or {}) for table in (real, synthetic))
-    return ((found.params_ - expected.params_) / expected.standard_errors_).abs(), model, synthetic
+    return gaps(real.dropna(), synthetic.dropna(), formula, **cox_options or {}), model, synthetic
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +44,12 @@ def test_strata_heavy_ties_and_complete_cases(cohort):
     options = {
         "fit_options": {"preserve": "arm + marker + age + strata(stage)"},
         "cox_options": {"strata": "stage"},
+        "steps": 4,
     }
-    assert errors(real, "arm + marker + age", **options)[0].max() < 3 * NOISE
+    calibrated, plain = (
+        errors(real, "arm + marker + age", calibrate=on, **options)[0] for on in (True, False)
+    )
+    assert calibrated.max() < 3 * NOISE < plain.max()
 
 
 def test_patients_stay_independent_draws(trial, model):
@@ -63,6 +68,7 @@ def test_patients_stay_independent_draws(trial, model):
         (lambda t: 1, "does not vary"),
     ],
 )
+@pytest.mark.usefixtures("economical")
 def test_one_bad_term_falls_back_alone(cohort, column, reason):
     table = cohort[["arm", "age", "time", "status"]].assign(bad=column)
     with pytest.warns(DataWarning, match=f"'bad' \\([^)]*{reason}"):

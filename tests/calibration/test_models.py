@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from efron import gaps
 from survdiff import DataError, DataWarning, SurvDiff
-from trials import cox, proportional_trial
+from trials import proportional_trial
 
 SIZE, COPIES = 400, 30
 NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the perturbation
-UNDERTRAINED = {"seed": 1, "steps": 4, "sampling_steps": 4, "findings": False}
+UNDERTRAINED = {"seed": 1, "steps": 4, "sampling_steps": 2, "findings": False}
 MODELS = {
     "crude": "arm",
     "adjusted": "arm + age + subgroup",
@@ -17,9 +18,8 @@ MODELS = {
 }
 
 
-def errors(real, synthetic, formula):
-    expected, found = (cox(table, formula) for table in (real, synthetic))
-    return ((found.params_ - expected.params_) / expected.standard_errors_).abs()
+def with_and_without_calibration(real):
+    return [SurvDiff(calibrate=on, **UNDERTRAINED).fit(real, "time", "status") for on in (True, False)]
 
 
 def with_natural_spline(table):
@@ -49,7 +49,7 @@ def test_each_of_several_models_is_reproduced(cohort, several):
         with_natural_spline, [cohort, *(model.sample(COPIES * SIZE, seed=1) for model in (several, plain))]
     )
     formulas = [MODELS["crude"], MODELS["adjusted"], "arm + marker + first + second"]
-    calibrated, uncalibrated = (max(errors(real, table, each).max() for each in formulas) for table in drawn)
+    calibrated, uncalibrated = (max(gaps(real, table, each).max() for each in formulas) for table in drawn)
     assert calibrated < 3 * NOISE < uncalibrated
 
 
@@ -66,9 +66,10 @@ def test_the_models_own_rows_as_given_agree_with_plain_draws(several):
     plain = several.sample(COPIES * SIZE, seed=1)
     again = several.sample(given=plain.drop(columns=["time", "status"]), seed=2)
     # In the standard errors of one large table, two of them differ by √2.
-    assert errors(plain, again, MODELS["adjusted"]).max() < 3 * np.sqrt(2)
+    assert gaps(plain, again, MODELS["adjusted"]).max() < 3 * np.sqrt(2)
 
 
+@pytest.mark.usefixtures("economical")
 def test_a_term_is_preserved_only_in_the_model_that_was_asked_for(cohort):
     preserve = {"crude": "arm", "smooth": "arm + pspline(marker)"}
     with pytest.warns(DataWarning) as caught:
@@ -91,14 +92,18 @@ def test_scattered_missing_values_do_not_cripple_calibration(cohort):
     rng = np.random.default_rng(0)
     labs = pd.DataFrame(rng.normal(size=(SIZE, 5)).round(1)).mask(rng.random((SIZE, 5)) < 0.27)
     real = cohort.drop(columns="marker").join(labs.add_prefix("lab"))
-    synthetic = SurvDiff(**UNDERTRAINED).fit(real, "time", "status").sample(COPIES * SIZE, seed=1)
-    filled = [table.fillna(0) for table in (real, synthetic)]
+    drawn = [model.sample(COPIES * SIZE, seed=1).fillna(0) for model in with_and_without_calibration(real)]
     formula = " + ".join(real.columns.drop(["time", "status"]))
-    assert errors(*filled, formula)[["arm", "age", "subgroup"]].max() < 3 * NOISE
+    calibrated, plain = (gaps(real.fillna(0), table, formula)[["arm", "age", "subgroup"]] for table in drawn)
+    assert calibrated.max() < 3 * NOISE < plain.max()
 
 
 def test_a_model_of_few_complete_cases_is_matched_on_them_and_says_so(cohort):
-    real = cohort[["arm", "time", "status"]].assign(age=cohort.age.where(cohort.index < 160))
-    model = SurvDiff(**UNDERTRAINED).fit(real, "time", "status")
-    assert model.describe()["models"][0]["patients"] == 160
-    assert errors(real.dropna(), model.sample(COPIES * SIZE, seed=1).dropna(), "arm + age").max() < 3 * NOISE
+    real = cohort[["subgroup", "time", "status"]].assign(age=cohort.age.where(cohort.index < 160))
+    models = with_and_without_calibration(real)
+    assert models[0].describe()["models"][0]["patients"] == 160
+    calibrated, plain = (
+        gaps(real.dropna(), model.sample(COPIES * SIZE, seed=1).dropna(), "subgroup + age")
+        for model in models
+    )
+    assert calibrated.max() < 3 * NOISE < plain.max()

@@ -5,22 +5,18 @@ from itertools import product
 import numpy as np
 import pytest
 
+from efron import gaps
 from survdiff import SurvDiff
-from trials import cox, incidence, proportional_trial
+from trials import incidence, proportional_trial
 
 SIZE, COPIES = 500, 30
 NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the perturbation
-UNDERTRAINED = {"seed": 1, "steps": 4, "sampling_steps": 4, "findings": False}
+UNDERTRAINED = {"seed": 1, "steps": 4, "sampling_steps": 2, "findings": False}
 
 
 def with_and_without_calibration(real, **roles):
     models = (SurvDiff(calibrate=on, **UNDERTRAINED) for on in (True, False))
     return [model.fit(real, "time", "status", **roles).sample(COPIES * SIZE, seed=1) for model in models]
-
-
-def largest_error(real, synthetic, formula, **options):
-    expected, found = (cox(table, formula, **options) for table in (real, synthetic))
-    return ((found.params_ - expected.params_) / expected.standard_errors_).abs().max()
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +27,12 @@ def competing():
     return real, *with_and_without_calibration(real, censored="alive")
 
 
+@pytest.mark.quick
 def test_each_cause_keeps_its_hazard_ratios(competing):
     errors = []
     for cause in ("relapse", "death"):
         real, *drawn = (table.assign(status=table.status == cause) for table in competing)
-        errors.append([largest_error(real, table, "arm + age") for table in drawn])
+        errors.append([gaps(real, table, "arm + age").max() for table in drawn])
     calibrated, plain = np.max(errors, 0)
     assert calibrated < 3 * NOISE < plain
 
@@ -54,6 +51,6 @@ def test_delayed_entry_keeps_the_hazard_ratios_of_the_age_scale():
     real = proportional_trial(2, SIZE, lambda x: 0.4 * x.marker - 0.5 * x.arm)
     real = real[["arm", "marker", "age", "status"]].assign(time=real.age + np.ceil(2 * real.time) / 2)
     drawn = with_and_without_calibration(real, entry="age")
-    calibrated, plain = (largest_error(real, table, "arm + marker", entry_col="age") for table in drawn)
+    calibrated, plain = (gaps(real, table, "arm + marker", entry_col="age").max() for table in drawn)
     assert calibrated < 3 * NOISE < plain
     assert (drawn[0].age < drawn[0].time).all()

@@ -18,6 +18,8 @@ from survdiff.cohort.views import View
 from survdiff.survival.design import Design
 from survdiff.survival.terms import Factor
 
+pytestmark = pytest.mark.quick
+
 # x, time, status, entry
 PATIENTS = np.array([[1, 1, 1, 0], [0, 2, 0, 0], [0, 3, 1, 0], [1, 4, 0, 0]], float)
 

@@ -6,6 +6,8 @@ from survdiff.cohort.formulas import read_terms
 from survdiff.columns.codecs import infer_codec
 from survdiff.survival.terms import Factor
 
+pytestmark = pytest.mark.quick
+
 TABLE = pd.DataFrame(
     {"age": [1], "ph.ecog": [1], "größe (cm)": [1.5], "arm": ["a"], "time": [1], "status": [1]}
 )

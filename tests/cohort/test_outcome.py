@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
+from economies import small_reference
 from helpers import assert_same_share, quick_fit
 from survdiff import DataWarning, SurvDiff
 from trials import proportional_trial
@@ -73,6 +74,7 @@ def test_censor_at_redraws_those_who_enter_later(trial):
 
 
 @pytest.fixture(scope="module")
+@small_reference()
 def registry():
     table, rng = proportional_trial(3, 1000), np.random.default_rng(3)
     relapsed = rng.random(1000) < 0.5
@@ -81,7 +83,7 @@ def registry():
     table["diagnosis"] = pd.Timestamp("2010") + pd.to_timedelta(rng.integers(3000, size=1000), "D")
     table["surgery"] = table.diagnosis + pd.to_timedelta(rng.geometric(0.05, 1000), "D")
     rules = [("response", "relapse"), ("relapse", "time"), ("diagnosis", "surgery")]
-    return table, SurvDiff(seed=1).fit(table, "time", "status", order=rules), rules
+    return table, SurvDiff(seed=1, sampling_steps=4).fit(table, "time", "status", order=rules), rules
 
 
 def test_ordering_rules_hold_without_distorting_the_margins(registry):

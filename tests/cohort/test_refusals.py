@@ -9,6 +9,8 @@ import pytest
 from helpers import quick_fit
 from survdiff import DataError, DataWarning, limits
 
+pytestmark = pytest.mark.quick
+
 ROWS = np.arange(600)
 
 

@@ -61,6 +61,7 @@ CODINGS = [
 
 
 @pytest.mark.parametrize(("name", "events", "censored"), CODINGS)
+@pytest.mark.quick
 def test_a_reversed_reading_warns_and_the_right_one_does_not(name, events, censored):
     table = cohort(name, events, censored)
     assert said(table, censored) == []
@@ -116,6 +117,7 @@ def test_events_at_the_end_of_a_study_warn_under_any_name():
     assert said(table, 2) == []
 
 
+@pytest.mark.usefixtures("economical")
 def test_each_way_in_warns():
     table = cohort("CNSR", [0], [1])
     privacy = survdiff.Privacy(8, 1e-5, n=400, bounds={"time": (0, 1500)}, levels={"CNSR": [0, 1]})

@@ -8,6 +8,8 @@ from survdiff import datasets
 from survdiff.columns.codecs import infer_codec, with_numbered_dates
 from survdiff.columns.missing_codes import likely_codes
 
+pytestmark = pytest.mark.quick
+
 
 def read(values):
     series = pd.Series(values)

@@ -92,12 +92,14 @@ def with_outcome(columns, rng, size):
 
 @pytest.mark.parametrize("kind", COLUMNS)
 @pytest.mark.parametrize("missing", [0, 0.3, 1])
+@pytest.mark.quick
 def test_codec_restores_every_value(kind, missing):
     column = make_column(kind, np.random.default_rng(0), 60, missing)
     codec = infer_codec("x", column)
     pd.testing.assert_series_equal(codec.decode(codec.encode(column)), column, check_exact=True)
 
 
+@pytest.mark.quick
 def test_codec_reads_the_values_that_were_meant():
     def read(column):
         return infer_codec("x", column).encode(column).tolist()
@@ -134,6 +136,7 @@ def test_any_table_keeps_its_schema_through_a_saved_model(columns, size, seed):
     pd.testing.assert_frame_equal(from_bytes(model.to_bytes()).sample(200, seed=1), synthetic)
 
 
+@pytest.mark.quick
 def test_recorded_precision_is_kept():
     rng, size = np.random.default_rng(0), 300
     columns = {

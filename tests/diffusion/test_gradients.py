@@ -12,6 +12,8 @@ from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.objective import diffusion_losses
 from survdiff.hazards.network import HazardNetwork, Shape
 
+pytestmark = pytest.mark.quick
+
 ROWS = 50
 
 

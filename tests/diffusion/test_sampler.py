@@ -11,6 +11,8 @@ from survdiff.diffusion.data import MASK
 from survdiff.diffusion.noise import AnchoredNoise, Noise
 from survdiff.diffusion.sampler import Fixed, reverse_diffusion
 
+pytestmark = pytest.mark.quick
+
 ROWS = 20_000
 TOLERANCE = 4 / ROWS**0.5
 

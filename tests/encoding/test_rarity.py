@@ -29,6 +29,7 @@ def test_a_label_of_one_patient_does_not_bring_their_profile(trial, dtype):
 @pytest.mark.parametrize(("patients", "kept"), [(4, False), (5, True)])
 @pytest.mark.parametrize(("common", "rare"), [("clerk", "astronaut"), (1, 7654321)])
 @pytest.mark.filterwarnings("ignore:Column 'job' has labels")
+@pytest.mark.quick
 def test_five_patients_are_enough_to_be_stored(trial, common, rare, patients, kept):
     model = quick_fit(trial.assign(job=[rare] * patients + [common] * (len(trial) - patients)))
     assert (str(rare).encode() in model.to_bytes()) == kept

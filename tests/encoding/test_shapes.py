@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from economies import small_reference
 from helpers import assert_same_share
 from survdiff import SurvDiff
 from trials import proportional_trial
@@ -12,6 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Calibration does not fully prese
 
 
 @pytest.fixture(scope="module", params=[True, False], ids=["calibrated", "plain"])
+@small_reference()
 def awkward(request):
     table, rng = proportional_trial(4, 800), np.random.default_rng(4)
     table["status"] *= table.time < 20
@@ -69,18 +71,20 @@ def test_censor_at_removes_the_cause_of_death(awkward):
     ],
     ids=["no covariate", "no number", "no category or censoring", "2% events", "nothing varies"],
 )
+@pytest.mark.usefixtures("economical")
 def test_degenerate_tables(trial, reshape):
     real = reshape(trial)
-    synthetic = SurvDiff(seed=1).fit(real, "time", "status").sample(5000, seed=1)
+    synthetic = SurvDiff(seed=1, sampling_steps=4).fit(real, "time", "status").sample(5000, seed=1)
     assert_same_share(real.status, synthetic.status, errors=2)
     assert_same_share(real.time <= real.time.median(), synthetic.time <= real.time.median(), errors=2)
 
 
+@pytest.mark.usefixtures("economical")
 def test_hundreds_of_levels_keep_their_shares_and_their_effect():
     table, rng = proportional_trial(5, 2000), np.random.default_rng(5)
     site = rng.integers(200, size=2000)
     table = table.assign(site=[f"site {number}" for number in site], marker=table.marker + 3 * (site % 2))
-    synthetic = SurvDiff(seed=1).fit(table, "time", "status").sample(10_000, seed=1)
+    synthetic = SurvDiff(seed=1, sampling_steps=6).fit(table, "time", "status").sample(10_000, seed=1)
     assert set(synthetic.site) <= set(table.site)
     assert synthetic.site.value_counts().corr(table.site.value_counts()) > 0.7
     odd = synthetic.site.str[5:].astype(int) % 2 == 1

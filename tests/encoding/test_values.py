@@ -5,8 +5,8 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import CoxPHFitter
 
+from efron import gaps
 from helpers import assert_same_share, quick_fit
 from survdiff import DataWarning, SurvDiff, evaluate
 from survdiff.columns.precision import learn_precision
@@ -73,6 +73,7 @@ def test_nothing_lies_between_a_code_and_the_values(trial, rows):
         (np.linspace(80, 120, 300), (60, 79)),
     ],
 )
+@pytest.mark.quick
 def test_a_scale_leaves_gaps_empty(far, empty):
     rng = np.random.default_rng(0)
     scale = learn_scale(np.r_[rng.normal(27, 4, 400), far].round(1), rng)
@@ -94,14 +95,14 @@ def test_an_ordered_column_keeps_its_gaps(trial, rows):
 def test_a_lone_code_does_not_flatten_the_hazard_ratio():
     clean = proportional_trial(0, 400, lambda x: 0.6 * x.marker)[["marker", "arm", "time", "status"]]
     coded = clean.assign(marker=clean.marker.mask(clean.index < 2, 999))
-    model = SurvDiff(seed=1).fit(coded, "time", "status")
+    model = SurvDiff(seed=1, sampling_steps=4).fit(coded, "time", "status")
     assert model.describe()["preserved"] == ["marker", "arm"]
     drawn = model.sample(10_000, seed=1)
-    real, synthetic = (CoxPHFitter().fit(table, "time", "status") for table in (clean[2:], drawn))
-    assert ((synthetic.params_ - real.params_).abs() < real.standard_errors_ * 0.75).all()
+    assert gaps(clean[2:], drawn, "marker + arm").max() < 0.75
     assert abs(drawn.marker.mean() - clean.marker.mean()) < clean.marker.sem()
 
 
+@pytest.mark.quick
 def test_dates_as_numbers_stay_dates_in_their_own_type(trial):
     rng = np.random.default_rng(0)
     gaps = rng.random(SIZE) < 0.2
@@ -119,6 +120,7 @@ def test_dates_as_numbers_stay_dates_in_their_own_type(trial):
         assert drawn[name].dropna().between(numbers.min(), numbers.max()).all()
 
 
+@pytest.mark.usefixtures("economical")
 def test_dates_as_numbers_are_given_ordered_and_evaluated_as_numbers(trial):
     start = days(np.random.default_rng(0))
     end = start + pd.to_timedelta(trial.time.round(), "D")

@@ -1,5 +1,6 @@
 import pytest
 
+import economies
 from trials import proportional_trial
 
 
@@ -19,7 +20,7 @@ def holdout(law):
     return law(1, 300)
 
 
-@pytest.fixture
-def small_transport(monkeypatch):
-    """The transport cost has a bounded size of its own, never warns, and would only slow a large test."""
-    monkeypatch.setattr("survdiff.evaluation.distributions.MOST_SINKHORN_ROWS", 100)
+@pytest.fixture(autouse=True, scope="module")
+def small_transport():
+    with economies.small_transport():
+        yield

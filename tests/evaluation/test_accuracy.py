@@ -11,6 +11,7 @@ import survdiff
 from survdiff.evaluation.accuracy import censoring_curve, concordance, integrated_brier
 
 
+@pytest.mark.quick
 def test_figures_are_those_of_scikit_survival_with_tied_times_and_risks():
     rng = np.random.default_rng(0)
     risk = rng.normal(size=900).round(1)
@@ -31,7 +32,7 @@ def test_figures_are_those_of_scikit_survival_with_tied_times_and_risks():
     )
 
 
-@pytest.mark.usefixtures("small_transport")
+@pytest.mark.usefixtures("economical")
 def test_only_the_forest_and_two_cohorts_need_scikit_survival(law, monkeypatch):
     for name in list(sys.modules):
         if name.startswith("sksurv"):

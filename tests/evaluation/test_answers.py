@@ -39,6 +39,7 @@ def finding(real, synthetic, error=0.15, synthetic_error=0.03):
         (finding(1.6, np.nan), "too noisy"),
     ],
 )
+@pytest.mark.quick
 def test_a_verdict(table, verdict):
     assert verdicts.verdicts(table).item() == verdict
 
@@ -58,6 +59,7 @@ def test_a_reversed_hazard_ratio_warns_among_nine_terms(real):
     assert "'a' is 0.71 against a real 1.43" in concerns[0].sentence
 
 
+@pytest.mark.quick
 def test_chance_is_held_to_its_level():
     estimates = np.random.default_rng(0).normal(size=(2, 400_000))
     table = pd.DataFrame(
@@ -186,6 +188,7 @@ def test_the_model_of_another_table_is_refused(trial, model):
         ("time", -1, 2, "bad", "2 synthetic rows were left out"),
     ],
 )
+@pytest.mark.quick
 def test_rows_that_no_patient_could_have(law, real, column, value, rows, standing, said):
     synthetic = law(2).astype({"arm": float})
     synthetic.loc[: rows - 1, column] = value
@@ -201,7 +204,7 @@ def test_rows_that_no_patient_could_have(law, real, column, value, rows, standin
 @pytest.mark.parametrize(
     ("in_real", "in_synthetic", "verdict"), [(1.2, 0, "lost"), (0, 1.2, "invented"), (1.2, -1.2, "reversed")]
 )
-@pytest.mark.usefixtures("small_transport")
+@pytest.mark.usefixtures("economical")
 def test_an_interaction_that_nobody_named_is_judged(in_real, in_synthetic, verdict):
     # Centred, so that no main effect changes.
     real, synthetic = (

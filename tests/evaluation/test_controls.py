@@ -24,6 +24,7 @@ def test_our_own_rows_raise_nothing(trial, model):
 
 
 @pytest.mark.parametrize("with_holdout", [True, False])
+@pytest.mark.usefixtures("economical")
 def test_a_copy_is_a_disclosure_and_nothing_else(real, holdout, with_holdout):
     assert topics(real, real.sample(frac=1, random_state=0), holdout if with_holdout else None)[0] == {
         "Disclosure"
@@ -31,6 +32,7 @@ def test_a_copy_is_a_disclosure_and_nothing_else(real, holdout, with_holdout):
 
 
 @pytest.mark.parametrize("with_holdout", [True, False])
+@pytest.mark.usefixtures("economical")
 def test_a_noisy_copy_of_a_quarter_is_a_disclosure(law, real, holdout, with_holdout):
     rng, copied = np.random.default_rng(0), real.head(150).copy()
     for name in ("age", "marker", "weight", "time"):
@@ -61,7 +63,6 @@ def test_a_shifted_column_and_a_shifted_curve_are_named(law, real, holdout):
     assert "Kaplan-Meier" in text
 
 
-@pytest.mark.usefixtures("small_transport")
 def test_a_certain_but_small_difference_raises_nothing(law):
     real, synthetic = law(0, 1500), law(2, 10_000).eval("weight = weight + 2.5")
     assert ks_2samp(real.weight, synthetic.weight).pvalue < 1e-4
@@ -69,7 +70,7 @@ def test_a_certain_but_small_difference_raises_nothing(law):
     assert not found, text
 
 
-@pytest.mark.usefixtures("small_transport")
+@pytest.mark.usefixtures("economical")
 def test_copies_are_found_among_many_fresh_rows(law):
     real = law(0, 100)
     assert "exact copy" in topics(real, pd.concat([law(2, 12_000), real]), None)[1]

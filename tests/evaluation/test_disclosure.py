@@ -31,6 +31,7 @@ def coarse(table):
 
 
 @pytest.mark.parametrize("repeated", [0, 5, 60])
+@pytest.mark.quick
 def test_one_copied_patient_is_found_among_many_rows(law, real, repeated):
     found, text = judged(pd.concat([real, real.head(repeated)]), pd.concat([real.tail(1), law(2, 3000)]))
     assert found.measures["copied_patients"].value == 1
@@ -128,6 +129,7 @@ def test_remembered_outliers_are_found(law, real, holdout):
     assert "unusual patients" in text
 
 
+@pytest.mark.quick
 def test_copies_link_the_halves_of_a_record(real, holdout):
     found, text = judged(real, real, holdout)
     assert found.measures["linkability"].value > 0.95

@@ -8,7 +8,10 @@ from lifelines.utils import concordance_index, restricted_mean_survival_time
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import ks_2samp
 
+import efron
+from economies import few_resamples
 from survdiff import evaluate
+from survdiff.evaluation import distributions, fidelity
 from survdiff.evaluation.curves import survival_curves
 from trials import cox
 
@@ -21,10 +24,12 @@ def synthetic(law):
 
 
 @pytest.fixture(scope="module")
+@few_resamples()
 def result(real, synthetic, holdout):
     return evaluate(real, synthetic, "time", "status", holdout=holdout)
 
 
+@pytest.mark.quick
 def test_shape_is_total_variation_or_kolmogorov_smirnov(real, synthetic, result):
     def distance(name):
         if real[name].nunique() > 10:
@@ -40,6 +45,7 @@ def test_correlation_error_is_spearmans(real, synthetic, result):
     assert result.metrics["corr_error"] == pytest.approx((first - second).abs().to_numpy().mean())
 
 
+@pytest.mark.usefixtures("economical")
 def test_one_moved_column_gives_both_forms_of_js():
     real = pd.DataFrame({"x": [0, 1] * 50, "time": 1.0, "status": 1})
     metrics = evaluate(real, real.assign(x=[0] * 80 + [1] * 20), "time", "status").metrics
@@ -47,11 +53,14 @@ def test_one_moved_column_gives_both_forms_of_js():
     assert metrics["js_paper"] == pytest.approx(jensenshannon([1.5, 1.5], [1.8, 1.2]) / 3)
 
 
-def test_wasserstein_of_a_shift_is_half_its_square(real):
+@pytest.mark.usefixtures("economical")
+def test_wasserstein_of_a_shift_is_half_its_square(real, monkeypatch):
+    monkeypatch.setattr(distributions, "MOST_SINKHORN_ROWS", fidelity.MOST_SINKHORN_ROWS)
     shifted = real.assign(weight=real.weight + 0.4 * np.ptp(real.weight))
     assert evaluate(real, shifted, "time", "status").metrics["wasserstein"] == pytest.approx(0.08, rel=0.02)
 
 
+@pytest.mark.quick
 def test_curve_gaps_agree_with_lifelines(real, synthetic, result):
     def gaps(status, end):
         grid = np.linspace(0, end, 200)
@@ -71,6 +80,7 @@ def test_curve_gaps_agree_with_lifelines(real, synthetic, result):
     assert result.metrics["rmst_gap"] == pytest.approx(abs(means[0] - means[1]) / last)
 
 
+@pytest.mark.usefixtures("economical")
 def test_the_curve_and_its_band_respect_delayed_entry(real):
     late = real.assign(entry=(real.time / 2 - 1.003).clip(lower=0))
     curve = survival_curves(evaluate(late, late, "time", "status", entry="entry").comparison).head(150)
@@ -99,6 +109,7 @@ def test_incidence_gap_agrees_with_aalen_johansen():
     assert any("cumulative incidence" in warning for warning in result.warnings)
 
 
+@pytest.mark.usefixtures("economical")
 def test_event_time_divergence_sees_who_has_events_when():
     time = np.arange(1, 101.0)
     real = pd.DataFrame({"x": (time > 50) * 1, "time": time, "status": 1})
@@ -108,6 +119,7 @@ def test_event_time_divergence_sees_who_has_events_when():
     assert metrics["js"] == 0
 
 
+@pytest.mark.quick
 def test_hazard_ratios_agree_with_lifelines(real, synthetic, result):
     first, second = cox(real, FORMULA), cox(synthetic, FORMULA)
     table = result.hazard_ratios
@@ -132,21 +144,26 @@ def test_robust_errors_agree_with_lifelines(real, synthetic, result):
         assert ratio.between(1, 1.05).all()
 
 
+@pytest.mark.usefixtures("economical")
 def test_robust_errors_lie_nearer_the_jackknife_where_one_patient_has_leverage(law):
     table = law(0, 100)[["age", "time", "status"]]
     table.loc[table.time.idxmax(), "age"] = 110
-    jackknife = np.std([cox(table.drop(row), "age").params_["age"] for row in table.index]) * np.sqrt(99)
+    jackknife = np.std([efron.cox(table.drop(row), "age").params_["age"] for row in table.index]) * np.sqrt(
+        99
+    )
     sandwich = cox(table, "age", robust=True).standard_errors_["age"]
     ours = evaluate(table, table, "time", "status").hazard_ratios.real_robust_error["age"]
     assert abs(ours - jackknife) < abs(ours - sandwich)
 
 
+@pytest.mark.usefixtures("economical")
 def test_terms_choose_the_model(real, synthetic):
     table = evaluate(real, synthetic, "time", "status", terms="arm * subgroup + log(weight)").hazard_ratios
     expected = cox(real, "arm * subgroup + log(weight)").params_
     np.testing.assert_allclose(table.real[expected.index], expected, atol=1e-4)
 
 
+@pytest.mark.quick
 def test_c_index_agrees_with_lifelines(real, synthetic, holdout, result):
     def score(table):
         risk = cox(table, FORMULA).predict_partial_hazard(holdout)
@@ -155,6 +172,7 @@ def test_c_index_agrees_with_lifelines(real, synthetic, holdout, result):
     assert list(result.figures.loc["c_index"]) == pytest.approx([score(synthetic), score(real)], abs=1e-3)
 
 
+@pytest.mark.usefixtures("economical")
 def test_without_censoring_unos_c_is_harrells_and_brier_beats_a_coin(law):
     real, synthetic, holdout = (law(seed).assign(status=1) for seed in range(3))
     metrics = evaluate(real, synthetic, "time", "status", holdout=holdout).metrics
@@ -165,6 +183,7 @@ def test_without_censoring_unos_c_is_harrells_and_brier_beats_a_coin(law):
     assert 0.8 < metrics["brier"] / np.mean(alive * (1 - alive)) < 1
 
 
+@pytest.mark.usefixtures("economical")
 def test_a_copy_scores_the_extremes(real, holdout):
     metrics = evaluate(real, real, "time", "status", holdout=holdout).metrics
     extremes = {"identical_share": 1, "member_auc": 1, "nn_distance_ratio": 0, "ci_overlap": 1, "hr_error": 0}

@@ -62,6 +62,7 @@ def test_awkward_shapes_give_finite_figures_and_no_false_alarm(law, change):
     assert result.warnings == []
 
 
+@pytest.mark.usefixtures("economical")
 def test_types_and_column_order_of_another_generator_change_nothing(law):
     real, synthetic = (t.assign(arm=t.arm.astype(str).astype("category")) for t in (law(0, 200), law(2, 200)))
     from_file = pd.read_csv(io.StringIO(synthetic.iloc[:, ::-1].to_csv(index=False))).astype(
@@ -71,6 +72,7 @@ def test_types_and_column_order_of_another_generator_change_nothing(law):
     assert first == second
 
 
+@pytest.mark.usefixtures("economical")
 def test_a_holdout_may_outlast_the_training_rows(law, holdout):
     real, synthetic = (
         t.assign(status=t.status * (t.time < 5), time=t.time.clip(upper=5)) for t in map(law, (0, 2))
@@ -80,12 +82,14 @@ def test_a_holdout_may_outlast_the_training_rows(law, holdout):
     assert result.prediction.brier.between(0, 0.25).all()
 
 
+@pytest.mark.usefixtures("economical")
 def test_without_a_holdout_it_says_what_is_missing(law):
     result = evaluate(law(0, 200), law(2, 200), "time", "status")
     assert not {"member_auc", "c_index"} & result.metrics.keys()
     assert any("no holdout" in note and "member_auc" in note for note in result.notes)
 
 
+@pytest.mark.usefixtures("economical")
 def test_impossible_rows_are_counted(law):
     synthetic = law(2, 200)
     synthetic.loc[:3, "time"] = -1
@@ -96,6 +100,7 @@ def test_impossible_rows_are_counted(law):
     assert any("Not examined" in note and "'name'" in note for note in result.notes)
 
 
+@pytest.mark.usefixtures("economical")
 def test_a_cause_of_death_does_not_confine_the_cox_model_to_the_dead(law):
     tables = [law(seed, 300) for seed in (0, 2)]
     for table in tables:
@@ -112,6 +117,7 @@ def test_a_holdout_that_was_not_held_out_is_refused(law, real):
         evaluate(real, law(2), "time", "status", holdout=real.head(200))
 
 
+@pytest.mark.usefixtures("economical")
 def test_a_synthetic_table_that_no_model_fits_is_still_evaluated(law):
     real, synthetic, holdout = (law(seed, 200) for seed in range(3))
     result = evaluate(real, synthetic.assign(time=5), "time", "status", holdout=holdout, models="weibull")
@@ -138,7 +144,7 @@ def test_an_unknown_model_is_refused(real):
         evaluate(real, real, "time", "status", models=["deephit"])
 
 
-@pytest.mark.usefixtures("small_transport")
+@pytest.mark.usefixtures("economical")
 def test_memory_is_far_below_a_distance_matrix(law):
     size = 30_000
     real, synthetic, holdout = (law(seed, size) for seed in range(3))

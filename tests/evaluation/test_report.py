@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from economies import few_resamples
 from survdiff import evaluate
 from survdiff.evaluation.fonts import families_for
 from survdiff.evaluation.glossary import MEANINGS
@@ -22,6 +23,7 @@ RARE_LEVEL, UNUSUAL_WEIGHT = "a level of one patient", 987.654
 
 
 @pytest.fixture(scope="module")
+@few_resamples()
 def result(law):
     real, synthetic, holdout = (
         law(seed, 300)

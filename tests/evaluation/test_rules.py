@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from economies import few_resamples
 from survdiff import evaluate
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.assessment import POSSIBILITY_LEVEL
 from survdiff.evaluation.comparison import compare
 from survdiff.evaluation.possibility import judge_possibility
 
+pytestmark = pytest.mark.usefixtures("economical")
+
 OPENING, CLOSING = pd.Timestamp("2015-01-01"), 1400
-pytestmark = pytest.mark.usefixtures("small_transport")
 
 
 def study(seed, size=400, closing=CLOSING):
@@ -38,6 +40,7 @@ def rule(table, words):
 
 
 @pytest.fixture(scope="module")
+@few_resamples()
 def spoilt():
     real, synthetic = study(0), study(1)
     synthetic.loc[:39, "relapse"] = synthetic.time + 1

@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+from efron import cox
 from survdiff import SurvDiff
-from trials import cox, proportional_trial
+from trials import proportional_trial
+
+pytestmark = pytest.mark.quick
 
 SIZE, COPIES = 500, 30
 NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the reference and the perturbation
@@ -18,7 +21,8 @@ def cohort():
 @pytest.fixture(scope="module")
 def fits(cohort):
     models = (
-        SurvDiff(seed=1, steps=60, hazard_penalty=1000, findings=findings) for findings in (True, False)
+        SurvDiff(seed=1, steps=60, sampling_steps=3, hazard_penalty=1000, findings=findings)
+        for findings in (True, False)
     )
     return [(model.fit(cohort, "time", "status"), model.sample(COPIES * SIZE, seed=1)) for model in models]
 

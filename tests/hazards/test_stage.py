@@ -6,6 +6,8 @@ import pytest
 
 from survdiff import SurvDiff
 
+pytestmark = pytest.mark.quick
+
 SIZE, STUDY_END = 3000, 24
 RATES = {"lost": (0.02, 0.01), "relapse": (0.05, 0.02), "death": (0.01, 0.04)}  # a month, by arm
 

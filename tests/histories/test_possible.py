@@ -11,17 +11,16 @@ from tests.histories.studies import (
     visit_study,
 )
 
+from economies import untrained_histories
 from helpers import quick_fit
 from survdiff import DataError
-from survdiff.histories import training
 
 pytestmark = pytest.mark.filterwarnings("ignore::survdiff.DataWarning")
 
 
 @pytest.fixture(autouse=True, scope="module")
 def _barely_trained():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "MOST_STEPS", 3)
+    with untrained_histories():
         yield
 
 
@@ -52,6 +51,7 @@ def visits():
 
 
 @pytest.mark.parametrize("censor_at", [None, 400])
+@pytest.mark.quick
 def test_visits_are_possible(visits, censor_at):
     real, model = visits
     table = model.sample(300, seed=1, censor_at=censor_at)
@@ -115,6 +115,7 @@ def test_planned_days_and_a_closing_visit_are_kept():
 
 
 @pytest.mark.parametrize("censor_at", [None, 200])
+@pytest.mark.quick
 def test_intervals_chain_with_their_time_off_risk(censor_at):
     real = recurrent_study(4, 200, days_off_risk=10)
     real = real.assign(episode=real.groupby("id").cumcount() + 1, length=real.stop - real.start)
@@ -128,6 +129,7 @@ def test_intervals_chain_with_their_time_off_risk(censor_at):
     assert not table.status[table.stop == censor_at].mean() > 0.1
 
 
+@pytest.mark.quick
 def test_only_the_cohorts_transitions_occur():
     real = illness_death_study(5, 200)
     real = real.assign(end=real.groupby("id").stop.transform("max"))

@@ -9,6 +9,8 @@ import survdiff
 from helpers import quick_fit
 from survdiff import DataError, Privacy, SurvDiff
 
+pytestmark = pytest.mark.quick
+
 VISITS, INTERVALS = visit_study(0, 120), recurrent_study(0, 120)
 SECOND_ROWS = VISITS.index[VISITS.groupby("id").cumcount() == 1][:3]
 LATER_INTERVALS = INTERVALS.index[INTERVALS.start > 5][:4]

@@ -7,6 +7,8 @@ from scipy.stats import norm
 from survdiff import DataError, DataWarning, pool
 from trials import cox, proportional_trial
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture(scope="module")
 def fits():

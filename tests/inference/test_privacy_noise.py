@@ -6,6 +6,8 @@ import pytest
 
 from survdiff import DataError, DataWarning, Privacy, interval_widths, pool
 
+pytestmark = pytest.mark.quick
+
 KINDS = {"age": "number", "age group": "label", "arm": "label", "armour": "label"}
 ADDED = [{"arm": 0.5}, {"arm": 1, "age": 2, "age group": 3, "arm:age": 4, "ns(age, 2)": 5, "C(armour)": 6}]
 

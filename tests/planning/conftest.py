@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from economies import small_reference
 from survdiff import SurvDiff
 
 
@@ -36,5 +37,8 @@ def confounded():
 
 
 @pytest.fixture(scope="package")
+@small_reference()
 def registry(confounded):
-    return SurvDiff(seed=1, findings=False).fit(confounded, "time", "status", preserve="arm + score")
+    return SurvDiff(seed=1, sampling_steps=6, findings=False).fit(
+        confounded, "time", "status", preserve="arm + score"
+    )

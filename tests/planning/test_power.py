@@ -14,6 +14,7 @@ def as_trial(time, event, arm):
     return Trial(np.arange(len(arm)), arm, np.zeros(len(arm)), time, event, time, np.inf, 0, False)
 
 
+@pytest.mark.quick
 def test_the_log_rank_test_is_lifelines_with_ties_and_three_arms(trial):
     time, event, arm = (
         np.ceil(trial.time.to_numpy()),
@@ -24,6 +25,7 @@ def test_the_log_rank_test_is_lifelines_with_ties_and_three_arms(trial):
     assert log_rank(as_trial(time, event, arm)) == pytest.approx(wanted, rel=1e-8)
 
 
+@pytest.mark.quick
 def test_restricted_means_without_censoring_are_plain_means(trial):
     time, arm = trial.time.to_numpy(), trial.arm.to_numpy()
     groups = [time[arm == each].clip(max=10) for each in (0, 1)]

@@ -3,9 +3,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import CoxPHFitter, KaplanMeierFitter
+from lifelines import KaplanMeierFitter
 
 import survdiff
+from efron import cox
 from survdiff import DataError, DataWarning
 from survdiff.trials.conduct import randomise
 
@@ -14,8 +15,7 @@ MODELS = Path(__file__).parents[1] / "models"
 
 
 def log_ratio(table, *columns):
-    fitted = CoxPHFitter().fit(table[[*columns, "time", "status"]].astype(float), "time", "status")
-    return fitted.params_.iloc[0]
+    return cox(table, " + ".join(columns)).params_.iloc[0]
 
 
 def std_error(table):
@@ -29,6 +29,7 @@ def test_the_stated_ratio_is_the_crude_one_despite_a_strong_covariate(registry, 
     assert log_ratio(trial[trial.new == 1], "score") > 0.4
 
 
+@pytest.mark.quick
 def test_a_delayed_effect_starts_when_stated(model):
     trial = model.trial(8000, arm="new", hazard_ratio={0: 1, 5: 0.5}, seed=1)
     early = trial.assign(status=trial.status * (trial.time <= 5), time=trial.time.clip(upper=5))
@@ -63,7 +64,7 @@ def test_a_further_endpoint_ends_with_the_trial_or_draws_a_warning(confounded):
     cohort = confounded[["score", "time", "status"]].head(500)
     relapse = np.ceil(cohort.time * np.random.default_rng(0).uniform(0.2, 1.6, 500)).astype(int)
     cohort = cohort.assign(first=np.minimum(relapse, cohort.time), relapsed=1 * (relapse < cohort.time))
-    model = survdiff.SurvDiff(seed=1, calibrate=False)
+    model = survdiff.SurvDiff(seed=1, calibrate=False, steps=60, sampling_steps=3)
     design = {"arm": "new", "hazard_ratio": 0.5, "accrual": 200, "follow_up": 100, "seed": 1}
 
     trial = model.fit(cohort, "first", "relapsed", endpoints=[("time", "status")]).trial(500, **design)
@@ -110,6 +111,7 @@ def test_an_earlier_end_is_an_interim_look(registry):
     assert (interim.time == np.minimum(final.time, np.floor(cut_off - final.enrolled + 1e-9))).all()
 
 
+@pytest.mark.quick
 def test_accrual_follows_its_rates_and_eligibility_its_criteria(model):
     design = {"accrual": {0: 50, 4: 0, 6: 200}, "follow_up": 2, "eligible": lambda d: d.age >= 70}
     trial = model.trial(1000, arm="new", hazard_ratio=1, seed=1, **design)
@@ -121,6 +123,7 @@ def test_accrual_follows_its_rates_and_eligibility_its_criteria(model):
     assert (trial.enrolled + trial.time).max() == pytest.approx(trial.enrolled.max() + 2, abs=0.01)
 
 
+@pytest.mark.quick
 def test_blocks_keep_the_arms_balanced_throughout():
     arm = randomise(1003, np.array([1, 2]), np.random.default_rng(0))
     assert np.bincount(arm).tolist() == [334, 669]

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from economies import coarse_accountant
+from efron import gaps
 from survdiff import DataWarning, SurvDiff, interval_widths, pool
 from survdiff.fitting import private
 from survdiff.model import from_bytes
@@ -23,6 +25,7 @@ def real():
 
 
 @pytest.fixture(scope="module")
+@coarse_accountant()
 def watched(real, declare):
     """A model, the arguments of its calibration, and each round's rows, question and answer."""
     rounds, calls, noisy_sum, calibrate = [], [], Curator.noisy_sum, private.calibrate_privately
@@ -79,6 +82,7 @@ def test_a_curator_clips_and_stops_at_its_budget():
 
 
 @pytest.mark.filterwarnings("error::survdiff.DataWarning")
+@pytest.mark.usefixtures("economical")
 def test_an_untrained_network_gets_the_real_hazard_ratios_and_wider_intervals(watched, real, declare):
     model, copies = from_bytes(watched[0].to_bytes()), 6
     assert model._fitted.guarantee == watched[0]._fitted.guarantee
@@ -95,6 +99,14 @@ def test_an_untrained_network_gets_the_real_hazard_ratios_and_wider_intervals(wa
     assert (pooled.std_error > unaware.std_error).all()
     spread = np.sqrt(pooled.std_error**2 - unaware.std_error**2 / (1 + 1 / copies))
     assert (abs(pooled.estimate - truth.params_) < 3.5 * spread).all()
+    plain = SurvDiff(seed=1, privacy=declare(n=PATIENTS), calibrate=False, **QUICK).fit(
+        real, "time", "status"
+    )
+    drawn = (
+        plain.sample(copies * PATIENTS, seed=1).dropna().astype({"arm": float, "age": float, "stage": str})
+    )
+    missed = gaps(real, drawn[drawn.stage.isin(real.stage)], MODELS["adjusted"]) * truth.standard_errors_
+    assert (missed > 3.5 * spread).any()
     forecast = interval_widths(declare(n=PATIENTS), MODELS, real.status.sum(), copies=copies)
     assert forecast.coefficients.tolist() == [5, 3]
     assert (pooled.std_error / truth.standard_errors_)["arm"] == pytest.approx(
@@ -115,6 +127,7 @@ def test_no_answer_makes_the_solver_diverge(watched, size):
     assert np.isfinite(list(tilt.diagnostics.models[0].added_variance.values())).all()
 
 
+@pytest.mark.usefixtures("economical")
 def test_too_many_main_effects_leave_the_budget_to_the_network(real, declare):
     table = real[["time", "status"]].assign(site=pd.Series(np.arange(PATIENTS) % 150).astype(str))
     privacy = declare(n=PATIENTS, levels={"site": [str(site) for site in range(150)]})

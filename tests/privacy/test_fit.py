@@ -17,6 +17,8 @@ from survdiff.privacy import secret
 from survdiff.privacy.declared import declared_schema, read_declared
 from trials import cox, proportional_trial
 
+pytestmark = pytest.mark.usefixtures("economical")
+
 QUICK = {"steps": 4, "batch_size": 30, "sampling_steps": 2}
 
 

@@ -64,6 +64,7 @@ def test_vectorised_gradients_equal_a_loop(batch):
 
 
 @pytest.mark.parametrize("scale", [1, 1e3, 1e18, math.inf, math.nan])
+@pytest.mark.quick
 def test_one_row_moves_the_sum_by_at_most_the_norm(batch, scale):
     _, draws, patients = batch
     for part in (draws.features, draws.number_target, patients.at_risk):
@@ -96,6 +97,7 @@ def test_the_survival_loss_is_the_exponential_likelihood():
     assert patients.events.nonzero().tolist() == [[0, 2, 0], [2, 5, 1]]
 
 
+@pytest.mark.usefixtures("economical")
 def test_a_fit_adds_the_accounted_noise_and_samples_at_the_accounted_rate(trial, declare, monkeypatch):
     sizes, updates = [], []
     step = AveragedAdamW.step
@@ -126,6 +128,7 @@ def test_a_fit_adds_the_accounted_noise_and_samples_at_the_accounted_rate(trial,
     assert np.std(sizes[:-1]) == pytest.approx(law.std(), rel=4 / math.sqrt(200))
 
 
+@pytest.mark.quick
 def test_one_row_moves_no_more_counts_than_there_are_histograms(trial, declare, monkeypatch):
     roles = Roles("time", "status")
     schema = declared_schema(trial, roles, declare().domains)

@@ -11,8 +11,11 @@ import numpy as np
 import pytest
 import torch
 
+from economies import coarse_accountant
 from survdiff import SurvDiff
 from survdiff.privacy import margins, secret, sums, training
+
+pytestmark = pytest.mark.quick
 
 SOURCES = [
     "histograms",
@@ -24,6 +27,7 @@ SOURCES = [
 ]
 
 
+@coarse_accountant()
 def watched_fit(table, privacy, system_seed=None):
     """What each source drew, apart from the others, with every seed that a user could know fixed."""
     drawn = defaultdict(list)

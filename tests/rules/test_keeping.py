@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lifelines import CoxPHFitter
 
+from efron import gaps
 from helpers import assert_same_share, quick_fit
 from survdiff import DataWarning, Privacy, SurvDiff
 from survdiff.model import from_bytes
@@ -18,7 +18,7 @@ def real():
 
 @pytest.fixture(scope="module")
 def ruled(real):
-    return from_bytes(SurvDiff(seed=1).fit(real, "time", "status").to_bytes())
+    return from_bytes(SurvDiff(seed=1, sampling_steps=4).fit(real, "time", "status").to_bytes())
 
 
 def impossible(table):
@@ -42,10 +42,7 @@ def test_every_row_obeys_every_rule_and_the_cohort_keeps_its_shape(real, ruled):
     assert (censored.enrolled + pd.to_timedelta(censored.time, "D") == CUT_OFF).all()
     for share in ("status == 1", "progression == time", "origin_3", "chemo", "bmi > 30", "time > 900"):
         assert_same_share(real.eval(share), synthetic.eval(share))
-    ours, theirs = (
-        CoxPHFitter().fit(t[["arm", "time", "status"]], "time", "status") for t in (real, synthetic)
-    )
-    assert abs(theirs.params_.arm - ours.params_.arm) < ours.standard_errors_.arm
+    assert gaps(real, synthetic, "arm").item() < 1
 
 
 def test_without_rules_the_rows_break_them(real):
@@ -112,10 +109,11 @@ def test_censor_at_undoes_what_only_an_event_brings(trial):
     assert (synthetic.state.isin(["cancer", "heart"]) == (synthetic.status == 1)).all()
 
 
+@pytest.mark.usefixtures("economical")
 def test_a_private_fit_lists_only_what_was_declared(real):
     bounds = {"time": (0, 1400), "progression": (0, 1400), "nodes": (0, 50)}
     privacy = Privacy(8, 1e-5, n=600, bounds=bounds, levels={"status": [0, 1], "chemo": [False, True]})
-    model = SurvDiff(privacy=privacy, steps=3).fit(
+    model = SurvDiff(privacy=privacy, steps=3, sampling_steps=2).fit(
         real[[*bounds, "status", "chemo"]], "time", "status", order=[("progression", "time")]
     )
     assert model.describe()["rules"] == ["progression is never above time."]

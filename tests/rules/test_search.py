@@ -45,10 +45,12 @@ def cases():
 
 
 @pytest.mark.parametrize(("expected", "columns"), cases().items(), ids=list(cases()))
+@pytest.mark.quick
 def test_a_rule_is_found_in_its_plainest_form(expected, columns):
     assert [each for each in sentences(columns) if "missing" not in each] == [expected]
 
 
+@pytest.mark.quick
 def test_a_cut_off_is_found_where_nobody_is_censored_on_the_day_itself():
     rng = np.random.default_rng(0)
     start, event = rng.uniform(2000, 2010, 2000).round(2), rng.exponential(4000, 2000)
@@ -59,6 +61,7 @@ def test_a_cut_off_is_found_where_nobody_is_censored_on_the_day_itself():
     assert found.startswith("start + time / 365.25 is at most 201")
 
 
+@pytest.mark.quick
 def test_an_exception_of_few_patients_is_not_told():
     a = np.random.default_rng(0).integers(30, 90, SIZE)
     assert sentences({"a": a, "old": (a >= 65) ^ (np.arange(SIZE) < 3)}) == [

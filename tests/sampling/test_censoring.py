@@ -6,7 +6,7 @@ import pytest
 from helpers import quick_fit
 from survdiff import DataError, DataWarning
 
-pytestmark = pytest.mark.filterwarnings("error::survdiff.DataWarning")
+pytestmark = [pytest.mark.filterwarnings("error::survdiff.DataWarning"), pytest.mark.quick]
 HORIZON = 3.005
 
 

@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from economies import small_reference
+from efron import gaps
 from helpers import assert_same_share
 from survdiff import DataError, SurvDiff
-from trials import cox, proportional_trial
+from trials import proportional_trial
 
 SIZE = 2000
 
 
 @pytest.fixture(scope="module")
+@small_reference()
 def large():
     table = proportional_trial(7, SIZE, lambda x: -0.5 * x.arm)
     frail = np.random.default_rng(7).random(SIZE) < np.where(table.stage == "III", 0.7, 0.2)
@@ -49,10 +52,10 @@ def test_outcomes_for_the_real_covariates_give_the_real_hazard_ratios(large):
     covariates = pd.concat([real.drop(columns=["time", "status"])] * 10, ignore_index=True)
     synthetic = model.sample(given=covariates, seed=1)
     pd.testing.assert_frame_equal(synthetic[covariates.columns], covariates)
-    expected, found = (cox(table, " + ".join(covariates)) for table in (real, synthetic))
-    assert ((found.params_ - expected.params_) / expected.standard_errors_).abs().mean() < 1
+    assert gaps(real, synthetic, " + ".join(covariates)).mean() < 1
 
 
+@pytest.mark.quick
 def test_every_column_may_be_given_in_any_order(trial, model):
     shuffled = trial.sample(frac=1, random_state=0)
     synthetic = model.sample(given=shuffled[trial.columns[::-1]])
@@ -71,6 +74,7 @@ def test_every_column_may_be_given_in_any_order(trial, model):
         ({"given": {"age": [50, 60]}, "n": 3}, "different numbers of rows"),
     ],
 )
+@pytest.mark.quick
 def test_impossible_requests_are_named(model, arguments, message):
     with pytest.raises(DataError, match=message):
         model.sample(**arguments)

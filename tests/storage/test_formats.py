@@ -29,6 +29,7 @@ def assert_gives_its_rows(model, name):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in MODELS.glob("*.survdiff")))
+@pytest.mark.quick
 def test_a_saved_model_gives_the_rows_that_it_gave(name):
     assert_gives_its_rows(load(name), name)
 
@@ -59,6 +60,7 @@ def test_a_pickle_gives_the_rows_that_it_gave(name):
 
 
 @pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.usefixtures("economical")
 def test_a_pickled_declaration_still_fits(trial, version):
     model = pickle.loads((MODELS / f"format-{version}-unfitted.pickle").read_bytes())
     assert model.privacy.domains["age"].codes == [18, 100]

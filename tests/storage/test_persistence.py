@@ -12,6 +12,7 @@ from survdiff.storage import container
 from trials import proportional_trial
 
 
+@pytest.mark.quick
 def test_a_saved_or_pickled_model_gives_the_same_rows(model, tmp_path):
     model.save(tmp_path / "model")
     for restored in (survdiff.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
@@ -27,6 +28,7 @@ def test_a_truncated_file_is_refused(model, kept):
         from_bytes(payload[: int(kept * len(payload))])
 
 
+@pytest.mark.quick
 def test_a_damaged_file_is_refused(model):
     payload = bytearray(model.to_bytes())
     payload[-100] ^= 1
@@ -58,6 +60,7 @@ def test_a_newer_format_is_refused(model, monkeypatch):
         from_bytes(payload)
 
 
+@pytest.mark.quick
 def test_a_pickle_is_refused_and_not_run(tmp_path):
     class Touch:
         def __reduce__(self):

@@ -9,6 +9,8 @@ from survdiff.cohort.cohort import Cohort
 from survdiff.survival.cox import Cox, fit_cox, relative_risk
 from survdiff.survival.risk_sets import RiskSets
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("delayed", [False, True])
 @pytest.mark.parametrize("stratified", [False, True])

@@ -1,10 +1,13 @@
 """Cases worked by hand."""
 
 import numpy as np
+import pytest
 
 from survdiff.survival.cox import fit_cox
 from survdiff.survival.curves import kaplan_meier
 from survdiff.survival.risk_sets import RiskSets, number_at_risk
+
+pytestmark = pytest.mark.quick
 
 
 def test_a_patient_who_enters_at_an_event_time_is_not_yet_at_risk():

@@ -8,6 +8,8 @@ from survdiff.cohort.formulas import read_terms
 from survdiff.columns.codecs import infer_codec
 from survdiff.survival.design import evaluate, level_choices, with_knots
 
+pytestmark = pytest.mark.quick
+
 X = 2.0 ** np.arange(8)[:, None]
 NEW = np.array([[3.0], [50.0], [140.0]])  # the last is beyond the boundary
 # predict(term, c(3, 50, 140))

@@ -1,0 +1,50 @@
+"""Less work where a test does not depend on it. Each is a `with` block, or a decorator."""
+
+import functools
+from contextlib import contextmanager
+from unittest import mock
+
+from survdiff.privacy import accounting
+
+_plan = accounting.plan.__wrapped__
+
+
+@contextmanager
+def small_reference():
+    """Calibration takes every step, on a sixth of the rows. Not for a test of how near it comes."""
+    with mock.patch.multiple("survdiff.calibration.sample", REFERENCE_PER_PATIENT=8, SMALLEST_REFERENCE=3000):
+        yield
+
+
+@contextmanager
+def untrained_histories():
+    """`steps` shortens the training of the patients' own rows alone."""
+    with mock.patch("survdiff.histories.training.MOST_STEPS", 3):
+        yield
+
+
+@contextmanager
+def few_resamples():
+    """Not for a test of whether margins, correlations or curves draw a warning, or of what chance scores."""
+    with mock.patch("survdiff.evaluation.distributions.RESAMPLES", 10):
+        yield
+
+
+@contextmanager
+def small_transport():
+    """The transport cost never warns, so only a test of its value needs all of its rows."""
+    with mock.patch("survdiff.evaluation.distributions.MOST_SINKHORN_ROWS", 100):
+        yield
+
+
+@functools.cache
+def _coarse_plan(*budget):
+    with mock.patch.object(accounting, "FINEST_ACCURACY", 0.15):
+        return _plan(*budget)
+
+
+@contextmanager
+def coarse_accountant():
+    """The budget still holds, but ε is overstated by up to 0.15. These plans have a cache of their own."""
+    with mock.patch.object(accounting, "plan", _coarse_plan):
+        yield
