@@ -9,6 +9,7 @@ Usage: ./run.sh COMMAND
 
   demo           fit GBSG2 from Python and from R, print hazard ratios, and write a report
   test           lint, check types, and run every test, example and vignette
+  test quick     ruff, the layers, and some tests of every package and of R, in about a minute
   test python    the Python half alone; likewise: test r
   site           build the R package's web site, with the vignettes, in build/site
   setup          install only
@@ -42,7 +43,7 @@ build_site() {
 case ${1:-} in
   demo) set_up; run_demo ;;
   test)
-    [[ ${2:-} =~ ^(python|r|)$ ]] || { usage >&2; exit 2; }
+    [[ ${2:-} =~ ^(quick|python|r|)$ ]] || { usage >&2; exit 2; }
     set_up; run_checks "${2:-both}" ;;
   site) set_up; build_site ;;
   setup) set_up ;;

@@ -1,17 +1,36 @@
 # shellcheck shell=bash
 # Sourced by run.sh: what `./run.sh test` runs.
 
-check_python() {
-  set_up_chromium
+lint_python() {
   step "ruff"
   ruff check .
   ruff format --check .
-  step "mypy"
-  mypy
   step "lint-imports"
   lint-imports
+}
+
+check_python() {
+  set_up_chromium
+  lint_python
+  step "mypy"
+  mypy
   step "pytest"
-  pytest --ignore tests/r
+  # A worker takes neighbouring tests, which share their fits. Each costs a gigabyte, and seconds to start.
+  # The R half cannot be shared out, so these give way to it and fill whatever cores it leaves.
+  nice -n 19 pytest --ignore tests/r --numprocesses logical --maxprocesses 8 --dist worksteal
+}
+
+check_python_quickly() {
+  lint_python
+  step "pytest: the tests marked quick"
+  pytest --ignore tests/r -m quick
+}
+
+check_r_quickly() {
+  require_r "The R checks"
+  step "testthat: formulas, draws, saved models and the public functions"
+  Rscript -e 'testthat::test_local("r-package", filter = "formula|simulate|formats|signatures",' \
+    -e 'load_package = "installed", reporter = "check")'
 }
 
 check_r() {
@@ -50,13 +69,13 @@ check_r_package() (
 
 # Python's output shows as it comes, and R's after it. Both halves are background jobs, because bash ignores
 # `set -e` within a function whose status is tested.
-check_both() {
+side_by_side() {
   local log=$TOOLS/r-checks.log python_job r_job failed=
   mkdir -p "$TOOLS"
   set -m # Each half gets a process group, so that Ctrl-C can end all of it.
-  check_python </dev/null &
+  "$1" </dev/null &
   python_job=$!
-  check_r </dev/null >"$log" 2>&1 &
+  "$2" </dev/null >"$log" 2>&1 &
   r_job=$!
   set +m
   trap 'kill -- "-$python_job" "-$r_job" 2>/dev/null; exit 130' INT TERM
@@ -68,8 +87,13 @@ check_both() {
   [[ -z $failed ]] || fail "" "The $failed checks failed."
 }
 
+check_both() { side_by_side check_python check_r; }
+
+check_quick() { side_by_side check_python_quickly check_r_quickly; }
+
 run_checks() {
   export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+  unset PYTHONDONTWRITEBYTECODE # or each of some twenty interpreters compiles the package again
   "check_$1"
   step "All checks passed"
 }

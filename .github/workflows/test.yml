@@ -83,4 +83,6 @@ jobs:
       - run: uv pip install --system --constraint pinned.txt ".[dev,evaluation,privacy]"
         env:
           RPY2_CFFI_MODE: ABI
-      - run: pytest --ignore tests/r --ignore tests/benchmarks
+      - run: pytest --ignore tests/r --ignore tests/benchmarks --numprocesses logical --dist worksteal
+        env:
+          OMP_NUM_THREADS: "1"

@@ -12,7 +12,14 @@ source_colours <- c(real = "#0072B2", synthetic = "#D55E00")
 #'   or more.
 #' @param ... Must be empty.
 #' @return A ggplot.
-#' @inherit survdiff_evaluate examples
+#' @examples
+#' library(survival)
+#'
+#' # Other real patients stand in for synthetic ones
+#' halves <- split(lung[c("time", "status", "age", "sex")], seq_len(nrow(lung)) %% 2)
+#' evaluation <- survdiff_evaluate(Surv(time, status) ~ age + sex, halves[[1]], halves[[2]])
+#' plot(evaluation)
+#' plot(evaluation, "hazard_ratios")
 #' @export
 plot.survdiff_evaluation <- function(x,
                                      which = c("survival", "hazard_ratios", "endpoints", "trajectories",

@@ -31,14 +31,10 @@ Plot real beside synthetic
 }
 \examples{
 library(survival)
-formula <- Surv(time, status) ~ age + sex
-held_out <- seq_len(nrow(lung)) \%\% 4 == 0
-fit <- survdiff_fit(formula, data = lung[!held_out, ], seed = 1)
-evaluation <- survdiff_evaluate(
-  formula, lung[!held_out, ], simulate(fit, seed = 1), lung[held_out, ],
-  model = fit, keys = c("age", "sex")
-)
-evaluation
+
+# Other real patients stand in for synthetic ones
+halves <- split(lung[c("time", "status", "age", "sex")], seq_len(nrow(lung)) \%\% 2)
+evaluation <- survdiff_evaluate(Surv(time, status) ~ age + sex, halves[[1]], halves[[2]])
+plot(evaluation)
 plot(evaluation, "hazard_ratios")
-survdiff_report(evaluation, tempfile(fileext = ".html"))
 }

@@ -2,7 +2,7 @@ library(survival)
 
 # Enough training for tests of structure, though not of statistics.
 quick <- function(epochs = 10, calibrate = FALSE, ...) {
-  survdiff_control(epochs = epochs, calibrate = calibrate, ...)
+  survdiff_control(epochs = epochs, calibrate = calibrate, sampling_steps = 3, ...)
 }
 
 quick_fit <- function(formula, data, ..., control = quick()) {

@@ -1,17 +1,30 @@
 # In squared real standard errors, an estimate from 100 times the real rows varies by 1 / 100.
-# The rows that calibration weighed add 1 / 48, and the blur on the stored estimate 4 / n. The limit is the
+# The rows that calibration weighed add 1 / 48, and the noise on the stored estimate 4 / n. The limit is the
 # 99.5th percentile of the root mean square gap that these leave.
-expect_real_estimates <- function(formula, data, rows) {
+gap_over_limit <- function(formula, data, rows) {
   real <- survival::coxph(formula, data)
   squares <- (coef(survival::coxph(formula, rows)) - coef(real))^2 / diag(vcov(real))
   variance <- nrow(data) / nrow(rows) + 1 / 48 + 4 / nrow(data)
   limit <- sqrt(variance * qchisq(0.995, length(squares)) / length(squares))
-  testthat::expect_lt(sqrt(mean(squares)), limit)
+  sqrt(mean(squares)) / limit
+}
+
+expect_real_estimates <- function(formula, data, rows) {
+  testthat::expect_lt(gap_over_limit(formula, data, rows), 1)
+}
+
+# Training is short, so that a fit without calibration fails, even by the wider limit of fewer rows.
+undertrained <- function(...) survdiff_control(steps = 40, sampling_steps = 2, ...)
+
+expect_failure_without_calibration <- function(formula, data, model = formula) {
+  plain <- quick_fit(formula, data, control = undertrained(calibrate = FALSE))
+  testthat::expect_gt(gap_over_limit(model, data, simulate(plain, n = 20 * nrow(data), seed = 1)), 1)
 }
 
 expect_preserved <- function(formula, data) {
-  fit <- suppressMessages(survdiff_fit(formula, data, seed = 1))
+  fit <- quick_fit(formula, data, control = undertrained())
   expect_real_estimates(formula, data, simulate(fit, n = 100 * nrow(data), seed = 1))
+  expect_failure_without_calibration(formula, data)
 }
 
 # A spline's coefficients are comparable only at the same knots.
@@ -37,14 +50,13 @@ test_that("several models are each preserved, splines among them, and summary() 
     crude = ~hormon,
     adjusted = ~ hormon + splines::ns(age, 3) + splines::bs(log(nodes), degree = 2, knots = 1.5)
   )
-  fit <- quick_fit(
-    Surv(rfstime, status) ~ hormon + age + nodes, gbsg,
-    preserve = models, control = survdiff_control(findings = FALSE)
-  )
+  formula <- Surv(rfstime, status) ~ hormon + age + nodes
+  fit <- quick_fit(formula, gbsg, preserve = models, control = undertrained(findings = FALSE))
   rows <- simulate(fit, n = 100 * nrow(gbsg), seed = 1)
   for (model in models) {
     expect_real_estimates(with_real_knots(quote(Surv(rfstime, status)), model, gbsg), gbsg, rows)
   }
+  expect_failure_without_calibration(formula, gbsg, with_real_knots(formula[[2]], models$adjusted, gbsg))
   expect_equal(lengths(lapply(summary(fit)$models, `[[`, "preserved")), c(crude = 1, adjusted = 3))
   expect_output(print(fit), "by construction:\n  crude: hormon\n  adjusted: hormon, ns\\(age, 3\\), bs")
   expect_length(summary(fit)$findings$kept, 0)
@@ -53,11 +65,16 @@ test_that("several models are each preserved, splines among them, and summary() 
 test_that("an interaction that nobody named is kept, and the model's own rows come back as they were", {
   deaths <- colon[colon$etype == 2, ]
   main <- Surv(time, status) ~ rx + sex + splines::ns(age, 2) + node4
-  fit <- quick_fit(main, deaths, control = survdiff_control())
+  fit <- quick_fit(main, deaths, control = undertrained())
   rows <- simulate(fit, n = 100 * nrow(deaths), seed = 1)
   by_sex <- Surv(time, status) ~ rx * sex
   real <- coef(summary(coxph(by_sex, deaths)))["rxLev+5FU:sex", ]
-  expect_lt(abs(coef(coxph(by_sex, rows))[["rxLev+5FU:sex"]] - real[["coef"]]), real[["se(coef)"]] / 2)
+  gap <- function(rows) {
+    abs(coef(coxph(by_sex, rows))[["rxLev+5FU:sex"]] - real[["coef"]]) / real[["se(coef)"]]
+  }
+  expect_lt(gap(rows), 0.5)
+  plain <- quick_fit(main, deaths, control = undertrained(calibrate = FALSE))
+  expect_gt(gap(simulate(plain, n = 20 * nrow(deaths), seed = 1)), 0.5 + 3 / sqrt(20))
   expect_match(summary(fit)$findings$kept, "rx is Lev\\+5FU.*sex", all = FALSE)
   expect_output(print(summary(fit)), "Findings that nobody named: \\d+ kept.*Kept:")
 
@@ -66,6 +83,7 @@ test_that("an interaction that nobody named is kept, and the model's own rows co
 })
 
 test_that("a term outside the closed list warns, and then no term of its model is called preserved", {
+  local_small_reference()
   df <- 3
   said <- capture_warnings(
     fit <- quick_fit(
@@ -74,7 +92,7 @@ test_that("a term outside the closed list warns, and then no term of its model i
         crude = ~ log(karno),
         adjusted = ~ log(karno) + pspline(age, df) + cut(diagtime, c(0, 5, Inf)) + I(prior %in% 10)
       ),
-      control = survdiff_control()
+      control = undertrained()
     )
   )
   expect_match(said, "cannot preserve 'pspline", all = FALSE)

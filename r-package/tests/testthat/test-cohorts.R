@@ -8,17 +8,19 @@ first_event <- transform(
   event = factor(ifelse(mgus2$pstat == 1, 1, 2 * mgus2$death), 0:2, c("censored", "progression", "death"))
 )
 
+shortened <- survdiff_control(steps = 600, sampling_steps = 4)
+
 cohorts <- list(
   lung = list(Surv(time, status) ~ ., lung),
   pbc = list(Surv(time, status == 2) ~ ., pbc, ids = "id"),
-  flchain = list(Surv(futime, death) ~ ., flchain, control = survdiff_control(steps = 600)),
+  flchain = list(Surv(futime, death) ~ ., flchain, control = shortened),
   rotterdam = list(
     Surv(dtime, death) ~ ., rotterdam,
-    ids = "pid", order = list(c("rtime", "dtime")), control = survdiff_control(steps = 600)
+    ids = "pid", order = list(c("rtime", "dtime")), control = shortened
   ),
   mgus2 = list(Surv(futime, death) ~ ., mgus2, ids = "id", order = list(c("ptime", "futime"))),
   first_event = list(Surv(time, event) ~ ., first_event, ids = "id"),
-  nafld1 = list(Surv(futime, status) ~ ., nafld1, ids = "id", control = survdiff_control(steps = 600)),
+  nafld1 = list(Surv(futime, status) ~ ., nafld1, ids = "id", control = shortened),
   veteran = list(Surv(time, status) ~ ., veteran),
   ovarian = list(Surv(futime, fustat) ~ ., ovarian),
   transplant = list(Surv(futime, event) ~ ., transplant),
@@ -28,6 +30,8 @@ cohorts <- list(
 
 # Small cohorts and collinear terms draw warnings that are right, and are tested elsewhere.
 fits <- lapply(cohorts, function(arguments) {
+  local_small_reference()
+  arguments$control <- arguments$control %||% survdiff_control(sampling_steps = 4)
   suppressWarnings(do.call(survdiff_fit, c(arguments, seed = 1)), classes = "survdiff_data_warning")
 })
 synthetic <- lapply(fits, simulate, n = rows, seed = 1)

@@ -14,6 +14,7 @@ test_that("an endpoint is read as Surv() reads it, and censor_at cuts it at each
 })
 
 test_that("an endpoint never enters the dot, and is evaluated by itself", {
+  local_brief_evaluation()
   formula <- Surv(time, status) ~ .
   expect_equal(read_formula(formula, two_endpoints, endpoints = relapse)$terms, c("rx", "age"))
   real <- two_endpoints[1:200, ]

@@ -66,6 +66,7 @@ test_that("an evaluation is plain data without rows, and its report needs no Pyt
 })
 
 test_that("keys give the share of patients who are unique on them and reappear", {
+  local_brief_evaluation()
   keys <- c("karno", "celltype")
   real <- cohort[seq_len(nrow(cohort)) %% 5 != 0, ]
   keyed <- survdiff_evaluate(model, real, other, keys = keys)
@@ -122,6 +123,7 @@ test_that("tables that cannot be compared are refused by name", {
 })
 
 test_that("broken rules are counted, and the default terms leave out what follows from others", {
+  local_brief_evaluation()
   real <- transform(veteran[c("time", "status", "age", "karno")], older = age >= 60)
   shuffled <- transform(real, older = rev(older))
   result <- survdiff_evaluate(Surv(time, status) ~ ., real, shuffled)

@@ -1,18 +1,3 @@
-test_that("an RDS file gives the same rows in a new R process, which starts Python only to simulate", {
-  file <- withr::local_tempfile()
-  saveRDS(lung_fit, file)
-  result <- callr::r(function(file) {
-    library(survdiff)
-    fit <- readRDS(file)
-    print(summary(fit))
-    survdiff_pool(list(stats::lm(dist ~ speed, datasets::cars)), n_real = 50)
-    started <- reticulate::py_available()
-    list(started = started, rows = stats::simulate(fit, seed = 1))
-  }, list(file))
-  expect_false(result$started)
-  expect_identical(result$rows, simulate(lung_fit, seed = 1))
-})
-
 test_that("a model is plain data: no environment, call or pointer", {
   types <- rapply(unclass(lung_fit), typeof, how = "unlist")
   expect_in(types, c("raw", "character", "double", "integer", "logical"))

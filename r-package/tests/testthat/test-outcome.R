@@ -107,6 +107,7 @@ test_that("a reading that looks reversed gives one warning, whose remedy gives n
 })
 
 test_that("a private fit and an evaluation warn of a reversed reading too", {
+  local_brief_evaluation()
   data <- vital(CNSR = 0:1)
   privacy <- survdiff_privacy(8, 1e-5, 228, list(time = c(0, 1100)), list(CNSR = 0:1))
   expect_warning(

@@ -7,13 +7,32 @@ one_run <- function(seed) {
 environment(one_run) <- globalenv()
 serial <- lapply(1:2, one_run)
 
-test_that("socket workers fit, and simulate from a model sent to them, as this process does", {
-  cluster <- parallel::makePSOCKcluster(2, master = "localhost")
-  withr::defer(parallel::stopCluster(cluster))
-  parallel::clusterCall(cluster, eval, call(".libPaths", .libPaths()))
-  expect_identical(parallel::parLapply(cluster, 1:2, one_run), serial)
+# One new process serves both tests, since it takes seconds to start Python.
+worker <- parallel::makePSOCKcluster(1, master = "localhost")
+withr::defer(parallel::stopCluster(worker))
+parallel::clusterCall(worker, eval, call(".libPaths", .libPaths()))
+
+test_that("an RDS file gives the same rows in a new R process, which starts Python only to simulate", {
+  file <- withr::local_tempfile()
+  saveRDS(lung_fit, file)
+  reopen <- function(file) {
+    library(survdiff)
+    fit <- readRDS(file)
+    print(summary(fit))
+    survdiff_pool(list(stats::lm(dist ~ speed, datasets::cars)), n_real = 50)
+    started <- reticulate::py_available()
+    list(started = started, rows = stats::simulate(fit, seed = 1))
+  }
+  environment(reopen) <- globalenv()
+  result <- parallel::clusterCall(worker, reopen, file)[[1]]
+  expect_false(result$started)
+  expect_identical(result$rows, simulate(lung_fit, seed = 1))
+})
+
+test_that("a socket worker fits, and simulates from a model sent to it, as this process does", {
+  expect_identical(parallel::parLapply(worker, 1:2, one_run), serial)
   expect_identical(
-    parallel::parLapply(cluster, list(lung_fit, lung_fit), simulate, seed = 3),
+    parallel::parLapply(worker, list(lung_fit, lung_fit), simulate, seed = 3),
     rep(list(simulate(lung_fit, seed = 3)), 2)
   )
 })

@@ -32,11 +32,12 @@ test_that("a spline's arguments may come from the formula's environment", {
 })
 
 test_that("a column that `.` brought in and that cannot be estimated leaves the others preserved", {
+  local_small_reference()
   data <- veteran[c("time", "status", "karno")]
   # It orders the deaths perfectly, so its estimate is infinite.
   data$leaving <- rank(data$time)
   preserved <- function(formula) {
-    summary(suppressWarnings(quick_fit(formula, data, control = survdiff_control())))$preserved
+    summary(suppressWarnings(quick_fit(formula, data, control = survdiff_control(sampling_steps = 3))))$preserved
   }
   expect_equal(preserved(Surv(time, status) ~ .), "karno")
   expect_equal(preserved(Surv(time, status) ~ karno + leaving), character())

@@ -144,6 +144,7 @@ test_that("one more line in a file changes how no other line is read", {
 })
 
 test_that("with() hands a private model's noise to pooling, term by term", {
+  local_small_reference()
   privacy <- survdiff_privacy(
     epsilon = 8, delta = 1e-5, n = 700, bounds = list(rfstime = c(0, 3000), age = c(18, 90)),
     levels = list(status = 0:1, grade = c("1", "2", "3"), hormon = 0:1)
