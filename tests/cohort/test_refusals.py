@@ -147,6 +147,14 @@ def test_empty_rows_are_counted(trial):
         assert len(quick_fit(trial.reindex(range(602))).sample()) == 600
 
 
+@pytest.mark.parametrize("blank", ["", "  "])
+def test_a_blank_status_is_missing_and_no_cause(trial, blank):
+    status = trial.status.map({0: "alive", 1: "dead"}).mask(trial.index < 8, blank)
+    with pytest.warns(DataWarning, match="Left out 8 of 600 rows that lack 'status'"):
+        facts = quick_fit(trial.assign(status=status), censored="alive").describe()
+    assert (facts["patients"], facts["causes"]) == (592, ["dead"])
+
+
 def test_small_cohorts(trial):
     with pytest.raises(DataError, match="at least 10"):
         quick_fit(trial.head(9))

@@ -121,6 +121,14 @@ def test_the_share_found_is_the_share_copied(law, real, holdout):
     assert "wrongly accused" in text
 
 
+@pytest.mark.quick
+def test_patients_who_are_tied_with_held_out_ones_are_not_found():
+    # Everyone has a copy, held out or not, so nothing tells the members apart.
+    kinds = pd.DataFrame({"arm": [0, 1, 0, 1], "time": 1, "status": [0, 0, 1, 1]})
+    real, synthetic, holdout = (kinds.sample(300, replace=True, random_state=seed) for seed in range(3))
+    assert judged(real, synthetic, holdout)[0].measures["found_share"].value == 0
+
+
 def test_remembered_outliers_are_found(law, real, holdout):
     standard = (real[NUMBERS] - real[NUMBERS].mean()) / real[NUMBERS].std()
     oddest = real.loc[standard.abs().sum(axis=1).nlargest(150).index]

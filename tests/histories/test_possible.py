@@ -73,6 +73,13 @@ def test_visits_are_possible(visits, censor_at):
     assert table.time.max() <= (censor_at or real.time.max())
 
 
+@pytest.mark.quick
+def test_censor_at_keeps_a_visit_on_the_day_itself(visits):
+    free, cut = (visits[1].sample(300, seed=1, censor_at=end) for end in (None, 120))
+    assert (free.day == 120).any()
+    assert cut.day.tolist() == free.day[free.day <= 120].tolist()
+
+
 def test_identifiers_are_fresh_for_each_patient_or_row(visits):
     real, model = visits
     table = model.sample(seed=1)

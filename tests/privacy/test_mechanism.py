@@ -77,6 +77,12 @@ def test_one_row_moves_the_sum_by_at_most_the_norm(batch, scale):
     assert moved > 0.009 or scale > 1 or math.isnan(scale)
 
 
+@pytest.mark.quick
+def test_a_gradient_within_the_norm_is_left_unclipped():
+    gradients = torch.tensor([[0.3, 0.0], [30.0, 40.0]])
+    assert clipped_sum(gradients, 1.0).tolist() == pytest.approx([0.3 + 0.6, 0.8], rel=1e-4)
+
+
 def test_the_survival_loss_is_the_exponential_likelihood():
     time, entry, cause = (
         torch.tensor([3.0, 10.0, 7.0]),

@@ -4,6 +4,7 @@ import pytest
 
 from survdiff.cohort.reading import read_cohort
 from survdiff.cohort.roles import Roles
+from survdiff.rules import exclusions
 from survdiff.rules.rule_set import find_rules
 
 SIZE = 500
@@ -88,3 +89,14 @@ def table_without_rules(seed):
 @pytest.mark.filterwarnings("ignore::survdiff.DataWarning")
 def test_correlated_columns_seldom_yield_a_rule():
     assert sum(bool(sentences(table_without_rules(seed), seed)) for seed in range(100)) <= 5
+
+
+@pytest.mark.quick
+def test_an_exclusion_holds_in_the_rows_that_the_search_skipped(monkeypatch):
+    monkeypatch.setattr(exclusions, "MOST_ROWS_SEARCHED", SIZE // 2)
+    states = np.random.default_rng(0).integers(2, size=(SIZE, 1)).repeat(2, 1)
+    assert len(exclusions.learn_exclusions(states, [])) == 2
+    states[1] = 0, 1
+    assert exclusions.learn_exclusions(states, []) == [
+        (exclusions.Fact(0, 1, True), exclusions.Fact(1, 0, True))
+    ]

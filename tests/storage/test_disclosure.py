@@ -8,6 +8,7 @@ import pytest
 
 from helpers import quick_fit
 from survdiff import SurvDiff
+from survdiff.calibration.targets import perturbed_means
 from survdiff.encoding.smoothing import learn_scale
 from survdiff.model import from_bytes
 from survdiff.storage.container import unpack
@@ -124,3 +125,11 @@ def test_exact_counts_of_missing_values_stay_with_whoever_fitted_the_model(trial
     assert (fresh["columns"][-1]["missing"], fresh["models"][0]["patients"]) == (0.25, 450)
     assert 0 < abs(saved["columns"][-1]["missing"] - 0.25) < 4 * 2 / len(trial)
     assert saved["models"][0]["patients"] is None
+
+
+@pytest.mark.quick
+def test_a_mean_that_calibration_matches_is_off_by_the_influence_of_two_patients():
+    count, spread = 2000, 7.0
+    target = perturbed_means(None, [50.0] * count, [spread] * count, SIZE, np.random.default_rng(0))
+    # A patient who lies one standard deviation out moves a mean by spread / SIZE.
+    assert np.std(target.means) == pytest.approx(2 * spread / SIZE, rel=4 / np.sqrt(2 * count))
