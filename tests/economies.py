@@ -1,9 +1,13 @@
-"""Less work where a test does not depend on it. Each is a `with` block, or a decorator."""
+"""Less work, or a worse generator, for one test. Each is a `with` block, or a decorator."""
 
 import functools
 from contextlib import contextmanager
 from unittest import mock
 
+import numpy as np
+
+from survdiff.fitting.generator import fit_hazards
+from survdiff.hazards.stage import earlier_columns
 from survdiff.privacy import accounting
 
 _plan = accounting.plan.__wrapped__
@@ -13,6 +17,20 @@ _plan = accounting.plan.__wrapped__
 def small_reference():
     """Calibration takes every step, on a sixth of the rows. Not for a test of how near it comes."""
     with mock.patch.multiple("survdiff.calibration.sample", REFERENCE_PER_PATIENT=8, SMALLEST_REFERENCE=3000):
+        yield
+
+
+@contextmanager
+def blind_hazards():
+    """Each outcome is learnt beside another patient's covariates, so any effect is calibration's doing."""
+
+    def fit_shuffled(schema, plan, values, *others):
+        columns = [j for j in earlier_columns(schema, plan) if j != schema.outcome.entry]
+        shuffled = values.copy("F")
+        shuffled[:, columns] = np.random.default_rng(0).permutation(values[:, columns])
+        return fit_hazards(schema, plan, shuffled, *others)
+
+    with mock.patch("survdiff.fitting.generator.fit_hazards", fit_shuffled):
         yield
 
 

@@ -8,6 +8,7 @@ from lifelines import KaplanMeierFitter
 from lifelines.statistics import logrank_test
 
 import survdiff
+from economies import blind_hazards
 from efron import gaps
 from helpers import assert_same_share, quick_fit
 from survdiff import DataError, DataWarning, Privacy, SurvDiff
@@ -62,6 +63,7 @@ def with_gaps(cohort):
     return cohort.assign(**cohort[["rtime", "recur"]][20:])
 
 
+@blind_hazards()
 def undertrained(table, calibrate):
     model = SurvDiff(seed=1, steps=60, sampling_steps=4, findings=False, calibrate=calibrate)
     return from_bytes(model.fit(table, "time", "status", endpoints=RELAPSE).to_bytes())

@@ -1,8 +1,9 @@
-"""A short training run leaves the plain model far off, so that any agreement is calibration's doing."""
+"""Blind hazards leave the plain model far off, so that any agreement is calibration's doing."""
 
 import numpy as np
 import pytest
 
+from economies import blind_hazards
 from efron import gaps
 from helpers import assert_same_share
 from survdiff import DataWarning, SurvDiff
@@ -13,8 +14,9 @@ COPIES = 40
 NOISE = np.sqrt(1 / COPIES + 1 / 25)
 
 
-def errors(real, formula, *, fit_options=None, cox_options=None, calibrate=True, steps=60):
-    model = SurvDiff(seed=1, steps=steps, sampling_steps=3, calibrate=calibrate)
+@blind_hazards()
+def errors(real, formula, *, fit_options=None, cox_options=None, calibrate=True):
+    model = SurvDiff(seed=1, steps=60, sampling_steps=3, calibrate=calibrate)
     model.fit(real, "time", "status", **fit_options or {})
     synthetic = model.sample(COPIES * len(real), seed=1)
     return gaps(real.dropna(), synthetic.dropna(), formula, **cox_options or {}), model, synthetic
@@ -44,7 +46,6 @@ def test_strata_heavy_ties_and_complete_cases(cohort):
     options = {
         "fit_options": {"preserve": "arm + marker + age + strata(stage)"},
         "cox_options": {"strata": "stage"},
-        "steps": 4,
     }
     calibrated, plain = (
         errors(real, "arm + marker + age", calibrate=on, **options)[0] for on in (True, False)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from economies import blind_hazards
 from efron import gaps
 from survdiff import DataError, DataWarning, SurvDiff
 from trials import proportional_trial
@@ -18,6 +19,7 @@ MODELS = {
 }
 
 
+@blind_hazards()
 def with_and_without_calibration(real):
     return [SurvDiff(calibrate=on, **UNDERTRAINED).fit(real, "time", "status") for on in (True, False)]
 
@@ -39,10 +41,12 @@ def cohort():
 
 
 @pytest.fixture(scope="module")
+@blind_hazards()
 def several(cohort):
     return SurvDiff(**UNDERTRAINED).fit(cohort, "time", "status", preserve=MODELS)
 
 
+@blind_hazards()
 def test_each_of_several_models_is_reproduced(cohort, several):
     plain = SurvDiff(calibrate=False, **UNDERTRAINED).fit(cohort, "time", "status")
     real, *drawn = map(

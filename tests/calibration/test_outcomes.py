@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from economies import blind_hazards
 from efron import gaps
 from survdiff import SurvDiff
 from trials import incidence, proportional_trial
@@ -14,6 +15,7 @@ NOISE = np.sqrt(1 / COPIES + 1 / 48 + 4 / SIZE)  # from the sample, the referenc
 UNDERTRAINED = {"seed": 1, "steps": 4, "sampling_steps": 2, "findings": False}
 
 
+@blind_hazards()
 def with_and_without_calibration(real, **roles):
     models = (SurvDiff(calibrate=on, **UNDERTRAINED) for on in (True, False))
     return [model.fit(real, "time", "status", **roles).sample(COPIES * SIZE, seed=1) for model in models]

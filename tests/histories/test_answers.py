@@ -1,6 +1,6 @@
 """Analyses of generated histories against those of the real ones.
 
-A test of calibration starts from untrained networks, and must fail without it.
+A test of calibration starts from untrained networks and blind hazards, and must fail without it.
 """
 
 import json
@@ -19,7 +19,7 @@ from tests.histories.studies import (
     visits_as_intervals,
 )
 
-from economies import untrained_histories
+from economies import blind_hazards, untrained_histories
 from efron import gaps
 from helpers import assert_same_share
 from survdiff import SurvDiff
@@ -32,6 +32,7 @@ TOLERANCE = 3 * np.sqrt(PATIENTS / DRAWN + 1 / 48 + 4 / PATIENTS)
 
 
 @untrained_histories()
+@blind_hazards()
 def with_and_without_calibration(real, **roles):
     return [
         SurvDiff(seed=1, steps=4, sampling_steps=3, calibrate=on).fit(real, **roles) for on in (True, False)

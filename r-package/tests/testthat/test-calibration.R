@@ -13,15 +13,16 @@ expect_real_estimates <- function(formula, data, rows) {
   testthat::expect_lt(gap_over_limit(formula, data, rows), 1)
 }
 
-# Training is short, so that a fit without calibration fails, even by the wider limit of fewer rows.
 undertrained <- function(...) survdiff_control(steps = 40, sampling_steps = 2, ...)
 
+# Under blind hazards, a fit without calibration fails even by the wider limit of fewer rows.
 expect_failure_without_calibration <- function(formula, data, model = formula) {
   plain <- quick_fit(formula, data, control = undertrained(calibrate = FALSE))
   testthat::expect_gt(gap_over_limit(model, data, simulate(plain, n = 20 * nrow(data), seed = 1)), 1)
 }
 
 expect_preserved <- function(formula, data) {
+  local_blind_hazards(0.4)
   fit <- quick_fit(formula, data, control = undertrained())
   expect_real_estimates(formula, data, simulate(fit, n = 100 * nrow(data), seed = 1))
   expect_failure_without_calibration(formula, data)
@@ -46,6 +47,7 @@ test_that("it does so for complete cases, with several codes read as one event",
 })
 
 test_that("several models are each preserved, splines among them, and summary() tells them apart", {
+  local_blind_hazards(0.4)
   models <- list(
     crude = ~hormon,
     adjusted = ~ hormon + splines::ns(age, 3) + splines::bs(log(nodes), degree = 2, knots = 1.5)
@@ -63,6 +65,7 @@ test_that("several models are each preserved, splines among them, and summary() 
 })
 
 test_that("an interaction that nobody named is kept, and the model's own rows come back as they were", {
+  local_blind_hazards(1)
   deaths <- colon[colon$etype == 2, ]
   main <- Surv(time, status) ~ rx + sex + splines::ns(age, 2) + node4
   fit <- quick_fit(main, deaths, control = undertrained())
