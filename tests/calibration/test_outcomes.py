@@ -29,7 +29,6 @@ def competing():
     return real, *with_and_without_calibration(real, censored="alive")
 
 
-@pytest.mark.quick
 def test_each_cause_keeps_its_hazard_ratios(competing):
     errors = []
     for cause in ("relapse", "death"):

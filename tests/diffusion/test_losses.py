@@ -14,8 +14,6 @@ from survdiff.diffusion.networks import SurvivalHead, build_denoiser
 from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.survival_loss import batch_risks, cox_loss, tail_weights
 
-pytestmark = pytest.mark.quick
-
 
 def plain_cox_loss(risk, follow_up, cause, entry, weight):
     """Eq. 8 as written, with an n × n matrix."""
