@@ -9,7 +9,7 @@ Usage: ./run.sh COMMAND
 
   demo           fit GBSG2 from Python and from R, print hazard ratios, and write a report
   test           lint, check types, and run every test, example and vignette
-  test quick     ruff, the layers, and some tests of every package and of R, in about a minute
+  test quick     ruff, the layers, and some tests of every package and of R, within two minutes on two cores
   test python    the Python half alone; likewise: test r
   site           build the R package's web site, with the vignettes, in build/site
   setup          install only

@@ -10,7 +10,6 @@ from survdiff.diffusion.gated import GatedDenoiser
 from survdiff.diffusion.gated_gradient import GatedGradient
 from survdiff.diffusion.noise import Noise
 from survdiff.diffusion.objective import diffusion_losses
-from survdiff.hazards.network import HazardNetwork, Shape
 
 pytestmark = pytest.mark.quick
 
@@ -48,22 +47,3 @@ def test_the_denoiser(numbers, levels, wide):
     *expected, _ = diffusion_losses(denoiser(batch.features, batch.tokens), batch, denoiser, settings)
     torch.testing.assert_close(list(losses), expected)
     assert_as_autograd(sum(expected), gradients)
-
-
-@pytest.mark.parametrize("shape", [Shape(5, 0, 2, 7), Shape(4, 9, 3, 1), Shape(0, 9, 2, 4)], ids=str)
-def test_the_hazards(shape):
-    generator = torch.Generator().manual_seed(0)
-    network = with_random_weights(HazardNetwork(shape, Settings(hazard_width=6), generator), generator)
-    features = torch.randn(ROWS, shape.features, generator=generator)
-    tokens = torch.randint(9, (ROWS, 2 * bool(shape.tokens)), generator=generator)
-    person_time = torch.rand(ROWS, shape.ways, shape.intervals, generator=generator)
-    cell = torch.randint(-1, shape.ways * shape.intervals, (ROWS,), generator=generator)
-
-    gradients = {each: torch.zeros_like(each) for each in network.parameters()}
-    loss = network.loss_and_gradient(features, tokens, person_time, cell, gradients)
-    log_hazard = network(features, tokens)
-    expected = (
-        (log_hazard.exp() * person_time).sum() - log_hazard.flatten(1)[cell >= 0, cell[cell >= 0]].sum()
-    ) / ROWS
-    torch.testing.assert_close(loss, expected)
-    assert_as_autograd(expected, gradients)

@@ -14,6 +14,11 @@ local_small_reference <- function(frame = parent.frame()) {
   local_python("calibration.sample.LARGEST_REFERENCE", 24000L, frame)
 }
 
+# `epochs` shortens the training of the patients' own rows alone.
+local_untrained_histories <- function(frame = parent.frame()) {
+  local_python("histories.training.MOST_STEPS", 10L, frame)
+}
+
 # Not for a test of the report, or of whether margins, correlations or curves draw a warning.
 local_brief_evaluation <- function(frame = parent.frame()) {
   local_python("evaluation.distributions.RESAMPLES", 10L, frame)

@@ -16,16 +16,15 @@ expect_real_estimates <- function(formula, data, rows) {
 undertrained <- function(...) survdiff_control(steps = 40, sampling_steps = 2, ...)
 
 # Under blind hazards, a fit without calibration fails even by the wider limit of fewer rows.
-expect_failure_without_calibration <- function(formula, data, model = formula) {
-  plain <- quick_fit(formula, data, control = undertrained(calibrate = FALSE))
+expect_plain_fit_to_fail <- function(formula, data, model = formula) {
+  plain <- suppressMessages(survdiff_fit(formula, data, seed = 1, control = undertrained(calibrate = FALSE)))
   testthat::expect_gt(gap_over_limit(model, data, simulate(plain, n = 20 * nrow(data), seed = 1)), 1)
 }
 
 expect_preserved <- function(formula, data) {
-  local_blind_hazards(0.4)
-  fit <- quick_fit(formula, data, control = undertrained())
+  fit <- suppressMessages(survdiff_fit(formula, data, seed = 1, control = undertrained()))
   expect_real_estimates(formula, data, simulate(fit, n = 100 * nrow(data), seed = 1))
-  expect_failure_without_calibration(formula, data)
+  expect_plain_fit_to_fail(formula, data)
 }
 
 # A spline's coefficients are comparable only at the same knots.
@@ -35,6 +34,7 @@ with_real_knots <- function(outcome, model, data) {
 }
 
 test_that("coxph() finds the real estimates for the formula's terms", {
+  local_blind_hazards(0.4)
   data <- gbsg
   names(data)[names(data) == "size"] <- "size (mm)"
   model <- Surv(rfstime / 365.25, status) ~
@@ -43,6 +43,8 @@ test_that("coxph() finds the real estimates for the formula's terms", {
 })
 
 test_that("it does so for complete cases, with several codes read as one event", {
+  # The effects are strong, so a smaller share moves them by as many standard errors.
+  local_blind_hazards(0.2)
   expect_preserved(Surv(time, status > 0) ~ age + sex + log(bili) + log(copper) + edema, pbc)
 })
 
@@ -58,7 +60,7 @@ test_that("several models are each preserved, splines among them, and summary() 
   for (model in models) {
     expect_real_estimates(with_real_knots(quote(Surv(rfstime, status)), model, gbsg), gbsg, rows)
   }
-  expect_failure_without_calibration(formula, gbsg, with_real_knots(formula[[2]], models$adjusted, gbsg))
+  expect_plain_fit_to_fail(formula, gbsg, with_real_knots(formula[[2]], models$adjusted, gbsg))
   expect_equal(lengths(lapply(summary(fit)$models, `[[`, "preserved")), c(crude = 1, adjusted = 3))
   expect_output(print(fit), "by construction:\n  crude: hormon\n  adjusted: hormon, ns\\(age, 3\\), bs")
   expect_length(summary(fit)$findings$kept, 0)

@@ -1,16 +1,12 @@
 infections <- cgd[c("id", "treat", "age", "tstart", "tstop", "status")]
 recurrence <- Surv(tstart, tstop, status) ~ treat + age + cluster(id)
-# `epochs` shortens the training of the patients' own rows alone.
-history_fit <- function(...) {
-  local_python("histories.training.MOST_STEPS", 10L, environment())
-  quiet_fit(...)
-}
+local_untrained_histories()
 
-delayedAssign("cgd_fit", history_fit(recurrence, infections, patient = "id"))
+delayedAssign("cgd_fit", quiet_fit(recurrence, infections, patient = "id"))
 
 visits <- pbcseq[pbcseq$id <= 120, c("id", "futime", "status", "sex", "day", "bili")]
 visits$id <- factor(paste0("P", visits$id))
-delayedAssign("pbc_fit", history_fit(Surv(futime, status == 2) ~ ., visits, patient = "id", visit = "day"))
+delayedAssign("pbc_fit", quiet_fit(Surv(futime, status == 2) ~ ., visits, patient = "id", visit = "day"))
 
 test_that("neither the patient nor the visit enters the dot, and both are synthesised", {
   history <- list(patient = "id", visit = "day")
@@ -84,7 +80,7 @@ test_that("a factor status gives states, and coxph takes the output", {
     id = id, dead = event(futime, death), pcm = event(ifelse(pstat == 1 & ptime < futime, ptime, NA))
   )
   states$event <- factor(states$pcm + 2 * states$dead, 0:2, c("censor", "pcm", "death"))
-  fit <- history_fit(Surv(tstart, tstop, event) ~ age, states, patient = "id")
+  fit <- quiet_fit(Surv(tstart, tstop, event) ~ age, states, patient = "id")
   expected <- data.frame(from = c(NA, NA, "pcm"), to = c("pcm", "death", "death"))
   expect_identical(summary(fit)$transitions, expected)
   copy <- simulate(fit, n = 2000, seed = 1)

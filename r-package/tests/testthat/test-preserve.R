@@ -36,8 +36,9 @@ test_that("a column that `.` brought in and that cannot be estimated leaves the 
   data <- veteran[c("time", "status", "karno")]
   # It orders the deaths perfectly, so its estimate is infinite.
   data$leaving <- rank(data$time)
+  control <- survdiff_control(sampling_steps = 3)
   preserved <- function(formula) {
-    summary(suppressWarnings(quick_fit(formula, data, control = survdiff_control(sampling_steps = 3))))$preserved
+    summary(suppressWarnings(quick_fit(formula, data, control = control)))$preserved
   }
   expect_equal(preserved(Surv(time, status) ~ .), "karno")
   expect_equal(preserved(Surv(time, status) ~ karno + leaving), character())
