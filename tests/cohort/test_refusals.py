@@ -9,6 +9,8 @@ import pytest
 from helpers import quick_fit
 from survdiff import DataError, DataWarning, limits
 
+pytestmark = pytest.mark.quick
+
 ROWS = np.arange(600)
 
 
@@ -143,6 +145,14 @@ def test_an_id_that_is_unique_only_with_a_visit_number(trial):
 def test_empty_rows_are_counted(trial):
     with pytest.warns(DataWarning, match="Left out 2 of 602.*2 of them wholly empty"):
         assert len(quick_fit(trial.reindex(range(602))).sample()) == 600
+
+
+@pytest.mark.parametrize("blank", ["", "  "])
+def test_a_blank_status_is_missing_and_no_cause(trial, blank):
+    status = trial.status.map({0: "alive", 1: "dead"}).mask(trial.index < 8, blank)
+    with pytest.warns(DataWarning, match="Left out 8 of 600 rows that lack 'status'"):
+        facts = quick_fit(trial.assign(status=status), censored="alive").describe()
+    assert (facts["patients"], facts["causes"]) == (592, ["dead"])
 
 
 def test_small_cohorts(trial):

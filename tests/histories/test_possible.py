@@ -11,17 +11,16 @@ from tests.histories.studies import (
     visit_study,
 )
 
+from economies import untrained_histories
 from helpers import quick_fit
 from survdiff import DataError
-from survdiff.histories import training
 
 pytestmark = pytest.mark.filterwarnings("ignore::survdiff.DataWarning")
 
 
 @pytest.fixture(autouse=True, scope="module")
 def _barely_trained():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "MOST_STEPS", 3)
+    with untrained_histories():
         yield
 
 
@@ -52,6 +51,7 @@ def visits():
 
 
 @pytest.mark.parametrize("censor_at", [None, 400])
+@pytest.mark.quick
 def test_visits_are_possible(visits, censor_at):
     real, model = visits
     table = model.sample(300, seed=1, censor_at=censor_at)
@@ -71,6 +71,13 @@ def test_visits_are_possible(visits, censor_at):
     assert table.albumin.isna().equals(table.creatinine.isna())
     assert (table.bmi - table.weight / table.height**2).abs().max() < 0.051
     assert table.time.max() <= (censor_at or real.time.max())
+
+
+@pytest.mark.quick
+def test_censor_at_keeps_a_visit_on_the_day_itself(visits):
+    free, cut = (visits[1].sample(300, seed=1, censor_at=end) for end in (None, 120))
+    assert (free.day == 120).any()
+    assert cut.day.tolist() == free.day[free.day <= 120].tolist()
 
 
 def test_identifiers_are_fresh_for_each_patient_or_row(visits):
@@ -115,6 +122,7 @@ def test_planned_days_and_a_closing_visit_are_kept():
 
 
 @pytest.mark.parametrize("censor_at", [None, 200])
+@pytest.mark.quick
 def test_intervals_chain_with_their_time_off_risk(censor_at):
     real = recurrent_study(4, 200, days_off_risk=10)
     real = real.assign(episode=real.groupby("id").cumcount() + 1, length=real.stop - real.start)
@@ -128,6 +136,7 @@ def test_intervals_chain_with_their_time_off_risk(censor_at):
     assert not table.status[table.stop == censor_at].mean() > 0.1
 
 
+@pytest.mark.quick
 def test_only_the_cohorts_transitions_occur():
     real = illness_death_study(5, 200)
     real = real.assign(end=real.groupby("id").stop.transform("max"))

@@ -4,6 +4,7 @@ import pytest
 
 from survdiff.cohort.reading import read_cohort
 from survdiff.cohort.roles import Roles
+from survdiff.rules import exclusions
 from survdiff.rules.rule_set import find_rules
 
 SIZE = 500
@@ -45,10 +46,12 @@ def cases():
 
 
 @pytest.mark.parametrize(("expected", "columns"), cases().items(), ids=list(cases()))
+@pytest.mark.quick
 def test_a_rule_is_found_in_its_plainest_form(expected, columns):
     assert [each for each in sentences(columns) if "missing" not in each] == [expected]
 
 
+@pytest.mark.quick
 def test_a_cut_off_is_found_where_nobody_is_censored_on_the_day_itself():
     rng = np.random.default_rng(0)
     start, event = rng.uniform(2000, 2010, 2000).round(2), rng.exponential(4000, 2000)
@@ -59,6 +62,7 @@ def test_a_cut_off_is_found_where_nobody_is_censored_on_the_day_itself():
     assert found.startswith("start + time / 365.25 is at most 201")
 
 
+@pytest.mark.quick
 def test_an_exception_of_few_patients_is_not_told():
     a = np.random.default_rng(0).integers(30, 90, SIZE)
     assert sentences({"a": a, "old": (a >= 65) ^ (np.arange(SIZE) < 3)}) == [
@@ -85,3 +89,14 @@ def table_without_rules(seed):
 @pytest.mark.filterwarnings("ignore::survdiff.DataWarning")
 def test_correlated_columns_seldom_yield_a_rule():
     assert sum(bool(sentences(table_without_rules(seed), seed)) for seed in range(100)) <= 5
+
+
+@pytest.mark.quick
+def test_an_exclusion_holds_in_the_rows_that_the_search_skipped(monkeypatch):
+    monkeypatch.setattr(exclusions, "MOST_ROWS_SEARCHED", SIZE // 2)
+    states = np.random.default_rng(0).integers(2, size=(SIZE, 1)).repeat(2, 1)
+    assert len(exclusions.learn_exclusions(states, [])) == 2
+    states[1] = 0, 1
+    assert exclusions.learn_exclusions(states, []) == [
+        (exclusions.Fact(0, 1, True), exclusions.Fact(1, 0, True))
+    ]

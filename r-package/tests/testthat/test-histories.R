@@ -1,5 +1,7 @@
 infections <- cgd[c("id", "treat", "age", "tstart", "tstop", "status")]
 recurrence <- Surv(tstart, tstop, status) ~ treat + age + cluster(id)
+local_untrained_histories()
+
 delayedAssign("cgd_fit", quiet_fit(recurrence, infections, patient = "id"))
 
 visits <- pbcseq[pbcseq$id <= 120, c("id", "futime", "status", "sex", "day", "bili")]
@@ -88,6 +90,7 @@ test_that("a factor status gives states, and coxph takes the output", {
 })
 
 test_that("an evaluation takes the patient from the model, and agrees with coxph", {
+  local_brief_evaluation()
   evaluation <- survdiff_evaluate(recurrence, infections, simulate(cgd_fit, seed = 1), model = cgd_fit)
   expected <- summary(coxph(recurrence, infections))$coefficients
   expect_equal(evaluation$hazard_ratios$real, unname(expected[, "coef"]), tolerance = 1e-5)
