@@ -66,7 +66,7 @@ class Settings:
     noise_draws: int = 12
     histogram_share: float = 0.2  # of the budget
 
-    sampling_steps: int = 12
+    sampling_steps: int = 8
     threads: int = 1  # 0 leaves torch's own count
     cuda_graph: bool = False  # off until it has been measured on a GPU
 
@@ -202,7 +202,7 @@ def _sized(patients: int, channels: int) -> dict[str, Any]:
     # the narrow table's learning rate diverge.
     breadth = max(channels / NARROW_CHANNELS, 1)
     return {
-        "steps": min(max(round(0.5 * patients), 300), 2400),
+        "steps": min(max(round(0.3 * patients), 300), 2400),
         "learning_rate": Settings.learning_rate / math.sqrt(breadth),
         "weight_decay": min((500 * breadth / patients) ** 1.5, 2 * breadth, 7) * math.sqrt(breadth),
         "shortcut": breadth > 1 and patients >= 2 * channels,
@@ -219,6 +219,7 @@ def _sized_private(patients: int, channels: int) -> dict[str, Any]:
         "batch_size": min(patients // 4, 1024),
         "width": min(16 * math.ceil(channels / 24), 128),
         "depth": 1,
+        "sampling_steps": 12,
         "outcome": "diffusion",
         "middle_share": 0.9,
         "conditional_share": 0.4,

@@ -67,4 +67,4 @@ class _Gap:
     def _gap_in(self, pair: tuple[Cohort, Tensor]) -> np.ndarray:
         assert isinstance(self.features, CoxInfluence)
         gap = IntervalRisks(*(self.summed * self._risks_of(pair[0]) - pair[1]))
-        return on_host(self.features.given(pair[0].patients, gap).sum(1))
+        return on_host(self.features.given(pair[0], gap).sum(1))

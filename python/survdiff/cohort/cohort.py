@@ -37,6 +37,15 @@ class Cohort:
     def patients(self) -> Array:
         return self.rows[self.first] if self.own is None else self.own
 
+    @property
+    def own_rows(self) -> "Cohort":
+        """The patients, with one row each."""
+        return (
+            self
+            if self.is_flat
+            else self.remembered("own rows", lambda: Cohort.flat(self.patients, self.weight))
+        )
+
     @cached_property
     @takes_arrays
     def owner(self) -> Array:

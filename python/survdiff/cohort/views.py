@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -31,15 +32,25 @@ class View:
     @takes_arrays
     def of(self, cohort: Cohort) -> Cohort:
         """The same patients, with the rows that this analysis reads."""
-        return cohort.remembered(repr(self), lambda: self._read(cohort))
+        # None stands for the cohort itself, which would otherwise keep itself in memory.
+        seen = cohort.remembered(self._key, lambda: None if (read := self._read(cohort)) is cohort else read)
+        return cohort if seen is None else seen
+
+    @cached_property
+    def _key(self) -> str:
+        return repr(self)
 
     def _read(self, cohort: Cohort) -> Cohort:
         if (timeline := self.timeline) is not None:
-            intervals = cohort.remembered("intervals", lambda: timeline.counting_process(cohort))
+            intervals = (
+                cohort
+                if timeline.visit is None
+                else cohort.remembered("intervals", lambda: timeline.counting_process(cohort))
+            )
             return (
                 intervals if self.state is None else intervals.where(timeline.states(intervals) == self.state)
             )
-        own = Cohort.flat(cohort.patients, cohort.weight)
+        own = cohort.own_rows
         time = own.rows[:, self.outcome.time]
         known = ~(time + own.rows[:, self.outcome.event]).isnan()
         if self.after is None:
@@ -66,7 +77,11 @@ class RowFeatures(ABC):
         """(size, rows), in single precision."""
 
     def by_patient(self, cohort: Cohort) -> Tensor:
-        return self(cohort.patients)
+        return self.by_row(cohort.own_rows)
+
+    def by_row(self, cohort: Cohort) -> Tensor:
+        """The cohort may remember what other features have worked out."""
+        return self(cohort.rows)
 
 
 @dataclass(frozen=True)
@@ -82,7 +97,7 @@ class Viewed:
 
     def by_patient(self, cohort: Cohort) -> Tensor:
         seen = self.view.of(cohort)
-        return seen.totals(self.features(seen.rows))
+        return seen.totals(self.features.by_row(seen))
 
 
 def reason_views(outcome: Outcome, real: np.ndarray) -> dict[float, View]:

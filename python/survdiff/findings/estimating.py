@@ -90,7 +90,7 @@ def influence_of(
     batch: Batch, outcome: Outcome, coefficients: np.ndarray, basis: Tensor, grid: Grid | None
 ) -> tuple[Influence, np.ndarray]:
     """The influence near these estimates, and the change in an estimate for a mean influence of one."""
-    basis = spaced(basis, MOST_FITTED_ROWS // 2)
+    basis = spaced(basis, MOST_FITTED_ROWS // 3)
     if batch.is_cox:
         assert grid is not None
         return cox_influence(outcome, batch.variables, batch.analyses, coefficients, basis, grid)

@@ -14,10 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.views import RowFeatures
 from survdiff.findings.analyses import WIDTHS, Analysis
-from survdiff.findings.variables import Variable, coded
+from survdiff.findings.variables import Variable, coded_in
 from survdiff.runtime.tensors import Array, constant, on_host, takes_arrays, tensor
 from survdiff.survival.cox import Cox, score_residuals
 from survdiff.survival.follow_up import FollowUp
@@ -63,9 +64,10 @@ class Designs:
         late = np.arange(intervals) >= np.interp(quarters, [0, 2, 4], [0, grid.late, intervals])[:, None]
         self.window = tensor((families != "period")[:, None] | (late == sides[:, None])).float()[:, None]
 
-    def columns(self, values: Tensor) -> tuple[list[Tensor], Tensor]:
+    def columns(self, cohort: Cohort) -> tuple[list[Tensor], Tensor]:
         """The covariates, and the weight 1 for each row that an analysis includes."""
-        x, (first, second) = coded(self.variables, values)[:, None], self.pairs.to(values.device)
+        x = coded_in(self.variables, cohort)[:, None]
+        first, second = self.pairs.to(x.device)
         filled, known = x.nan_to_num(), (x == x).float()
         columns, inside = [filled.index_select(0, first)], known.index_select(0, first)
         if self.family == "curve":
@@ -76,8 +78,8 @@ class Designs:
                 [other, *columns] if self.family == "adjusted" else [*columns, other, columns[0] * other]
             )
             inside *= known.index_select(0, second)
-        if len(within := self.subgroups.to(values.device)):
-            inside[within] *= x[second[within]].eq_(self.sides.to(values.device)[within, None, None])
+        if len(within := self.subgroups.to(x.device)):
+            inside[within] *= x[second[within]].eq_(self.sides.to(x.device)[within, None, None])
         return columns, inside
 
     def within_periods(self, risks: IntervalRisks) -> IntervalRisks:
@@ -85,7 +87,7 @@ class Designs:
 
     def fit(self, values: Tensor, risks: IntervalRisks) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients, and the standard error of the last."""
-        columns, inside = self.columns(values)
+        columns, inside = self.columns(Cohort.flat(values))
         x, window = torch.cat(columns, 1), self.window.to(values.device)
         coefficients, errors, reach = (
             np.zeros((len(x), self.width)),
@@ -146,15 +148,18 @@ class CoxInfluence(RowFeatures):
 
     @takes_arrays
     def __call__(self, values: Tensor) -> Array:
-        return self.given(values, self.risks(values)).clamp_(-self.largest, self.largest)
+        return self.by_row(Cohort.flat(values))
+
+    def by_row(self, cohort: Cohort) -> Tensor:
+        return self.given(cohort, self.risks(cohort.rows)).clamp_(-self.largest, self.largest)
 
     def risks(self, values: Tensor) -> IntervalRisks:
         return interval_risks(self.outcome.follow_up(values), self.analyses[0].cause, self.edges)
 
-    def given(self, values: Tensor, risks: IntervalRisks) -> Tensor:
+    def given(self, cohort: Cohort, risks: IntervalRisks) -> Tensor:
         """The influence of these covariates with that follow-up, in which it is linear."""
-        (columns, inside), sets = self._designs.columns(values), self._designs.within_periods(risks)
-        coefficients, directions, hazards, means = (part.to(values.device) for part in self._tensors)
+        (columns, inside), sets = self._designs.columns(cohort), self._designs.within_periods(risks)
+        coefficients, directions, hazards, means = (part.to(inside.device) for part in self._tensors)
         z, risk = combined(columns, directions), _risk(columns, coefficients)
         return score_residuals(z, sets, risk, hazards[:, None], means[:, None]).mul_(inside)[:, 0]
 
@@ -180,7 +185,7 @@ def cox_influence(
     follow_up, cause = outcome.follow_up(basis), analyses[0].cause
     designs = Designs(variables, analyses, grid)
     (columns, inside), sets = (
-        designs.columns(basis),
+        designs.columns(Cohort.flat(basis)),
         designs.within_periods(interval_risks(follow_up, cause, grid.edges)),
     )
     risk = _risk(columns, constant(coefficients, inside, inside.dtype))
@@ -211,9 +216,12 @@ class CorrelationInfluence(RowFeatures):
 
     @takes_arrays
     def __call__(self, values: Tensor) -> Array:
-        summaries = constant(self._summaries, values, torch.float32).T[..., None]
+        return self.by_row(Cohort.flat(values))
+
+    def by_row(self, cohort: Cohort) -> Tensor:
+        summaries = constant(self._summaries, cohort.rows, torch.float32).T[..., None]
         (u, v), (r, complete) = (
-            _pairs(self.variables, self.analyses, values).sub_(summaries[:2]).div_(summaries[2:4]),
+            _pairs(self.variables, self.analyses, cohort).sub_(summaries[:2]).div_(summaries[2:4]),
             summaries[4:],
         )
         influence = (u * v).addcmul_(u.square_().addcmul_(v, v), r, value=-0.5)
@@ -226,7 +234,7 @@ class CorrelationInfluence(RowFeatures):
 
 def summarise_pairs(variables: list[Variable], analyses: list[Analysis], values: Tensor) -> np.ndarray:
     """The `summaries` of `CorrelationInfluence`."""
-    pairs = _pairs(variables, analyses, values)
+    pairs = _pairs(variables, analyses, Cohort.flat(values))
     complete = ~pairs.sum(0).isnan()
     counts = complete.sum(1).clamp(min=1)
     means = pairs.nan_to_num_().mul_(complete).sum(2) / counts
@@ -236,9 +244,9 @@ def summarise_pairs(variables: list[Variable], analyses: list[Analysis], values:
     return on_host(torch.stack([*means, *spreads, r, counts / len(values)], 1)).astype(float)
 
 
-def _pairs(variables: list[Variable], analyses: list[Analysis], values: Tensor) -> Tensor:
+def _pairs(variables: list[Variable], analyses: list[Analysis], cohort: Cohort) -> Tensor:
     """(2, analyses, rows)"""
     index = constant(
-        [each.first for each in analyses] + [each.second for each in analyses], values, torch.long
+        [each.first for each in analyses] + [each.second for each in analyses], cohort.rows, torch.long
     )
-    return coded(variables, values).index_select(0, index).unflatten(0, (2, len(analyses)))
+    return coded_in(variables, cohort).index_select(0, index).unflatten(0, (2, len(analyses)))

@@ -1,11 +1,12 @@
 """Covariates as an analyst would code them: as recorded, logged, ranked, cut, or by level."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from torch import Tensor
 
+from survdiff.cohort.cohort import Cohort
 from survdiff.columns.codecs import Codec
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.runtime.tensors import (
@@ -71,6 +72,21 @@ def coded(variables: list[Variable], values: Tensor) -> Array:
     return stack_features(
         (variable.of(values[:, variable.column]) for variable in variables), len(variables), values
     )
+
+
+def coded_in(variables: list[Variable], cohort: Cohort) -> Tensor:
+    """The same, for rows that many analyses read. Only ranks cost more to work out than to keep."""
+
+    def code(each: Variable) -> Tensor:
+        return each.of(cohort.rows[:, each.column]).float()
+
+    parts = (
+        cohort.remembered((each.column, *each.knots), partial(code, each))
+        if each.kind == "rank"
+        else code(each)
+        for each in variables
+    )
+    return stack_features(parts, len(variables), cohort.rows)
 
 
 def choose_variables(
