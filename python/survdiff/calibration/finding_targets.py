@@ -21,11 +21,11 @@ from survdiff.perturbation import perturbation_in_errors
 from survdiff.runtime.tensors import on_host
 from survdiff.survival.terms import Factor, Term
 
-MOST_EXAMINED = 900  # analyses of the main outcome; the cost of choosing grows with their square
+MOST_EXAMINED = 1000  # analyses of the main outcome; the cost of choosing grows with their square
 OTHER_SHARE = 0.25  # of that number, for each other endpoint, transition or reason for censoring
 # How much each family's squared gaps count, however many its analyses: roughly, how often studies report them.
 IMPORTANCE = {
-    "crude": 2.0, "adjusted": 2.0, "association": 0.7, "period": 1.0, "subgroup": 1.0, "interaction": 1.0,
+    "crude": 2.0, "adjusted": 2.0, "association": 0.7, "period": 1.5, "subgroup": 1.0, "interaction": 1.5,
     "curve": 0.2, "censoring": 0.2,
 }  # fmt: skip
 FINDING_IMPORTANCE = 3.0  # times that, for an analysis that stands out in either table

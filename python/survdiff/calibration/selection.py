@@ -18,7 +18,7 @@ FIGURES_PER_PATIENT = 0.25
 MOST_FIGURES = 300  # each is worked out for every candidate row
 # What a figure must remove of the weighted squared gaps: for being one more, and for each squared standard
 # error by which it moves the generator. Moving it is what exposes patients, and what rejects rows.
-FIGURE_COST, MOVING_COST = 0.3, 0.3
+FIGURE_COST, MOVING_COST = 0.2, 0.2
 JUDGED_PER_PATIENT, FEWEST_JUDGED = 16, 8192  # reference patients, whose noise is then a quarter of an error
 COVARIANCE_ROWS = 6144  # several times the features
 

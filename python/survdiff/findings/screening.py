@@ -128,6 +128,10 @@ class _Screen:
         products = x @ x.T
         correlation = products / np.sqrt(np.outer(*[products.diagonal().clip(1e-9)] * 2))
         distinct &= np.abs(correlation) < SAME_VARIABLE
+        halves = (self.kinds[paired] == "above") & self.finely
+        crossed = distinct | (self.columns[paired, None] != self.columns[paired]) & halves & (
+            self.kinds[paired, None] != "rank"
+        )
         yield ("association", 0, True, 2), correlation * np.sqrt(x.shape[1]) * self.scale, distinct
 
         for number in range(1, self.causes + 1):
@@ -140,7 +144,7 @@ class _Screen:
                 yield (
                     ("period", number, side, quarter),
                     z,
-                    enough_then & (whole | self.finely & (self.kinds == "above")) & balanced,
+                    enough_then & (whole | self.finely) & balanced,
                 )
 
             residual, expected = self._residuals(event)
@@ -172,7 +176,7 @@ class _Screen:
             yield (
                 ("interaction", number, True, 2),
                 z,
-                distinct & np.outer(*[balanced[paired]] * 2) & (corners >= FEWEST_EVENTS_EACH_SIDE),
+                crossed & np.outer(*[balanced[paired]] * 2) & (corners >= FEWEST_EVENTS_EACH_SIDE),
             )
 
             for side in (False, True):

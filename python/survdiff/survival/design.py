@@ -123,7 +123,7 @@ def level_choices(term: Term, terms: list[Term], values: np.ndarray, event: np.n
         if spline := factor.spline:
             choices.append([replace(factor, spline=replace(spline, index=k)) for k in range(spline.size)])
             continue
-        if factor.kind in ("power", "log", "missing"):
+        if factor.kind in ("power", "log", "missing", "level"):
             choices.append([factor])
             continue
         levels, index = np.unique(_filled(factor, values), return_inverse=True)
