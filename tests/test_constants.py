@@ -4,7 +4,6 @@ import ast
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "python" / "survdiff"
-UNCHECKED = ["calibration", "encoding", "findings", "fitting", "hazards", "sampling"]
 
 
 def is_numeric(value):
@@ -37,7 +36,7 @@ def test_a_constant_without_a_comment_is_found():
 
 
 def test_every_numeric_module_constant_has_a_comment():
-    paths = [path for path in SOURCE.rglob("*.py") if path.relative_to(SOURCE).parts[0] not in UNCHECKED]
+    paths = SOURCE.rglob("*.py")
     bare = {str(path.relative_to(SOURCE)): without_a_comment(path.read_text("utf-8")) for path in paths}
     assert "limits.py" in bare
     assert {name: lines for name, lines in bare.items() if lines} == {}

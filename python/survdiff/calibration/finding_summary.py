@@ -20,7 +20,12 @@ from survdiff.wording import listing
 # All in real standard errors.
 KEPT, FAR = 0.5, 2.0  # half of a real estimate's own noise, and beyond it
 SMALL_PART = 0.05  # of a finding's own size, which also counts as kept
-CLEAR = 3.0  # for any but a crude effect, since so many of the others are tried
+LISTED_FROM = {
+    "crude": STANDS_OUT,
+    "curve": 2.3,
+    "interaction": 2.5,
+}  # higher, the more of a family are tried
+CLEAR = 3.0  # for the others, of which there are hundreds
 
 
 class Listed(NamedTuple):
@@ -29,7 +34,7 @@ class Listed(NamedTuple):
     z: float
 
 
-def distinct_findings(examined: list[Examined]) -> list[Examined]:
+def distinct_findings(examined: list[Examined]) -> list[np.ndarray]:
     """Each once: on the scale on which it was recorded if it stands out there, and otherwise on its clearest.
 
     An adjusted effect, or one within a subgroup or a period, only restates a crude one that stands out.
@@ -42,17 +47,14 @@ def distinct_findings(examined: list[Examined]) -> list[Examined]:
             about = (each.screen.suffix, analysis.cause, frozenset(variable.column for variable in variables))
             key = (analysis.family, *about, analysis.family == "period" and analysis.side)
             merit = all(variable.kind in ("value", "level") for variable in variables), abs(z)
-            if (
-                abs(z) > (STANDS_OUT if analysis.family == "crude" else CLEAR)
-                and merit > best.get(key, [(False, 0)])[0]
-            ):
+            if abs(z) > LISTED_FROM.get(analysis.family, CLEAR) and merit > best.get(key, [(False, 0)])[0]:
                 best[key] = merit, Listed(group, position, z)
     chosen = [np.zeros(len(each.z), bool) for each in examined]
     for (family, *about, _), (_, listed) in best.items():
         chosen[listed.group][listed.position] = (
             family not in ("adjusted", "subgroup", "period") or ("crude", *about, False) not in best
         )
-    return [each.select(own) for each, own in zip(examined, chosen, strict=True) if own.any()]
+    return chosen
 
 
 def summarise_findings(
@@ -62,7 +64,9 @@ def summarise_findings(
     rows, chunks = [], in_chunks(sample.reference)
     # Those that were picked from many for differing most would differ by this much in a second real cohort.
     limit = max(FAR, math.sqrt(2 * math.log1p(unexamined)))
-    for each in distinct_findings(examined):
+    for each in (
+        each.select(own) for each, own in zip(examined, distinct_findings(examined), strict=True) if own.any()
+    ):
         parts = zip(chunks, (weights / weights.sum()).float().split(len(chunks[0])), strict=True)
         means = on_host(
             torch.stack([each.target.features.by_patient(chunk) @ own for chunk, own in parts]).sum(0)

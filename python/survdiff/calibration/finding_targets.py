@@ -23,12 +23,13 @@ from survdiff.survival.terms import Factor, Term
 
 MOST_EXAMINED = 1000  # analyses of the main outcome; the cost of choosing grows with their square
 OTHER_SHARE = 0.25  # of that number, for each other endpoint, transition or reason for censoring
-# How much each family's squared gaps count, however many its analyses: roughly, how often studies report them.
+# How much each family's squared gaps count, however many they are: roughly, how often studies report them.
 IMPORTANCE = {
     "crude": 2.0, "adjusted": 2.0, "association": 0.7, "period": 1.5, "subgroup": 1.0, "interaction": 1.5,
     "curve": 0.2, "censoring": 0.2,
 }  # fmt: skip
-FINDING_IMPORTANCE = 3.0  # times that, for an analysis that stands out in either table
+FINDING_IMPORTANCE = 5.0  # times that, for an analysis that stands out in either table
+LISTED_IMPORTANCE = 12.0  # more, for one that the summary lists; an association gets a third of that
 LARGEST_PULL = 2.0  # in standard errors. What one patient does beyond that is not followed, which hides them
 SPREAD_PATIENTS = 2048  # enough for the spread of an influence, and for noise with its correlations
 MOST_PRODUCTS = 8  # more would crowd a small cohort's model
@@ -116,12 +117,21 @@ def examine(
 
 
 def finding_targets(
-    examined: list[Examined], settled: list[Target], sample: Sample, rng: np.random.Generator
+    examined: list[Examined],
+    listed: list[np.ndarray],
+    settled: list[Target],
+    sample: Sample,
+    rng: np.random.Generator,
 ) -> list[Target]:
-    """Those that are worth matching beside the settled targets."""
+    """Those that are worth matching beside the settled targets. The summary names the `listed` ones."""
     if not examined:
         return []
-    importance = np.concatenate([each.importance for each in examined])
+    importance = np.concatenate(
+        [
+            each.importance + LISTED_IMPORTANCE * own / (1 + 2 * (not each.batch.is_cox))
+            for each, own in zip(examined, listed, strict=True)
+        ]
+    )
     worth = worth_matching(settled, [each.target for each in examined], importance, sample)
     parts = np.split(worth, np.cumsum([len(each.z) for each in examined])[:-1])
     targets = [

@@ -27,7 +27,7 @@ MOST_MOMENTS = 300  # each is worked out for every candidate row
 
 @dataclass(frozen=True)
 class Moment:
-    """A function of one column: x − value or its square (0 if missing), x = value, x ≤ value, or that x is missing."""
+    """Of one column: x − value or its square (0 if missing), x = value, x ≤ value, or that x is missing."""
 
     kind: str  # mean, square, equals, at_most or missing
     column: int

@@ -7,7 +7,7 @@ import numpy as np
 from survdiff.calibration.balancing import LEAST_KEPT, Balance, Balancer
 from survdiff.calibration.diagnostics import Diagnostics, ModelDiagnostics
 from survdiff.calibration.endpoint_targets import endpoint_models, endpoint_targets
-from survdiff.calibration.finding_summary import summarise_findings
+from survdiff.calibration.finding_summary import distinct_findings, summarise_findings
 from survdiff.calibration.finding_targets import Screen, clearest_products, examine, finding_targets
 from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients, unnamed_targets
 from survdiff.calibration.moments import moment_target
@@ -65,7 +65,13 @@ def calibrate(
 
     wanted += endpoint_models(schema, models)
     asked = [model_targets(*each, sample, codecs, rng) for each in wanted]
-    others += finding_targets(examined, [*(t for each in asked for t in each.targets), *others], sample, rng)
+    others += finding_targets(
+        examined,
+        distinct_findings(examined),
+        [*(t for each in asked for t in each.targets), *others],
+        sample,
+        rng,
+    )
 
     balance, targets, by_model = _reach(wanted, asked, others, sample, codecs, rng)
     diagnostics = Diagnostics(

@@ -48,7 +48,7 @@ class Outcome:
         return FollowUp(values[:, self.time], self.cause_of(values), self.entry_of(values))
 
     def reasons(self, values: np.ndarray) -> list[float]:
-        """Codes that share a cause, or censoring, with a commoner one, and have enough patients to tell apart."""
+        """Codes that share a cause, or censoring, with a commoner one, and have enough patients."""
         found = []
         for codes in (self.censored, *self.causes):
             counts = (values[:, self.event, None] == codes).sum(0)

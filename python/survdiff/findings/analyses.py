@@ -36,7 +36,7 @@ class Analysis:
             "crude": f"effect of {first}",
             "censoring": f"censoring by {first}",
             "subgroup": f"effect of {first} where {second}",
-            "period": f"{'very ' * (self.quarter == (3 if self.side else 1))}{'late' if self.side else 'early'} effect of {first}",
+            "period": f"{'very ' * (self.quarter != 2)}{'late' if self.side else 'early'} effect of {first}",
             "adjusted": f"effect of {first} adjusted for {second}",
             "curve": f"curve in {first}",
             "interaction": f"interaction of {first} with {second}",

@@ -74,7 +74,7 @@ def shortlist(
     families, priority = np.array([key[0] for key in keys])[kind.astype(int)], np.empty(len(kind))
     for name in set(families.tolist()):
         own, is_crude = families == name, name == "crude"
-        merit = (np.abs(z + other_z if is_crude else z - other_z) + 0.1) * (1 + standing_out)
+        merit = (np.abs(z + other_z if is_crude else z - other_z) + 0.1) * (1 + 2 * standing_out)
         priority[own] = np.argsort(np.argsort(-merit[own], kind="stable")) / (1 + is_crude)
     listed, found = np.argsort(priority, kind="stable")[:most].tolist(), {}
     for k in listed:

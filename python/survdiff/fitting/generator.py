@@ -60,7 +60,7 @@ def train_generator(
 
 
 def ordinary_states(schema: Schema) -> dict[int, tuple[int, int]]:
-    """For each number that may also be missing or a code: its categorical channel, and the state of a number."""
+    """For each number that may also be missing or a code: its channel of states, and that of a number."""
     channels = {
         k: (schema.state_channel[j], schema.columns[j].state(ORDINARY)) for k, j in enumerate(schema.ranked)
     }

@@ -1,4 +1,4 @@
-"""The numbers that the hazards are linear in: each covariate on its plain scale, and what was found beside."""
+"""The numbers that the hazards are linear in: each covariate on its plain scale, and further terms."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ QUANTILES = 201  # of a scale, which stand in for the patients' own values
 
 @dataclass(frozen=True)
 class Basis:
-    """The inputs are the levels' indicators, then the standardised variables, then products of earlier inputs."""
+    """The inputs are the levels' indicators, the standardised variables, and products of earlier inputs."""
 
     variables: list[Variable]
     centres: list[float]

@@ -97,7 +97,7 @@ def _waves(intervals: int, count: int) -> tuple[np.ndarray, np.ndarray]:
 def _by_period(
     reading: Tensor, edges: Tensor, period_of: Tensor, interval: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """A row for each period that a patient reaches: the patient, the period, and the time in each interval."""
+    """A row for each period that a patient reaches: the patient, the period, and the time by interval."""
     at_risk = (reading.minimum(edges[1:, None]) - edges[:-1, None]).clamp(min=0).float()
     reached = torch.maximum(torch.searchsorted(edges[1:-1], reading), interval)
     patient, period = (
@@ -112,7 +112,7 @@ class Fit(NamedTuple):
 
 
 class _Search:
-    """Holds every input that any way of leaving has looked at. Each is a variable, or a product of two inputs."""
+    """Holds every input that some way of leaving uses. Each is a variable, or a product of two inputs."""
 
     def __init__(self, schema: Schema, columns: list[int], settings: Settings) -> None:
         self.schema, self.settings, self.variables = schema, settings, backbone(schema, columns)

@@ -42,7 +42,7 @@ def training_residuals(regression: Regression) -> tuple[Tensor, Tensor]:
 def shortlisted(
     first: Tensor, second: Tensor, residuals: Tensor, expected: Tensor, allowed: Tensor
 ) -> list[list[tuple[int, int]]]:
-    """For each set of residuals, the pairs of rows of `first` and `second` whose product has the clearest score."""
+    """By set of residuals, the pairs of rows of `first` and `second` whose product scores highest."""
     first, second = (
         each - (each @ expected / expected.sum())[:, None] * (len(each) > 1) for each in (first, second)
     )
@@ -60,7 +60,7 @@ def shortlisted(
 def supported(
     regression: Regression, terms: Tensor, offered: list[list[int]], precision: float, most: int
 ) -> list[int]:
-    """The rows of `terms` to add. `offered` holds those that each fold, and then the whole cohort, came up with."""
+    """The rows of `terms` to add. `offered` holds each fold's shortlist, and then the whole cohort's."""
     known, model = len(regression.x), regression.model()
     model.x = torch.cat([regression.x, terms])
     information, held_out = (
