@@ -25,11 +25,11 @@ MOST_EXAMINED = 1000  # analyses of the main outcome; the cost of choosing grows
 OTHER_SHARE = 0.25  # of that number, for each other endpoint, transition or reason for censoring
 # How much each family's squared gaps count, however many they are: roughly, how often studies report them.
 IMPORTANCE = {
-    "crude": 2.0, "adjusted": 2.0, "association": 0.7, "period": 1.5, "subgroup": 1.0, "interaction": 1.5,
+    "crude": 3.0, "adjusted": 2.0, "association": 0.7, "period": 1.5, "subgroup": 1.0, "interaction": 1.5,
     "curve": 0.2, "censoring": 0.2,
 }  # fmt: skip
-FINDING_IMPORTANCE = 5.0  # times that, for an analysis that stands out in either table
-LISTED_IMPORTANCE = 12.0  # more, for one that the summary lists; an association gets a third of that
+FINDING_IMPORTANCE = 4.0  # times that, for an analysis that stands out in either table
+LISTED_IMPORTANCE = 8.0  # more, for one that the summary lists; an association gets a third of that
 LARGEST_PULL = 2.0  # in standard errors. What one patient does beyond that is not followed, which hides them
 SPREAD_PATIENTS = 2048  # enough for the spread of an influence, and for noise with its correlations
 MOST_PRODUCTS = 8  # more would crowd a small cohort's model

@@ -2,77 +2,122 @@
 
 Matching one feature moves each other by their regression coefficient. So the covariance of the features says
 what each choice would leave of every gap, and forward selection takes the choices that are worth their cost.
+A strong tilt also moves features in the second order, so the last choices are made under a trial's weights.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from survdiff.calibration.balancing import Balancer
 from survdiff.calibration.sample import Sample
-from survdiff.calibration.targets import MEAN_RIDGE, Target, in_chunks, in_units
+from survdiff.calibration.targets import MEAN_RIDGE, MeanTarget, Target, in_chunks, in_units
+from survdiff.cohort.cohort import Cohort
 from survdiff.runtime.cores import in_order
-from survdiff.runtime.tensors import on_host
+from survdiff.runtime.tensors import constant, on_host, tensor
 
 # Matching d figures of n patients lets the best membership test reach an AUC of Φ(√(d / 2n)).
-FIGURES_PER_PATIENT = 0.25
+FIGURES_PER_PATIENT = 0.3
 MOST_FIGURES = 300  # each is worked out for every candidate row
+FIRST_SHARE = 0.6  # of the figures, chosen before the trial
 # What a figure must remove of the weighted squared gaps: for being one more, and for each squared standard
 # error by which it moves the generator. Moving it is what exposes patients, and what rejects rows.
-FIGURE_COST, MOVING_COST = 0.2, 0.2
-JUDGED_PER_PATIENT, FEWEST_JUDGED = 16, 8192  # reference patients, whose noise is then a quarter of an error
+FIGURE_COST, MOVING_COST = 0.25, 0.2
+JUDGED_PER_PATIENT, MOST_JUDGED_VALUES = 64, 2**25  # reference patients; the second bounds time and memory
 COVARIANCE_ROWS = 6144  # several times the features
+
+
+@dataclass(frozen=True)
+class _Known:
+    """Some of the features that have been worked out for each chunk."""
+
+    chunks: dict[Cohort, Tensor]
+    chosen: Tensor
+
+    @property
+    def size(self) -> int:
+        return len(self.chosen)
+
+    def by_patient(self, cohort: Cohort) -> Tensor:
+        return self.chunks[cohort][self.chosen]
 
 
 def worth_matching(
     settled: list[Target], offered: list[Target], importance: np.ndarray, sample: Sample
 ) -> np.ndarray:
     """Whether each feature of the offered targets is to be matched, beside all of the settled ones."""
-    gaps, covariance, noise = _gaps_and_covariance([*settled, *offered], sample)
-    fixed = len(gaps) - len(importance)
+    targets, patients, device = [*settled, *offered], len(sample.real), sample.real.rows.device
+    size = sum(target.features.size for target in targets)
+    judged = sample.reference.of(slice(min(JUDGED_PER_PATIENT * patients, MOST_JUDGED_VALUES // size)))
+
+    def gaps_in(chunk: Cohort) -> Tensor:
+        aims = (constant(target.means[:, None], chunk.rows, torch.float32) for target in targets)
+        return torch.cat(
+            [
+                in_units(t.units, t.features.by_patient(chunk) - aim)
+                for t, aim in zip(targets, aims, strict=True)
+            ]
+        )
+
+    known = dict(zip(in_chunks(judged), in_order(gaps_in, in_chunks(judged)), strict=True))
+    parts = list(known.values())
+    some = torch.cat(parts[: -(-COVARIANCE_ROWS // parts[0].shape[1])], 1)[:, :COVARIANCE_ROWS]
+    some = some.sub_(some.mean(1, keepdim=True)).div_(some.shape[1] ** 0.5)
+    covariance, chosen = on_host(some @ some.T).astype(float), np.arange(size) < size - len(importance)
+    importance, most = (
+        np.r_[np.zeros(chosen.sum()), importance],
+        min(FIGURES_PER_PATIENT * patients, MOST_FIGURES),
+    )
+
+    def choose(weights: Tensor, count: float) -> None:
+        sums = [part @ own for part, own in zip(parts, weights.float().split(parts[0].shape[1]), strict=True)]
+        gaps = on_host(torch.stack(sums).double().sum(0) / weights.sum()) * np.sqrt(patients)
+        _extend(chosen, gaps, covariance, importance, patients / len(judged), round(count))
+
+    choose(judged.rows.new_ones(len(judged)), FIRST_SHARE * most)
+    features = _Known(known, tensor(np.flatnonzero(chosen), device))
+    trial = Balancer(
+        [MeanTarget(features, np.zeros(features.size), np.eye(features.size), MEAN_RIDGE)], judged, patients
+    )
+    choose(trial.solve(trial.affordable_share()).weights, most - np.count_nonzero(importance[chosen]))
+    return chosen[size - sum(target.features.size for target in offered) :]
+
+
+def _extend(
+    chosen: np.ndarray,
+    gaps: np.ndarray,
+    covariance: np.ndarray,
+    importance: np.ndarray,
+    noise: float,
+    count: int,
+) -> None:
+    """Choose up to `count` more, in place. Gaps are in real standard errors, with the variance `noise`."""
     slopes = np.linalg.solve(
-        covariance[:fixed, :fixed] + MEAN_RIDGE * np.eye(fixed), covariance[:fixed, fixed:]
+        covariance[np.ix_(chosen, chosen)] + MEAN_RIDGE * np.eye(chosen.sum()), covariance[chosen]
     )
     gaps, left = (
-        gaps[fixed:] - gaps[:fixed] @ slopes,
-        covariance[fixed:, fixed:] - covariance[fixed:, :fixed] @ slopes,
+        gaps - gaps[chosen] @ slopes,
+        (covariance - covariance[:, chosen] @ slopes).astype(np.float32),
     )
+    importance, pulls = importance.astype(np.float32), np.zeros((count, len(gaps)), np.float32)
+    reach, variance = importance @ left**2, left.diagonal().clip(0) + MEAN_RIDGE
 
-    chosen, reach = np.zeros(len(gaps), bool), importance @ left**2
-    for _ in range(min(round(FIGURES_PER_PATIENT * len(sample.real)), MOST_FIGURES, len(gaps))):
-        variance = left.diagonal().clip(0) + MEAN_RIDGE
+    def times_left(vector: np.ndarray) -> np.ndarray:
+        return left @ vector - pulls @ vector @ pulls
+
+    towards = times_left(importance * gaps.astype(np.float32))
+    for pull in pulls:
         steps = gaps / variance
         # The noise in a measured gap hides a true one of about its size.
-        gain = 2 * steps * (left @ (importance * gaps)) - (steps**2 - noise**2 / variance) * reach
+        gain = 2 * steps * towards - (steps**2 - noise / variance) * reach
         gain -= FIGURE_COST + MOVING_COST * steps * gaps + np.where(chosen, np.inf, 0)
         if gain[best := int(gain.argmax())] <= 0:
-            break
-        chosen[best], pull = True, left[best] / np.sqrt(variance[best])
-        gaps = gaps - steps[best] * left[best]
-        reach += pull * (pull * (importance @ pull**2) - 2 * left @ (importance * pull))
-        left -= np.outer(pull, pull)
-    return chosen
-
-
-def _gaps_and_covariance(targets: list[Target], sample: Sample) -> tuple[np.ndarray, np.ndarray, float]:
-    """The gaps are in real standard errors, and so is their noise."""
-    patients, chunks = len(sample.real), in_chunks(sample.reference)
-    chunks = chunks[: -(-max(JUDGED_PER_PATIENT * patients, FEWEST_JUDGED) // len(chunks[0]))]
-    kept, judged = -(-COVARIANCE_ROWS // len(chunks[0])), sum(map(len, chunks))
-
-    def measured(number: int) -> tuple[Tensor, Tensor]:
-        features = torch.cat([target.features.by_patient(chunks[number]) for target in targets])
-        return features.sum(1), features[:, : COVARIANCE_ROWS * (number < kept)].clone()
-
-    sums, parts = zip(*in_order(measured, range(len(chunks))), strict=True)
-    some, sizes = torch.cat(parts, 1), [target.features.size for target in targets]
-    means = np.split(on_host(torch.stack(sums).double().sum(0)) / judged, np.cumsum(sizes)[:-1])
-    for target, own in zip(targets, some.sub_(some.mean(1, keepdim=True)).split(sizes), strict=True):
-        own.copy_(in_units(target.units, own))
-    gaps = np.concatenate(
-        [target.units @ (target.means - own) for target, own in zip(targets, means, strict=True)]
-    )
-    return (
-        gaps * np.sqrt(patients),
-        on_host(some @ some.T).astype(float) / some.shape[1],
-        (patients / judged) ** 0.5,
-    )
+            return
+        column = (left[best] - pulls[:, best] @ pulls) / np.sqrt(variance[best])
+        moved, spread = steps[best] * np.sqrt(variance[best]), times_left(importance * column)
+        chosen[best], pull[:], gaps = True, column, gaps - moved * column
+        towards = towards - moved * spread - column * (column @ (importance * gaps))
+        reach = reach + column * (column * (importance @ column**2) - 2 * spread)
+        variance = (variance - column**2).clip(MEAN_RIDGE)

@@ -20,8 +20,6 @@ from survdiff.rules.exclusions import Exclusion
 from survdiff.rules.rule import MOST_VIOLATIONS
 from survdiff.wording import given_argument, listing, literal
 
-FAR_IN_RANK = 0.05  # a tolerance that has widened so far shows a value that is seldom drawn
-
 
 @dataclass(frozen=True)
 class Given:
@@ -71,7 +69,7 @@ class Given:
         return np.isclose(values[:, fixed], wanted[:, fixed], 0, 0, equal_nan=True).all(axis=1)
 
     def match(
-        self, values: np.ndarray, rows: np.ndarray, tolerance: np.ndarray
+        self, values: np.ndarray, rows: np.ndarray, tolerance: np.ndarray, far: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """The values with the matched columns set, and whether each row had come close enough in rank."""
         values = values.copy("F")
@@ -91,7 +89,7 @@ class Given:
                 values[tied, k] = self.schema.columns[k].precision.round(wanted[tied])
                 if [k, j] in self.schema.ordering.pairs and k not in self.schema.outcome.columns:
                     # A real patient can lie beyond a scale's end, where nothing is drawn below.
-                    stuck = close & (tolerance > FAR_IN_RANK) & (values[:, k] > wanted)
+                    stuck = close & (tolerance > far) & (values[:, k] > wanted)
                     moved = (values[:, k] + wanted - drawn).clip(self.schema.columns[k].allowed[0])
                     close &= self.schema.overwrite(values, k, moved, stuck)
             values[:, j] = wanted

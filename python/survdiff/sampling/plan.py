@@ -13,6 +13,7 @@ class SamplingPlan:
     most_attempts: int = 2000
     rank_tolerance: float = 0.02  # within which a drawn value counts as a given one that has no channel
     attempts_per_widening: int = 100  # of that tolerance
+    far_tolerance: float = 0.05  # once it has widened so far, the given value is one that is seldom drawn
     status_attempts: int = 40  # for the hazards to give a given status
     # In a longer draw each chunk has a stream of its own, so that several cores give the same rows as one.
     most_serial_rows: int = 96_000

@@ -31,7 +31,7 @@ def match_given(given: Given, plan: SamplingPlan) -> Step:
             tolerance = plan.rank_tolerance * 2.0 ** (candidates.attempts // plan.attempts_per_widening)
             values, close = (
                 tensor(part, drawn.device)
-                for part in given.match(on_host(drawn), candidates.slots, tolerance)
+                for part in given.match(on_host(drawn), candidates.slots, tolerance, plan.far_tolerance)
             )
             candidates = candidates.keeping(close)
         if given.schema.rules.all:

@@ -27,6 +27,7 @@ _ADDED: dict[str, dict[str, Any]] = {
     "variable": {"shift": 0.0},
     "cox_influence": {"largest": 1e30},
     "correlation_influence": {"largest": 1e30},
+    "sampling_plan": {"far_tolerance": 0.05},
     "analysis": {"quarter": 2},
     "hazards": {"basis": None},
     "view": {"timeline": None, "state": None},

@@ -85,6 +85,7 @@ PLAN = Record(
     exclusion_attempts=ATTEMPTS,
     most_attempts=ATTEMPTS,
     rank_tolerance=SHARE,
+    far_tolerance=SHARE,
     attempts_per_widening=ATTEMPTS,
     status_attempts=ATTEMPTS,
     most_serial_rows=COUNT,
