@@ -50,9 +50,9 @@ def distinct_findings(examined: list[Examined]) -> list[np.ndarray]:
             if abs(z) > LISTED_FROM.get(analysis.family, CLEAR) and merit > best.get(key, [(False, 0)])[0]:
                 best[key] = merit, Listed(group, position, z)
     chosen = [np.zeros(len(each.z), bool) for each in examined]
-    for (family, *about, _), (_, listed) in best.items():
+    for (family, *subject, _), (_, listed) in best.items():
         chosen[listed.group][listed.position] = (
-            family not in ("adjusted", "subgroup", "period") or ("crude", *about, False) not in best
+            family not in ("adjusted", "subgroup", "period") or ("crude", *subject, False) not in best
         )
     return chosen
 

@@ -110,10 +110,8 @@ def moment_target(
                 found = found.clip(*ends) if moment.kind == "mean" else found.clip(max=np.max(ends**2))
             elif moment.kind == "equals" and schema.columns[moment.column].withholds:
                 # Patients whose labels are withheld are shared among the others.
-                column, levels = real[:, moment.column], schema.columns[moment.column].levels
-                found = (
-                    found * np.count_nonzero(~np.isnan(column)) / np.count_nonzero(np.isin(column, levels))
-                )
+                own, levels = real[:, moment.column], schema.columns[moment.column].levels
+                found = found * np.count_nonzero(~np.isnan(own)) / np.count_nonzero(np.isin(own, levels))
             moments.append(moment)
             targets.append(float(found.mean()))
             spreads.append(float(found.std()) or 1.0)

@@ -58,7 +58,8 @@ def shortlist(
     paired = np.sort(
         np.argsort(-strength, kind="stable")[: min(MOST_PAIRED, np.count_nonzero(ours.kinds != "cut"))]
     )
-    keys, parts = [], []
+    keys: list[Key] = []
+    parts = []
     for (key, z, allowed), (_, other_z, _) in zip(
         *in_order(lambda screen: list(screen.tests(paired, confounders)), (ours, theirs)), strict=True
     ):

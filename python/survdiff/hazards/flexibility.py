@@ -63,17 +63,14 @@ def supported(
     """The rows of `terms` to add. `offered` holds each fold's shortlist, and then the whole cohort's."""
     known, model = len(regression.x), regression.model()
     model.x = torch.cat([regression.x, terms])
-    information, held_out = (
-        model.information().double(),
-        (regression.spells.folds @ model.residuals().T).double(),
-    )
+    whole, by_fold = model.information().double(), (regression.spells.folds @ model.residuals().T).double()
     # What the terms add beyond the covariates that the model has.
     prior = regression.precisions
-    slopes = torch.linalg.solve(information[:known, :known] + prior.diag(), information[:known, known:])
+    slopes = torch.linalg.solve(whole[:known, :known] + prior.diag(), whole[:known, known:])
     held_out = on_host(
-        held_out[:, known:] - (held_out[:, :known] - prior * regression.coefficients / FOLDS) @ slopes
+        by_fold[:, known:] - (by_fold[:, :known] - prior * regression.coefficients / FOLDS) @ slopes
     )
-    information = on_host(information[known:, known:] - information[known:, :known] @ slopes)
+    information = on_host(whole[known:, known:] - whole[known:, :known] @ slopes)
 
     gains, ridge = np.zeros(len(THRESHOLDS)), precision * np.eye(len(information))
     for own, scores in zip(offered, held_out, strict=False):
@@ -84,7 +81,7 @@ def supported(
             step = np.linalg.solve(curvature[np.ix_(chosen, chosen)], trained[chosen])
             gains[k] += step @ scores[chosen] - step @ information[np.ix_(chosen, chosen)] @ step / FOLDS / 2
     order, sizes = _forward(held_out.sum(0), information + ridge, offered[-1], most)
-    # The whole cohort's z is larger than a fold's for the same effect.
+    # A term beyond the highest threshold is no noise, whatever the folds made of it.
     threshold = THRESHOLDS[gains.argmax()] if gains.max() > LEAST_GAIN else THRESHOLDS[0]
     return order[: np.searchsorted(-sizes, -threshold)]
 
@@ -93,7 +90,8 @@ def _forward(
     scores: np.ndarray, information: np.ndarray, offered: list[int], most: int
 ) -> tuple[list[int], np.ndarray]:
     """Forward selection: the terms in order, and the smallest |z| up to each."""
-    scores, left, order, sizes = scores[offered], information[np.ix_(offered, offered)], [], []
+    scores, left, sizes = scores[offered], information[np.ix_(offered, offered)], []
+    order: list[int] = []
     while len(order) < min(most, len(offered)):
         z = np.abs(scores) / np.sqrt(left.diagonal().clip(FEWEST_EXPECTED))
         if z[best := int(z.argmax())] < THRESHOLDS[-1]:

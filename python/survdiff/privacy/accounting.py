@@ -71,7 +71,8 @@ def plan(
         low, high = max(low / 1.2, LEAST_NOISE), low
     if spent(low) > epsilon:
         # Aimed a little low, so that the root's own error cannot overspend.
-        root = brentq(lambda noise: spent(noise) - (1 - ACCURACY) * epsilon, low, 1.01 * high, rtol=1e-4)
+        aim = max((1 - ACCURACY) * epsilon, spent(1.01 * high))
+        root = brentq(lambda noise: spent(noise) - aim, low, 1.01 * high, rtol=1e-4)
         low = root if spent(root) <= epsilon else high
     each = margins * math.sqrt(histograms)
     return Guarantee(

@@ -14,6 +14,7 @@ from survdiff.rules.derivations import Derivation, Formula
 from survdiff.rules.formula_search import find_formulas
 from survdiff.rules.label_search import find_labels
 from survdiff.rules.orders import Order, find_orders
+from survdiff.rules.regions import Region
 from survdiff.rules.rule import Rule
 from survdiff.rules.table import Table
 
@@ -24,10 +25,17 @@ class Rules:
     orders: list[Order] = field(default_factory=list)
     cut_off: CutOff | None = None
     combinations: list[Combination] = field(default_factory=list)
+    regions: list[Region] = field(default_factory=list)  # that the generator would otherwise fill
 
     @property
     def all(self) -> list[Rule]:
-        return [*self.derivations, *self.orders, *filter(None, [self.cut_off]), *self.combinations]
+        return [
+            *self.derivations,
+            *self.orders,
+            *filter(None, [self.cut_off]),
+            *self.combinations,
+            *self.regions,
+        ]
 
     def following_from(self, columns: list[int]) -> set[int]:
         """The columns that are worked out from any of these, at whatever remove."""

@@ -3,11 +3,13 @@
 from collections.abc import Sequence, Set
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from survdiff.encoding.schema import Schema
 from survdiff.rules.derivations import Formula
 from survdiff.rules.exclusions import excluded
+from survdiff.rules.regions import Region
 from survdiff.rules.rule import Rule
 from survdiff.runtime.tensors import (
     Array,
@@ -76,6 +78,18 @@ def work_backwards(schema: Schema, values: Tensor, fixed: Set[int]) -> Tensor:
         for j in [j for j in options if j not in taken][:1]:
             possible &= schema.overwrite(values, j, options[j], astray)
     return possible
+
+
+@takes_arrays
+def mend(schema: Schema, regions: Sequence[Region], values: Tensor, fixed: Set[int]) -> Array:
+    """Move rows out of the regions that have a way out, in place. Returns the possible rows."""
+    possible, mendable = trues(values), [each for each in regions if each.mended not in {None, *fixed}]
+    before = values.clone() if mendable else values
+    for region in mendable:
+        inside, wanted = region.broken(values), region.way_out(values)
+        possible &= schema.overwrite(values, region.mended, wanted, inside)
+        values[:, region.mended].masked_fill_(inside & wanted.isnan(), torch.nan)
+    return possible & carry_changes(schema, before, values, fixed) if mendable else possible
 
 
 def with_violations(schema: Schema, values: Tensor, fixed: Set[int], rng: np.random.Generator) -> Tensor:

@@ -14,6 +14,7 @@ from survdiff.sampling.keeping import (
     breaks_any,
     carry_changes,
     leaves_its_range,
+    mend,
     with_violations,
     work_backwards,
 )
@@ -38,6 +39,9 @@ def match_given(given: Given, plan: SamplingPlan) -> Step:
             values = values.clone()
             candidates = candidates.keeping(work_backwards(given.schema, values, given.columns))
             candidates = candidates.keeping(carry_changes(given.schema, drawn, values, given.columns))
+            candidates = candidates.keeping(
+                mend(given.schema, given.schema.rules.regions, values, given.columns)
+            )
         return replace(candidates, cohort=Cohort.flat(values))
 
     return step

@@ -4,6 +4,7 @@ from survdiff.rules.combinations import Combination, Condition
 from survdiff.rules.cut_off import CutOff
 from survdiff.rules.derivations import Bands, Formula, Lookup
 from survdiff.rules.orders import Order
+from survdiff.rules.regions import RELATIONS, Bound, Region
 from survdiff.rules.rule_set import Rules
 from survdiff.storage.fields import FLAG, NUMBER, SHARE, Either, Many, Maybe, Record, choice, number
 from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
@@ -56,12 +57,25 @@ CONDITION = Record(
     kind=choice("among", "other", "missing", "recorded"),
     values=Many(NUMBER, None, tuple),
 )
+BOUND = Record(
+    "bound",
+    Bound,
+    columns=Many(POSITION, None, tuple),
+    weights=Many(NUMBER, None, tuple),
+    relation=choice(*RELATIONS),
+    cut=NUMBER,
+    tolerance=number(0),
+)
+REGION = Record(
+    "region", Region, conditions=Many(Either(CONDITION, BOUND), None, tuple), mended=Maybe(POSITION)
+)
 RULES = Record(
     "rules",
     Rules,
     derivations=Many(DERIVATION),
     orders=Many(ORDER),
     cut_off=Maybe(CUT_OFF),
+    regions=Many(REGION),
     combinations=Many(
         Record("combination", Combination, first=CONDITION, second=CONDITION, violation_rate=SHARE)
     ),
