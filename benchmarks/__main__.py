@@ -10,6 +10,7 @@ from benchmarks.runner import RESULTS, workers
 STUDIES = {
     "peers": ("comparison", "quality and CPU time beside the peers, and the plot of the two"),
     "findings": ("findings", "analyses that nobody named, on the rows of the peers study"),
+    "cohorts": ("public.study", "random analyses and Table 1 of 28 public cohorts, beside CART and ARF"),
     "exposure": ("exposure", "distance, density and shadow membership tests, beside the peers"),
     "paper": ("reproduction", "the paper's preset and five downstream models beside the published figures"),
     "small": ("small_samples", "cohorts of 500 and 700 patients"),
@@ -44,7 +45,15 @@ def main() -> None:
         default=[],
         choices=[name for name in schedule.SEEDS if name != "default"],
         metavar="GENERATOR",
-        help="leave these out of peers, findings, exposure and histories: %(choices)s",
+        help="leave these out of peers, findings, cohorts, exposure and histories: %(choices)s",
+    )
+    parser.add_argument("--group", choices=schedule.PUBLIC_GROUPS, help="in cohorts, run this group only")
+    parser.add_argument(
+        "--generators",
+        nargs="+",
+        choices=schedule.PUBLIC_GENERATORS,
+        metavar="GENERATOR",
+        help="in cohorts, run these only: %(choices)s",
     )
     parser.add_argument("--jobs", type=int, default=1, help="local worker processes")
     parser.add_argument("--dask", metavar="ADDRESS", help="a Dask scheduler to run the jobs on")
@@ -55,6 +64,10 @@ def main() -> None:
         parser.error("--seeds must be at least 1")
 
     schedule.SKIPPED.update(arguments.skip)
+    if arguments.group:
+        schedule.PUBLIC_GROUPS = [arguments.group]
+    if arguments.generators:
+        schedule.PUBLIC_GENERATORS = arguments.generators
     RESULTS.mkdir(exist_ok=True)
     with workers(arguments.jobs, arguments.dask):
         for name in arguments.studies or STUDIES:

@@ -18,47 +18,14 @@ import pandas as pd
 
 from benchmarks import cells, schedule
 from benchmarks.cohorts import COHORTS, as_numbers, split
+from benchmarks.estimators import Estimate, cox
 from benchmarks.generators import generate
 from benchmarks.runner import markdown, run_jobs
 
 FINDING, SIGNIFICANT, NOTHING = 2.5, 1.96, 1.0
-FEWEST_EVENTS = 10
-LARGEST_ERROR = 3.0  # of a log hazard ratio per standard deviation; beyond it the estimate is diverging
 FIGURES = ("gap", "finding_gap", "kept", "lost", "invented")
 # The paper's network draws n rows, whose figures would mostly be sampling noise.
 GENERATORS = [name for name in schedule.SEEDS if name not in ("paper", "tabdiff")]
-
-Estimate = tuple[float, float]
-ABSENT = (np.nan, np.nan)
-
-
-def cox(x: np.ndarray, time: np.ndarray, event: np.ndarray) -> Estimate:
-    """The last column's coefficient and standard error, with Breslow's ties. Times must be descending."""
-    spread = x.std(0) if event.sum() >= FEWEST_EVENTS else np.zeros(1)
-    if spread.min() < 1e-9:
-        return ABSENT
-    x = (x - x.mean(0)) / spread
-    last_at_risk = np.searchsorted(-time, -time[event], "right") - 1
-    beta, step, best = np.zeros(x.shape[1]), np.zeros(x.shape[1]), -np.inf
-    for _ in range(40):
-        linear = x @ beta
-        risk = np.exp(linear - linear.max()).clip(1e-300)
-        totals = risk.cumsum()[last_at_risk]
-        likelihood = np.sum(linear[event] - linear.max() - np.log(totals))
-        if likelihood < best - 1e-6:
-            step = step / 2
-            beta = beta - step
-            continue
-        means = (risk[:, None] * x).cumsum(0)[last_at_risk] / totals[:, None]
-        expected = risk * np.bincount(last_at_risk, 1 / totals, len(x))[::-1].cumsum()[::-1]
-        information = (x.T * expected) @ x - means.T @ means
-        if np.linalg.eigvalsh(information)[0] < LARGEST_ERROR**-2:
-            return ABSENT
-        step, best = np.linalg.solve(information, x[event].sum(0) - means.sum(0)), likelihood
-        beta = beta + step
-        if np.abs(step).max() < 1e-4:
-            return beta[-1] / spread[-1], np.linalg.inv(information)[-1, -1] ** 0.5 / spread[-1]
-    return ABSENT
 
 
 def _analyses(table: pd.DataFrame, real: pd.DataFrame) -> Iterator[tuple[str, Estimate]]:

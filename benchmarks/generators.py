@@ -53,15 +53,15 @@ def generate(generator: str, cohort: str, seed: int) -> dict[str, Any]:
     """The first copy of the cohort is timed. Further copies serve the figures that need many rows."""
     real, _ = split(cohort, seed)
     if generator in OURS:
-        return _ours(generator, cohort, real, seed)
+        return our_rows(generator, cohort, real, seed)
     if generator in CONTROLS:
-        return _control(generator, real, seed)
+        return control_rows(generator, real, seed)
     if generator in MARGINAL:
         return marginal_rows(*MARGINAL[generator], real, cohort, seed)
     return peer_rows(generator, real, seed)
 
 
-def _ours(generator: str, cohort: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
+def our_rows(generator: str, cohort: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
     _warm_up()
     options = OURS[generator]
     if generator in EPSILONS:
@@ -86,7 +86,7 @@ def _warm_up() -> None:
     SurvDiff(seed=0, steps=12).fit(split("gbsg2", 0)[0], "time", "status").sample(10)
 
 
-def _control(name: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
+def control_rows(name: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
     if name == "bootstrap":
         rows = real.sample(COPIES * len(real), replace=True, random_state=rng)

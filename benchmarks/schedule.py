@@ -24,6 +24,9 @@ SEEDS: dict[str, dict[str, int]] = {
 }
 NO_IMPLEMENTATION = ("ashhad",)
 SKIPPED: set[str] = set()  # from `--skip`
+# Study `cohorts` runs each of these generators on each group. `--group` and `--generators` narrow them.
+PUBLIC_GROUPS = ["development", "held-out"]
+PUBLIC_GENERATORS = ["default", "cart", "arf", "bootstrap"]
 
 
 def is_run(generator: str) -> bool:

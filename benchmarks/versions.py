@@ -22,7 +22,8 @@ GENERATOR_SOURCES = (
     ROOT / "benchmarks/declarations.py",
     *(path for path in sorted(PACKAGE.iterdir()) if path.name not in ("evaluation", "rbridge")),
 )
-ALL_SOURCES = (*GENERATOR_SOURCES, *PEER_SOURCES, PACKAGE, ROOT / "tests/trials.py")
+ESTIMATORS = ROOT / "benchmarks/estimators.py"
+ALL_SOURCES = (*GENERATOR_SOURCES, *PEER_SOURCES, ESTIMATORS, PACKAGE, ROOT / "tests/trials.py")
 
 _NARROWED: dict[Callable[..., Any], Callable[..., Sources]] = {}
 

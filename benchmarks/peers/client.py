@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 ENVIRONMENTS = {
     "peers": ("requirements.txt", ("synthcity==0.2.12", "xgbse==0.3.3")),
     "argn": ("argn.txt", ("mostlyai-engine==2.7.3",)),
+    "trees": ("trees.txt", ()),
     "marginals": ("marginals.txt", ()),
 }
 

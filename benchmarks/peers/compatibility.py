@@ -29,4 +29,4 @@ def patch() -> None:
     import opacus  # noqa: F401
 
     sys.meta_path.append(Placeholders())
-    pd.Series.iteritems = pd.Series.items  # py-synthpop predates pandas 2
+    pd.Series.iteritems = pd.Series.items  # for libraries that predate pandas 2

@@ -1,4 +1,4 @@
-"""The peers, with the paper's Table 6 where it names a value and the library's default elsewhere."""
+"""synthcity's peers, with the paper's Table 6 where it names a value and the library's default elsewhere."""
 
 import functools
 from typing import Any
@@ -10,11 +10,9 @@ from benchmarks.peers.timing import Draw, timed_rows
 
 compatibility.patch()
 
-from arfpy.arf import arf  # noqa: E402
 from loguru import logger  # noqa: E402
 from synthcity.plugins import Plugins  # noqa: E402
 from synthcity.plugins.core.dataloader import GenericDataLoader, SurvivalAnalysisDataLoader  # noqa: E402
-from synthpop import Synthpop  # noqa: E402
 
 SYNTHCITY: dict[str, dict[str, Any]] = {
     "nflow": {"n_iter": 500, "batch_size": 100, "base_transform_type": "affine-coupling"},
@@ -62,24 +60,7 @@ def _synthcity(name: str, real: pd.DataFrame, seed: int) -> Draw:
     return lambda count: model.generate(count).dataframe()
 
 
-def _arf(real: pd.DataFrame, seed: int) -> Draw:
-    # arfpy gives integer codes new values unless they are declared as categories.
-    coded = [name for name in real if real[name].nunique() <= 10]
-    model = arf(real.astype(dict.fromkeys(coded, "category")), verbose=False)
-    model.forde()
-    return model.forge
-
-
-def _cart(real: pd.DataFrame, seed: int) -> Draw:
-    kinds = {
-        name: {"i": "int", "f": "float"}.get(dtype.kind, "category") for name, dtype in real.dtypes.items()
-    }
-    model = Synthpop(seed=seed)
-    model.fit(real.astype({"status": "category"}), kinds | {"status": "category"})
-    return model.generate
-
-
-FITTERS = {name: functools.partial(_synthcity, name) for name in SYNTHCITY} | {"arf": _arf, "cart": _cart}
+FITTERS = {name: functools.partial(_synthcity, name) for name in SYNTHCITY}
 
 
 def generate(name: str, **request: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A peer's synthetic rows, with labels that cross to its environment as codes."""
+"""A peer's synthetic rows. Labels cross to its environment as codes, with −1 for a missing one."""
 
 from typing import Any
 
@@ -9,14 +9,18 @@ from benchmarks.cohorts import COPIES
 from benchmarks.declarations import DELTA, DICTIONARIES
 from benchmarks.peers import client
 
+# The function and environment of each peer that is not synthcity's.
+HOMES = {"argn": ("argn_rows", "argn"), "arf": ("tree_rows", "trees"), "cart": ("tree_rows", "trees")}
+
 
 def peer_rows(name: str, real: pd.DataFrame, seed: int) -> dict[str, Any]:
     labels = {column: values.cat for column, values in real.select_dtypes("category").items()}
     table = real.assign(**{column: values.codes for column, values in labels.items()}).to_dict("list")
-    function = ("argn_rows", "argn") if name == "argn" else ("generate", "peers")
+    function = HOMES.get(name, ("generate", "peers"))
     result = client.call(*function, name=name, table=table, labels=list(labels), copies=COPIES, seed=seed)
     for column, values in labels.items():
-        result["rows"][column] = values.categories[np.array(result["rows"][column], int)].tolist()
+        codes = np.array(result["rows"][column], int)
+        result["rows"][column] = pd.Categorical.from_codes(codes, values.categories).tolist()
     return result
 
 

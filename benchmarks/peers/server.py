@@ -11,6 +11,7 @@ import warnings
 # Each function's module. No environment can import them all.
 MODULES = {
     "generate": "generators",
+    "tree_rows": "trees",
     "xgboost": "learners",
     "deephit": "learners",
     "argn_rows": "argn",

@@ -1,0 +1,1 @@
+"""Study `cohorts`: many public cohorts, each with analyses drawn at random."""
