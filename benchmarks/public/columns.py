@@ -23,7 +23,8 @@ def as_columns(rows: pd.DataFrame, real: pd.DataFrame) -> Columns:
     for name, labels in real.select_dtypes("category").items():
         codes = labels.cat.categories.get_indexer(rows[name])
         rows[name] = np.where(rows[name].isna(), np.nan, codes)
-    return {name: values.to_numpy(float) for name, values in rows.items()}
+    # SurvSet keeps R's NA, a signalling NaN, on which NumPy's arithmetic would warn.
+    return {name: np.where(values.isna(), np.nan, values.astype(float)) for name, values in rows.items()}
 
 
 def is_number(values: pd.Series) -> bool:
