@@ -56,7 +56,7 @@ class SurvDiff:
     progress : bool or callable, optional
         By default a bar shows in terminals and notebooks. A callable is called with `(done, total)`.
     findings : bool
-        Also calibrate to what stands out among the analyses that nobody named: crude and subgroup effects,
+        Also calibrate to a choice of the analyses that nobody named: crude, adjusted and subgroup effects,
         interactions, curves, effects that change with time, censoring, and associations between covariates.
     **settings
         Experimental: single hyperparameters, as named in `survdiff.config.Settings`.

@@ -14,7 +14,7 @@
 #'   `not_preserved`.
 #' * `preserved`, `not_preserved`: the same over all models. A term must be preserved in each that has it.
 #' * `findings`: the findings that nobody named, as `kept` and `not_kept`. `unexamined` counts those beyond
-#'   the most that calibration takes.
+#'   the most that calibration examines.
 #' * `rules`: a sentence for each rule that the synthetic rows obey.
 #' * With several rows a patient: `patient`, `visit`, a perturbed count of `rows`, the columns that are
 #'   `varying`, and a data frame of `transitions`, in which `from` is `NA` before any event.

@@ -23,7 +23,7 @@
 \code{not_preserved}.
 \item \code{preserved}, \code{not_preserved}: the same over all models. A term must be preserved in each that has it.
 \item \code{findings}: the findings that nobody named, as \code{kept} and \code{not_kept}. \code{unexamined} counts those beyond
-the most that calibration takes.
+the most that calibration examines.
 \item \code{rules}: a sentence for each rule that the synthetic rows obey.
 \item With several rows a patient: \code{patient}, \code{visit}, a perturbed count of \code{rows}, the columns that are
 \code{varying}, and a data frame of \code{transitions}, in which \code{from} is \code{NA} before any event.

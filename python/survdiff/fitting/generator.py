@@ -1,4 +1,4 @@
-"""Train the networks of an ordinary fit."""
+"""Train the denoiser and fit the hazards of an ordinary fit."""
 
 from dataclasses import replace
 

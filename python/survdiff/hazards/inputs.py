@@ -1,4 +1,4 @@
-"""Which columns come before the outcome, and how the hazard network sees them."""
+"""Which columns come before the outcome, and how the hazards see them."""
 
 import numpy as np
 import torch

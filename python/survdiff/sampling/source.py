@@ -1,4 +1,4 @@
-"""Candidates from a trained network."""
+"""Candidates from the diffusion and the hazards."""
 
 from dataclasses import dataclass, field
 from functools import reduce
