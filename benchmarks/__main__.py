@@ -11,6 +11,7 @@ STUDIES = {
     "peers": ("comparison", "quality and CPU time beside the peers, and the plot of the two"),
     "findings": ("findings", "analyses that nobody named, on the rows of the peers study"),
     "cohorts": ("public.study", "random analyses and Table 1 of 28 public cohorts, beside CART and ARF"),
+    "rules": ("planted", "planted rules that are kept, and rules that are found where there are none"),
     "exposure": ("exposure", "distance, density and shadow membership tests, beside the peers"),
     "paper": ("reproduction", "the paper's preset and five downstream models beside the published figures"),
     "small": ("small_samples", "cohorts of 500 and 700 patients"),

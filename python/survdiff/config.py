@@ -66,7 +66,7 @@ class Settings:
     noise_draws: int = 12
     histogram_share: float = 0.2  # of the budget
 
-    sampling_steps: int = 8
+    sampling_steps: int = 12
     threads: int = 1  # 0 leaves torch's own count
     cuda_graph: bool = False  # off until it has been measured on a GPU
 
@@ -219,7 +219,6 @@ def _sized_private(patients: int, channels: int) -> dict[str, Any]:
         "batch_size": min(patients // 4, 1024),
         "width": min(16 * math.ceil(channels / 24), 128),
         "depth": 1,
-        "sampling_steps": 12,
         "outcome": "diffusion",
         "middle_share": 0.9,
         "conditional_share": 0.4,

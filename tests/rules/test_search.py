@@ -93,7 +93,7 @@ def test_correlated_columns_seldom_yield_a_rule():
 
 @pytest.mark.quick
 def test_an_exclusion_holds_in_the_rows_that_the_search_skipped(monkeypatch):
-    monkeypatch.setattr(exclusions, "MOST_ROWS_SEARCHED", SIZE // 2)
+    monkeypatch.setattr(exclusions, "PROFILED_ROWS", SIZE // 2)
     states = np.random.default_rng(0).integers(2, size=(SIZE, 1)).repeat(2, 1)
     assert len(exclusions.learn_exclusions(states, [])) == 2
     states[1] = 0, 1

@@ -244,7 +244,9 @@ def _as_doubles(series: pd.Series) -> np.ndarray:
         return distinct.astype(str).astype(float)[index]
     if series.dtype.kind == "O":
         series = series.astype(object).where(series.notna(), np.nan)
-    return series.to_numpy(float, na_value=np.nan)
+    # R's NA is a signalling NaN, on which all arithmetic would warn.
+    doubles = series.to_numpy(float, na_value=np.nan)
+    return np.where(np.isnan(doubles), np.nan, doubles)
 
 
 def _seconds(times: pd.DatetimeIndex | pd.TimedeltaIndex) -> np.ndarray:

@@ -25,7 +25,7 @@ from survdiff.runtime.tensors import (
     trues,
 )
 
-FREE = -1
+FREE = -1  # the state of a channel that is left for the diffusion to draw
 
 
 class Channels(NamedTuple):

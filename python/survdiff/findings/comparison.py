@@ -9,7 +9,7 @@ from survdiff.findings.estimating import batches, estimate_batch
 from survdiff.findings.screening import STANDS_OUT, shortlist
 from survdiff.findings.variables import choose_variables
 
-MOST_COMPARED = 1000
+MOST_COMPARED = 1000  # findings: each is refitted on both tables, so this bounds the time
 COLUMNS = ["family", "name", "measure", "real", "real_std_error", "synthetic", "synthetic_std_error"]
 
 

@@ -20,6 +20,7 @@ from survdiff.fitting.endpoints import check_statuses_kept, with_endpoint_orders
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.generator import train_generator
 from survdiff.fitting.run import Run
+from survdiff.fitting.searching import OutputSearch
 from survdiff.histories.folding import fold
 from survdiff.histories.plan import CoursePlan
 from survdiff.histories.training import train_course
@@ -50,7 +51,15 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
                 fitted = replace(
                     fitted, course=train_course(schema, plan, cohort, source.settings, run.stream, report)
                 )
-        return calibrated(fitted, cohort, models, loaded.timing, roles, run) if run.calibrated else fitted
+        search = OutputSearch(fitted, cohort.patients, run) if roles.rules else None
+        fitted = search.emptied(fitted) if search else fitted
+        if run.calibrated:
+            fitted, drawn = calibrated(fitted, cohort, models, loaded.timing, roles, run)
+            # Calibration makes some patients commoner, and may so fill a region that was nearly empty.
+            fitted = search.emptied(fitted, drawn) if search else fitted
+        if search:
+            search.warn_of_unkept(fitted)
+        return fitted
 
 
 def _learn_table(

@@ -17,7 +17,7 @@ LEAST_SHARE, MOST_SHARE = 0.25, 0.8  # of what the histograms leave
 SHARE_PER_BURDEN = 300
 # Beyond either, a default of all main effects would cost the network its budget and get only noise for it.
 MOST_BURDEN, MOST_COEFFICIENTS = 2.0, 100
-FEWEST_REFERENCE_PATIENTS = 1000
+FEWEST_REFERENCE_PATIENTS = 1000  # a smaller cohort's reference is cheap, so it is not halved
 MOST_VALUES = 50  # that a bounded column is taken to have, where a term makes it a factor
 
 

@@ -11,6 +11,7 @@ from survdiff.rules.rule import shown, unit_of
 from survdiff.runtime.tensors import Array, constant, takes_arrays
 
 MOST_NAMED_BANDS = 4  # more would not read as a sentence
+DOUBLE_ERROR = 1e-12  # relative: what arithmetic in double precision leaves
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,17 @@ class Formula:
     def columns(self) -> list[int]:
         return [*self.sources, self.target]
 
+    @property
+    def standardises(self) -> bool:
+        return self.kind == "sum" and len(self.sources) == 1 and self.arithmetic_error <= DOUBLE_ERROR
+
     @takes_arrays
     def derive(self, values: Tensor) -> Array:
         x, weights = values[:, self.sources], constant(self.weights, values)
+        if self.standardises:
+            # As the analyst wrote it, so that equal ages give the real table's score to the last bit.
+            centre, spread = (float(f"{each / self.weights[0]:.12g}") for each in (-self.constant, 1))
+            return (x[:, 0] - centre) / spread
         return self.constant + x @ weights if self.kind == "sum" else self.constant * (x**weights).prod(1)
 
     @takes_arrays

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from survdiff.rules.dependence import without_cycles
-from survdiff.rules.derivations import Formula
+from survdiff.rules.derivations import DOUBLE_ERROR, Formula
 from survdiff.rules.rule import MOST_DIGITS, MOST_VIOLATIONS, is_clear, roundest, unit_of, violation_rate_of
 from survdiff.rules.table import Table
 
@@ -182,6 +182,12 @@ def _formula(table: Table, kind: str, target: int, members: list[int], tests: in
             trials.append(trial)
     # Of those that are broken least, the first is the most exact and the roundest.
     best = min(trials, key=lambda trial: trial.broken(some).sum())
+    if kind == "sum" and best.tolerance == 0:
+        # A column that was never rounded shows its constant to many more digits.
+        exact = replace(best, constant=0.0)
+        exact = replace(exact, constant=float(np.median(some[:, 0] - exact.derive(some))))
+        exact = replace(exact, constant=float(f"{exact.constant:.14g}"), arithmetic_error=DOUBLE_ERROR)
+        best = min(exact, best, key=lambda trial: trial.broken(some).sum())
     shuffled = np.c_[np.random.default_rng(0).permutation(values[:, 0]), values[:, 1:]]
     broken = int(best.broken(values).sum())
     if not is_clear(broken, len(values), best.broken(shuffled).sum(), tests):

@@ -65,7 +65,10 @@ def _verb(codec: Codec, relation: str) -> str:
     return (RELATIONS | _OF_DATES if codec.kind == "date" else RELATIONS)[relation]
 
 
-def columns_in(condition: Condition | Bound) -> tuple[int, ...]:
+Clause = Condition | Bound
+
+
+def columns_in(condition: Clause) -> tuple[int, ...]:
     return condition.columns if isinstance(condition, Bound) else (condition.column,)
 
 
@@ -73,7 +76,7 @@ def columns_in(condition: Condition | Bound) -> tuple[int, ...]:
 class Region:
     """A row in it is redrawn. Where that would leave few of its kind, column `mended` is set to leave it."""
 
-    conditions: tuple[Condition | Bound, ...]
+    conditions: tuple[Clause, ...]
     mended: int | None = None  # a column of the last condition, which has one way out
     violation_rate: float = 0.0
 

@@ -1,5 +1,7 @@
 """The real rows as the searches for rules see them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from survdiff.cohort.outcome import Outcome
@@ -13,13 +15,16 @@ FEWEST_SCREENED, MOST_SCREENED = 200, 5000  # rows: fewer show no rule, and more
 
 
 class Table:
-    def __init__(self, codecs: list[Codec], outcome: Outcome, values: np.ndarray) -> None:
+    def __init__(
+        self, codecs: list[Codec], outcome: Outcome, values: np.ndarray, skipped: Sequence[int] = ()
+    ) -> None:
         self.codecs, self.outcome, self.values, self.patients = codecs, outcome, values, len(values)
         self._shuffled = np.random.default_rng(0).permutation(len(values))
         ordered = np.sort(self.some(PROFILED_ROWS), 0)
         filled = (~np.isnan(ordered)).sum(0)
         self.distinct = (np.diff(ordered, axis=0) > 0).sum(0) + (filled > 0)
         self.varying = np.flatnonzero((self.distinct > 1) & (filled >= 2 * SMALLEST_GROUP)).tolist()
+        self.varying = [j for j in self.varying if j not in skipped]
         self.numbers = [j for j in self.varying if codecs[j].kind != "label" and j != outcome.event]
 
     def some(self, most: int) -> np.ndarray:
