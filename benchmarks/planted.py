@@ -29,7 +29,9 @@ def lawless(seed: int) -> pd.DataFrame:
     shapes = [
         lambda x: (60 + 11 * x).round(),
         lambda x: np.exp(1 + 0.6 * x).round(2),
-        lambda x: np.array(list("abcd"))[np.digitize(x, np.sort(rng.uniform(-1, 1, 3)) + [-0.3, 0, 0.3])],
+        lambda x: np.array(list("abcd"))[
+            np.digitize(x, np.sort(rng.uniform(-1, 1, 3)) + np.r_[-0.3, 0, 0.3])
+        ],
         lambda x: (x > rng.uniform(-1, 1)) * 1,
         lambda x: np.where(rng.random(patients) < 0.15, np.nan, (120 + 15 * x).round(1)),
         lambda x: rng.poisson(np.exp(0.7 + 0.5 * x)),

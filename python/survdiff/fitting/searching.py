@@ -38,6 +38,7 @@ class OutputSearch:
         self.search = RegionSearch(
             Table(schema.frame.codecs, schema.outcome, real, copies),
             {*schema.outcome.columns, *endpoint_columns(schema.outcome), *followers},
+            {j for rule in [*schema.rules.orders, *schema.rules.combinations] for j in rule.columns},
         )
         self.rows = searched_rows(len(real))
         self.survivors, self.unkept = 1.0, list[Region]()

@@ -14,7 +14,7 @@ from survdiff.rules.combinations import Condition
 from survdiff.rules.region_conditions import conditions_by_priority
 from survdiff.rules.region_screen import Lead, Screen
 from survdiff.rules.region_sums import sums_and_ratios
-from survdiff.rules.regions import Bound, Clause, Region, columns_in
+from survdiff.rules.regions import OPPOSITES, Bound, Clause, Region, columns_in
 from survdiff.rules.rule import CHANCE_OVER_VIOLATIONS, roundest, unit_of
 from survdiff.rules.table import Table
 
@@ -24,6 +24,7 @@ MOST_SUM_VALUES = 3_000_000  # bounds the time that sums and ratios take
 SUMS_UNDER_CONDITIONS = 20  # the likeliest, which are also searched within each kind of patient
 INNER_PATIENTS = 10  # the real patients nearest an edge, whose spread shows whether it is an edge or a tail
 COST_OF_A_COLUMN = 0.8  # a region that names one more column must explain this much more
+MOST_NEAR = 80  # conditions in the second look, which must cost less than the first
 MOST_REGIONS = 60  # from one search: more would mean a poor generator, and no rules
 MENDED_FROM = 0.3  # of a kind of patient: redrawing more than this would make the kind rare
 
@@ -41,8 +42,9 @@ class _Measured(NamedTuple):
 
 
 class RegionSearch:
-    def __init__(self, table: Table, unchangeable: set[int]) -> None:
-        """The `unchangeable` columns are never set to mend a row."""
+    def __init__(self, table: Table, unchangeable: set[int], ruled: set[int]) -> None:
+        """The `unchangeable` columns are never set to mend a row. The `ruled` ones have some rule already."""
+        self.ruled = ruled
         self.table, self.real, self.unchangeable = table, np.asfortranarray(table.values), unchangeable
         self.screened = table.some(MOST_SCREENED)
         self.sums = sums_and_ratios(
@@ -60,7 +62,9 @@ class RegionSearch:
         screen = Screen(self.screened, drawn[: SCREENED_PER_PATIENT * len(self.screened)], self.conditions)
         leads = screen.edges(self.columns + self.sums, len(self.columns) + SUMS_UNDER_CONDITIONS)
         chosen = self._choose([*leads, *screen.pairs(), *(screen.threes() if threes else [])], drawn, [])
-        chosen = self._choose(list(self._of_the_same_columns(chosen, drawn)), drawn, chosen)
+        if chosen or (self.ruled and threes):
+            leads = [*self._of_the_same_columns(chosen), *self._near(chosen, drawn)]
+            chosen = self._choose(leads, drawn, chosen)
         return [self._finished(each, drawn) for each in _without_needless(chosen)]
 
     def _choose(self, leads: list[Lead], drawn: np.ndarray, earlier: list[_Measured]) -> list[_Measured]:
@@ -150,10 +154,25 @@ class RegionSearch:
         cut = unit * roundest((real[-1] - bound.tolerance) / unit, (real[-1] + room + bound.tolerance) / unit)
         relation = bound.relation[0] + "=" * bool(cut > real[-1] + bound.tolerance and cut != 0)
         bound = replace(bound, relation=relation, cut=side * cut + 0.0)
+        if not bound.weights and bound.cut == 1:
+            bound = replace(bound, weights=(1.0, -1.0), cut=0.0)
         inside = np.flatnonzero(our_kind & bound.true_in(drawn))
         return _Measured((*others, bound), inside, fewest * len(inside) / beyond) if len(inside) else None
 
-    def _of_the_same_columns(self, chosen: list[_Measured], drawn: np.ndarray) -> Iterator[Lead]:
+    def _near(self, chosen: list[_Measured], drawn: np.ndarray) -> list[Lead]:
+        """A rule often has several regions, with the same columns and cuts."""
+        found = [c for each in chosen for c in each.conditions]
+        columns = {j for each in found for j in columns_in(each)} | self.ruled
+        found += [replace(c, relation=OPPOSITES[c.relation]) for c in found if isinstance(c, Bound)]
+        found += [each for each in self.conditions if columns.issuperset(columns_in(each))]
+        screen = Screen(
+            self.screened,
+            drawn[: SCREENED_PER_PATIENT * len(self.screened)],
+            list(dict.fromkeys(found))[:MOST_NEAR],
+        )
+        return [*screen.pairs(), *screen.threes()]
+
+    def _of_the_same_columns(self, chosen: list[_Measured]) -> Iterator[Lead]:
         """Where a level bounds a number, the others may too. Few are tried, so less evidence will do."""
         for each in chosen:
             match each.conditions:

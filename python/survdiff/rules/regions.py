@@ -14,6 +14,7 @@ from survdiff.runtime.tensors import Array, takes_arrays
 
 RELATIONS = {">": "is above", ">=": "is at least", "<": "is below", "<=": "is at most"}
 RELATIONS |= {"==": "equals", "!=": "differs from"}
+OPPOSITES = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "==": "!=", "!=": "=="}
 _OF_DATES = {">": "is after", ">=": "is on or after", "<": "is before", "<=": "is on or before"}
 
 
