@@ -112,6 +112,7 @@ class SurvDiff:
         endpoints: Sequence[Sequence[Any]] = (),
         patient: Hashable | None = None,
         visit: Hashable | None = None,
+        require: Sequence[str] | str = (),
     ) -> Self:
         """Learn every column of `data`, which has one row a patient unless `patient` is named.
 
@@ -143,6 +144,10 @@ class SurvDiff:
             from `entry` to `time`, as `tmerge` writes it.
         visit : column name, optional
             With `patient`: the time of each row's visit. Every row then repeats the final time and status.
+        require : str or list of str
+            Rules that every row obeys, as in `["hdl + ldl <= total", "pregnant == 0 or age < 55"]`. A missing
+            value breaks none. Dates and durations count days, and an odd name goes in backticks. The text is
+            parsed and never run. A rule that `data` breaks is an error, or under privacy a warning.
 
         Returns
         -------
@@ -159,6 +164,7 @@ class SurvDiff:
             endpoints=endpoints,
             patient=patient,
             visit=visit,
+            require=require,
         )
         return self._fit(data, roles, preserve)
 

@@ -4,8 +4,8 @@
 #' [simulate()][simulate.survdiff_model] then draws new patients from it.
 #'
 #' @section The formula:
-#' The raw columns that the formula uses are synthesised, with those in `ids`, `order` and `endpoints`, so the
-#' same terms run on the output. A message lists the columns that are left out.
+#' The raw columns that the formula uses are synthesised, with those in `ids`, `order`, `require` and
+#' `endpoints`, so the same terms run on the output. A message lists the columns that are left out.
 #'
 #' * Each argument of `Surv()` uses one column: `Surv(time / 365.25, status == 2)` and
 #'   `Surv(AVAL, 1 - CNSR)` work, while `Surv(end - start, status)` needs its own column first.
@@ -36,7 +36,12 @@
 #' The fit looks for order between numbers or dates, sums, products and ratios, a cut-off to follow-up, labels
 #' that follow from another column, and combinations that never occur. A rule that up to 2% of real rows break
 #' is broken about as rarely. [summary()][summary.survdiff_model] lists the rules. Only the columns that are
-#' synthesised are searched. A private fit finds none, and keeps those in `order`.
+#' synthesised are searched. A private fit finds none, and keeps those in `order` and `require`.
+#'
+#' A rule in `require` has no exceptions. It may hold comparisons, `&`, `|`, `!`, `if`, `%in%`, `is.na()`,
+#' arithmetic, `abs()`, `log()`, `sqrt()`, `exp()`, `floor()`, `round()`, `pmin()`, `pmax()`, `ifelse()` and
+#' constants. A row breaks it only where it is `FALSE`, and `%in%` gives `NA` for a missing value. A rule that
+#' `data` breaks is an error, or in a private fit a warning.
 #'
 #' @section Columns:
 #' Numbers, logicals, text, factors, dates, date-times, durations and labelled columns come back in their own
@@ -65,6 +70,8 @@
 #' @param patient The name of the identifier, if a patient has several rows. It never enters `.`, and comes
 #'   back as fresh values.
 #' @param visit The name of each visit's time, in the unit of the raw follow-up time. It never enters `.`.
+#' @param require Rules that every row obeys, as a one-sided formula or a list of them:
+#'   `list(~ hdl + ldl <= total, ~ if (pregnant == 1) age < 55)`. A missing value breaks none.
 #' @return An object of class `survdiff_model`. It holds no patient rows and no reference to Python, so
 #'   [saveRDS()] works as well as [survdiff_save()].
 #'
@@ -85,7 +92,7 @@
 #' @export
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
                          seed = NULL, control = survdiff_control(), rules = TRUE, endpoints = NULL,
-                         patient = NULL, visit = NULL) {
+                         patient = NULL, visit = NULL, require = NULL) {
   check_not_coxph(...names(), "preserve")
   check_not_options(...names())
   check_no_dots(...)
@@ -100,8 +107,10 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   check_size(formula, data)
   history <- read_history_roles(patient, visit, data, privacy)
   if (!is.null(privacy)) check_declaration(privacy, data)
+  required <- read_require(require, data)
   plan <- with_all_faults(
-    read_formula(formula, data, ids, order, privacy, endpoints, history), formula, data, ids, privacy, patient
+    read_formula(formula, data, ids, order, privacy, endpoints, history, required$columns),
+    formula, data, ids, privacy, patient
   )
   preserved <- read_preserve(preserve, formula, data, plan)
   cohort <- data[plan$columns]
@@ -113,7 +122,10 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   request <- list(
     options = unclass(control)[names(control) != "progress"],
     seed = seed,
-    roles = c(plan$roles, implied_terms = names_no_terms(preserve %||% formula), rules = rules),
+    roles = c(
+      plan$roles, implied_terms = names_no_terms(preserve %||% formula), rules = rules,
+      list(require = required$rules)
+    ),
     preserve = preserved,
     annotations = list(
       formula = deparse1(formula),

@@ -7,7 +7,7 @@ check_formula <- function(formula) {
 }
 
 read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL, endpoints = NULL,
-                         history = list()) {
+                         history = list(), required = NULL) {
   ids <- read_ids(ids, data)
   order <- read_order(order, data)
   outcome <- read_outcome(formula, data, privacy)
@@ -23,7 +23,7 @@ read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL
   }
   ids <- setdiff(union(ids, right$clusters), patient)
 
-  named <- c(ids, unlist(order), further, unlist(history))
+  named <- c(ids, unlist(order), further, unlist(history), required)
   used <- c(outcome$entry, outcome$time, outcome$event, right$columns, named)
   columns <- intersect(names(data), used)
   list(

@@ -21,6 +21,13 @@ class Endpoint(NamedTuple):
     merge_causes: bool = False
 
 
+class Declared(NamedTuple):
+    """A rule in `require`."""
+
+    text: str  # in the user's language
+    code: str  # in Python's syntax
+
+
 @dataclass(frozen=True)
 class Roles:
     """The arguments of `fit`, by column name."""
@@ -37,16 +44,18 @@ class Roles:
     endpoints: Any = ()
     patient: Hashable | None = None  # with it, the table has several rows a patient
     visit: Hashable | None = None
+    require: Any = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.rules, bool | np.bool_):
             raise TypeError(
                 f"rules must be {literal(True)} or {literal(False)}, not {literal(self.rules)}. Rules are "
-                "found in the table, and only those in order are declared."
+                "found in the table. Declare your own in require."
             )
         object.__setattr__(self, "ids", as_list(self.ids))
         object.__setattr__(self, "order", _order_pairs(self.order))
         object.__setattr__(self, "endpoints", _endpoints(self.endpoints))
+        object.__setattr__(self, "require", _declared(self.require))
         if self.censored is not None:
             object.__setattr__(self, "censored", as_list(self.censored))
 
@@ -130,6 +139,15 @@ def _endpoints(endpoints: Any) -> list[Endpoint]:
                 f"the censored values as an optional third item, not {endpoints!r}."
             )
     return found
+
+
+def _declared(require: Any) -> list[Declared]:
+    rules = as_list(require)
+    if isinstance(require, Mapping) or not all(isinstance(each, str | Declared) for each in rules):
+        raise DataError("require takes rules as text, as in ['hdl + ldl <= total']. Put each in quotes.")
+    return list(
+        dict.fromkeys(Declared(each.strip(), each) if isinstance(each, str) else each for each in rules)
+    )
 
 
 def _order_pairs(order: Iterable[Any] | None) -> list[tuple[Hashable, Hashable]]:

@@ -19,11 +19,13 @@ from survdiff.fitting.calibrating import calibrated
 from survdiff.fitting.endpoints import check_statuses_kept, with_endpoint_orders
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.generator import train_generator
+from survdiff.fitting.requiring import check_attainable, check_real_rows, with_required
 from survdiff.fitting.run import Run
 from survdiff.histories.folding import fold
 from survdiff.histories.plan import CoursePlan
 from survdiff.histories.training import train_course
 from survdiff.rules.ordering import build_ordering
+from survdiff.rules.parsing import read_requirements
 from survdiff.rules.rule_set import Rules, find_rules
 from survdiff.runtime.devices import own_torch_state
 from survdiff.runtime.progress import reporting
@@ -44,12 +46,14 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
     settings = run.settings_for(layout_of(schema), len(cohort), histories=plan is not None)
     with own_torch_state(settings.threads, share_out=run.shares_out(cohort.patients)):
         source, losses = train_generator(schema, cohort.patients, settings, run)
+        check_attainable(source, run.stream)
         fitted = Fitted(source, loaded.events, losses)
         if plan is not None:
             with reporting(run.progress, "Histories", "step") as report:
                 fitted = replace(
                     fitted, course=train_course(schema, plan, cohort, source.settings, run.stream, report)
                 )
+            check_attainable(fitted.generator, run.stream)
         return calibrated(fitted, cohort, models, loaded.timing, roles, run) if run.calibrated else fitted
 
 
@@ -60,10 +64,12 @@ def _learn_table(
     frame, outcome, cohort, plan = loaded.frame, loaded.outcome, loaded.cohort, None
     declared = build_ordering(frame.codecs, replace(outcome, entry=None), roles)
     declared.check(cohort.rows, frame.codecs)
+    check_real_rows(roles, frame, cohort.rows)
     learnable = withhold_rare_levels(
         frame, outcome, cohort.rows, rng, None if cohort.is_flat else cohort.owner
     )
     check_statuses_kept(outcome, frame.codecs, codecs := learnable.frame.codecs)
+    required = read_requirements(roles.require, learnable.frame, learnable.levels)
     if loaded.timeline is not None:
         plan, cohort, learnable, roles = fold(loaded, learnable, declared.pairs, roles, rng)
     ordering = build_ordering(codecs, outcome, roles)
@@ -71,4 +77,5 @@ def _learn_table(
         ordering.check(cohort.rows, codecs)
     rules = find_rules(codecs, outcome, cohort.patients, ordering.pairs) if roles.rules else Rules()
     rules = with_endpoint_orders(rules, outcome, cohort.patients, ordering.pairs)
+    rules, plan = with_required(rules, required, codecs, outcome, plan)
     return learn_schema(learnable, outcome, ordering.with_rules(rules, outcome), rules, rng), cohort, plan

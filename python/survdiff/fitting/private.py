@@ -1,5 +1,7 @@
 """The steps of a differentially private fit, in order."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import torch
@@ -15,6 +17,7 @@ from survdiff.errors import warn
 from survdiff.fitting.endpoints import declared_with_endpoints, warn_of_later_endpoints
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.private_budget import coefficient_count, is_hopeless, reference_rows, round_shares
+from survdiff.fitting.requiring import check_attainable, with_required
 from survdiff.fitting.run import Run, new_networks
 from survdiff.privacy import accounting, matching
 from survdiff.privacy.declaration import Privacy
@@ -22,6 +25,8 @@ from survdiff.privacy.declared import read_declared
 from survdiff.privacy.margins import histogram_count, learn_margins
 from survdiff.privacy.sums import Curator
 from survdiff.privacy.training import TimeGrid, train_privately
+from survdiff.rules.parsing import read_requirements
+from survdiff.rules.requirements import breaches
 from survdiff.runtime.devices import own_torch_state, torch_generator
 from survdiff.runtime.progress import reporting
 from survdiff.sampling.given import Given
@@ -32,6 +37,7 @@ from survdiff.survival.terms import Model
 
 def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: Preserve, run: Run) -> Fitted:
     declared, patients = declared_with_endpoints(data, roles, privacy.domains), int(privacy.n)
+    declared = _with_rules(declared, roles)
     outcomes = declared.outcome.columns + endpoint_columns(declared.outcome)
     models = read_models(preserve, declared.frame.codecs, outcomes, implied=roles.implied_terms)
     rounds = _rounds_for(models, declared, privacy) if run.calibrated else ()
@@ -66,6 +72,7 @@ def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: 
         matching.match_shares(denoiser, shares, settings, noise)
         schema = matching.match_scales(denoiser, margins.schema, settings, noise)
         source, tilt = PatientSource(schema, denoiser, settings, patients), None
+        check_attainable(source, run.stream)
         if rounds:
             rows = reference_rows(patients, len(schema.columns))
             with reporting(run.progress, "Calibrating", "row") as report:
@@ -86,6 +93,16 @@ def fit_privately(data: pd.DataFrame, roles: Roles, privacy: Privacy, preserve: 
     return Fitted(source, events=None, history=None, tilt=tilt, guarantee=guarantee)
 
 
+def _with_rules(declared: Schema, roles: Roles) -> Schema:
+    """Declared rules are public, and only filter what is generated, so they cost no budget."""
+    if not roles.require:
+        return declared
+    required = read_requirements(roles.require, declared.frame)
+    rules, _ = with_required(declared.rules, required, declared.frame.codecs, declared.outcome, None)
+    ordering = declared.ordering.with_rules(rules, declared.outcome)
+    return replace(declared, rules=rules, ordering=replace(declared.ordering, sequence=ordering.sequence))
+
+
 def _rounds_for(models: list[Model], declared: Schema, privacy: Privacy) -> tuple[float, ...]:
     domains = [privacy.domains[codec.name] for codec in declared.frame.codecs]
     coefficients = len(declared.outcome.causes) * sum(coefficient_count(model, domains) for model in models)
@@ -104,6 +121,10 @@ def _warn_of_surprises(schema: Schema, values: np.ndarray, patients: int) -> Non
         warn(f"The table has {len(values)} usable rows, far from the declared n of {patients}. Check n.")
     if broken := np.count_nonzero(~schema.ordering.holds(values)):
         warn(f"{broken} rows break a rule in order, or do not enter before they exit. Correct those rows.")
+    if breached := breaches(schema.rules.required, values):
+        warn(
+            f"The table breaks a rule in require: {breached}. No generated row will. Check the rule and the rows."
+        )
     if not schema.outcome.cause_of(values).any():
         status = schema.frame.codecs[schema.outcome.event].name
         warn(f"Column {status!r} has no events, so the model learns only noise about them. Check its coding.")

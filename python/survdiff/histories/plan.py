@@ -10,6 +10,7 @@ from survdiff.histories.processes import Process
 from survdiff.histories.schedule import Schedule
 from survdiff.histories.settings import CourseSettings
 from survdiff.histories.transitions import Transitions
+from survdiff.rules.requirements import Requirement
 from survdiff.rules.rule_set import Rules
 
 
@@ -61,6 +62,14 @@ class CoursePlan:
             {*self.added.ending, *(process.position for process in self.closing)} & set(self.varying)
         )
 
+    @property
+    def across_rows(self) -> list[Requirement]:
+        """The declared rules that the patient's own row cannot keep, since it mixes the first row and the last."""
+        varying, last = set(self.varying), set(self.from_last_row)
+        return [
+            rule for rule in self.rules.required if len({j in last for j in varying & set(rule.columns)}) > 1
+        ]
+
     def followers(self, in_own_row: set[int]) -> set[int]:
         """The columns that follow from others or tell of the outcome, given those that do in the own row."""
         derived = (
@@ -77,5 +86,5 @@ class CoursePlan:
         codecs = self.added.codecs(codecs)
         of_processes = filter(None, (process.sentence(codecs) for process in self.processes))
         listed = [rule for rule in self.rules.combinations if rule.first.column not in self.added.met]
-        rules = replace(self.rules, combinations=listed)
+        rules = replace(self.rules, combinations=listed, required=self.across_rows)
         return [*of_processes, *self.known_counts.sentences(self.added, codecs), *rules.sentences(codecs)]

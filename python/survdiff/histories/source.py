@@ -13,6 +13,7 @@ from survdiff.errors import DataError
 from survdiff.histories.censoring import cut_short
 from survdiff.histories.course import Course
 from survdiff.histories.drawing import draw_courses
+from survdiff.rules.requirements import Requirement
 from survdiff.runtime.tensors import tensor
 from survdiff.sampling.candidates import Candidates, Proposal, SobolPoints
 from survdiff.sampling.given import Given
@@ -36,6 +37,10 @@ class HistorySource:
         own = self.course.plan.settings
         limits = {"fewest_chunk_rows": own.fewest_chunk_patients, "most_attempts": own.most_attempts}
         return replace(self.patients.plan, most_serial_rows=2**53, **limits)
+
+    @property
+    def required(self) -> list[Requirement]:
+        return list(dict.fromkeys(self.patients.required + self.course.plan.rules.required))
 
     @property
     def chunk_rows(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from survdiff.cohort.roles import Roles
+from survdiff.cohort.roles import Declared, Roles
 from survdiff.model import SurvDiff, from_bytes, load
 from survdiff.rbridge.declarations import privacy_from_r
 from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r, r_type
@@ -20,7 +20,8 @@ def fit(
     request = json.loads(request_json)
     privacy = None if declaration is None else privacy_from_r(declaration)
     model = SurvDiff(**request["options"], seed=int(request["seed"]), privacy=privacy, progress=progress)
-    model._fit(frame_from_r(table), Roles(**request["roles"]), request["preserve"])
+    require = [Declared(**rule) for rule in request["roles"].pop("require", [])]
+    model._fit(frame_from_r(table), Roles(**request["roles"], require=require), request["preserve"])
     model.annotations_ = {"r": request["annotations"]}
     return _model_for_r(model)
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from survdiff.columns.codecs import Codec
+from survdiff.rules.requirements import Equation
 from survdiff.rules.rule import shown, unit_of
 from survdiff.runtime.tensors import Array, constant, takes_arrays
 
@@ -159,4 +160,4 @@ class Bands:
         return f"{target.name} follows from {source.name}: {', '.join(bands)}"
 
 
-Derivation = Formula | Lookup | Bands
+Derivation = Formula | Lookup | Bands | Equation

@@ -10,11 +10,12 @@ from survdiff.columns.codecs import Codec
 from survdiff.rules.combinations import Combination, find_combinations
 from survdiff.rules.cut_off import CutOff, find_cut_off
 from survdiff.rules.dependence import leads, without_cycles
-from survdiff.rules.derivations import Derivation, Formula
+from survdiff.rules.derivations import Bands, Derivation, Formula, Lookup
 from survdiff.rules.formula_search import find_formulas
 from survdiff.rules.label_search import find_labels
 from survdiff.rules.orders import Order, find_orders
 from survdiff.rules.regions import Region
+from survdiff.rules.requirements import Requirement
 from survdiff.rules.rule import Rule
 from survdiff.rules.table import Table
 
@@ -26,10 +27,12 @@ class Rules:
     cut_off: CutOff | None = None
     combinations: list[Combination] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)  # that the generator would otherwise fill
+    required: list[Requirement] = field(default_factory=list)  # by the user
 
     @property
     def all(self) -> list[Rule]:
         return [
+            *self.required,
             *self.derivations,
             *self.orders,
             *filter(None, [self.cut_off]),
@@ -46,7 +49,8 @@ class Rules:
         return reached - set(columns)
 
     def sentences(self, codecs: list[Codec]) -> list[str]:
-        """An order that two others imply goes without saying."""
+        """An order that two others imply goes without saying, as does the working of a declared equality."""
+        equal = [set(rule.columns) for rule in self.required if rule.nodes[-1].operation == "=="]
         pairs = {(order.smaller, order.larger) for order in self.orders}
         implied = {(a, d) for a, b in pairs for c, d in pairs if b == c}
         return [
@@ -55,6 +59,7 @@ class Rules:
             + "."
             for rule in self.all
             if not (isinstance(rule, Order) and (rule.smaller, rule.larger) in implied)
+            and not (isinstance(rule, Derivation) and set(rule.columns) in equal)
         ]
 
 
@@ -98,7 +103,7 @@ def _kin(derivations: list[Derivation]) -> set[frozenset[int]]:
     groups = [rule.columns for rule in derivations if isinstance(rule, Formula)]
     families: dict[int, list[int]] = {}
     for rule in derivations:
-        if not isinstance(rule, Formula):
+        if isinstance(rule, Lookup | Bands):
             families[rule.target] = families.setdefault(rule.source, [rule.source])
             families[rule.target].append(rule.target)
     return {frozenset(pair) for group in [*groups, *families.values()] for pair in combinations(group, 2)}

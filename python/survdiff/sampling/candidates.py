@@ -9,6 +9,7 @@ from torch import Tensor
 
 from survdiff.cohort.cohort import Cohort
 from survdiff.encoding.schema import Schema
+from survdiff.rules.requirements import Requirement
 from survdiff.sampling.given import Given
 from survdiff.sampling.plan import SamplingPlan
 
@@ -47,6 +48,9 @@ class Source(Protocol):
 
     @property
     def plan(self) -> SamplingPlan: ...
+
+    @property
+    def required(self) -> list[Requirement]: ...
 
     @property
     def chunk_rows(self) -> int: ...

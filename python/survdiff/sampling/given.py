@@ -17,6 +17,7 @@ from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.exclusions import Exclusion
+from survdiff.rules.requirements import breaches
 from survdiff.rules.rule import MOST_VIOLATIONS
 from survdiff.wording import given_argument, listing, literal
 
@@ -127,6 +128,11 @@ def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> 
     if schema.ordering.pairs or schema.rules.all:
         values = result.matrix(np.arange(rows))
         schema.ordering.check(values, schema.frame.codecs)
+        if broken := breaches(schema.rules.required, values, result.columns):
+            raise DataError(
+                f"{given_argument()} breaks a declared rule: {broken}. Change those values, or leave one of "
+                "the columns out to have it drawn."
+            )
         _warn_of_broken_rules(schema, values, result.columns)
     return result
 

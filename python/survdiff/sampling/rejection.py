@@ -14,6 +14,7 @@ from survdiff.runtime.tensors import on_host, tensor
 from survdiff.sampling.candidates import SobolPoints, Source
 from survdiff.sampling.censoring import Horizon
 from survdiff.sampling.given import Given
+from survdiff.sampling.required import check_censoring, obeying
 from survdiff.wording import given_argument
 
 Acceptance = Callable[[Cohort], Tensor]  # each patient's chance of being kept
@@ -50,12 +51,13 @@ def draw_cohort(
                 drawn = drawn.keeping(
                     tensor(stream.random(len(slots)), drawn.passed.device) < acceptance(drawn.cohort)
                 )
-            cohort, passed = drawn.cohort, on_host(drawn.passed)
+            cohort, passed = drawn.cohort, obeying(source.required, drawn.cohort, on_host(drawn.passed))
             # Censoring comes last, so that calibration judges the follow-up on which it was solved.
             if horizon is not None:
                 own = np.broadcast_to(horizon, given.rows)[drawn.slots]
                 cohort, possible = source.cut_short(given.of(drawn.slots), cohort.converted(on_host), own)
-                passed = passed & possible
+                check_censoring(source.required, cohort, passed)
+                passed = obeying(source.required, cohort, passed & possible)
             finished, first = np.unique(drawn.slots[passed], return_index=True)
             return finished, cohort.of(np.flatnonzero(passed)[first])
 
@@ -91,7 +93,7 @@ def draw_cohort(
             raise DataError(
                 f"No patient could be drawn for row {waiting[0] + 1}: {given_argument()} or censor_at leaves "
                 "no room for entry before exit, or for the cohort's rules and transitions. Ask for values "
-                "nearer the cohort's."
+                "nearer the cohort's." + "".join(f" It must obey `{rule.text}`." for rule in source.required)
             )
     return output.cohort()
 

@@ -17,6 +17,7 @@ from survdiff.diffusion.sampler import Fixed, reverse_diffusion
 from survdiff.encoding.channels import within_cohort
 from survdiff.encoding.schema import Schema
 from survdiff.hazards.stage import UNIFORMS, HazardStage
+from survdiff.rules.requirements import Requirement
 from survdiff.runtime.devices import torch_generator
 from survdiff.runtime.tensors import blank, tensor, trues
 from survdiff.sampling.candidates import Candidates, Proposal, SobolPoints
@@ -54,6 +55,10 @@ class PatientSource:
         return sum(
             parameter.numel() for network in self.networks.values() for parameter in network.parameters()
         )
+
+    @property
+    def required(self) -> list[Requirement]:
+        return self.schema.rules.required
 
     @property
     def chunk_rows(self) -> int:

@@ -28,7 +28,7 @@ _ADDED: dict[str, dict[str, Any]] = {
     "cox_influence": {"largest": 1e30},
     "correlation_influence": {"largest": 1e30},
     "sampling_plan": {"far_tolerance": 0.05},
-    "rules": {"regions": []},
+    "rules": {"regions": [], "required": []},
     "analysis": {"quarter": 2},
     "hazards": {"basis": None},
     "view": {"timeline": None, "state": None},

@@ -1,15 +1,26 @@
 """The records of a cohort's rules."""
 
+from survdiff.rules.arithmetic import OPERANDS, Node
 from survdiff.rules.combinations import Combination, Condition
 from survdiff.rules.cut_off import CutOff
 from survdiff.rules.derivations import Bands, Formula, Lookup
 from survdiff.rules.orders import Order
 from survdiff.rules.regions import RELATIONS, Bound, Region
+from survdiff.rules.requirements import Equation, Requirement
 from survdiff.rules.rule_set import Rules
-from survdiff.storage.fields import FLAG, NUMBER, SHARE, Either, Many, Maybe, Record, choice, number
+from survdiff.storage.fields import FLAG, NUMBER, SHARE, TEXT, Either, Many, Maybe, Record, choice, number
 from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
 
+# A tree is stored flat, with each node after its operands, so reading it needs no recursion.
+NODES = Many(
+    Record(
+        "node", Node, operation=choice(*OPERANDS), column=Maybe(POSITION), numbers=Many(NUMBER, None, tuple)
+    ),
+    None,
+    tuple,
+)
 DERIVATION = Either(
+    Record("equation", Equation, target=POSITION, nodes=NODES),
     Record(
         "formula",
         Formula,
@@ -76,6 +87,7 @@ RULES = Record(
     orders=Many(ORDER),
     cut_off=Maybe(CUT_OFF),
     regions=Many(REGION),
+    required=Many(Record("requirement", Requirement, text=TEXT, nodes=NODES)),
     combinations=Many(
         Record("combination", Combination, first=CONDITION, second=CONDITION, violation_rate=SHARE)
     ),
