@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.helpers import quick_fit
 
+from helpers import quick_fit
 from survdiff import Privacy, SurvDiff
 from survdiff.cohort.frame import frame_of
 from survdiff.cohort.roles import Declared
@@ -113,7 +113,7 @@ def test_rules_hold_by_every_route(table, model):
 def test_rows_that_break_a_rule_are_counted(table, model):
     with pytest.raises(DataError, match=f"`age < 60` in {(table.age >= 60).sum()} of 150 rows"):
         quick_fit(table, require="age < 60")
-    with pytest.raises(DataError, match="given breaks.*age < 55` in 1 of 2 rows"):
+    with pytest.raises(DataError, match=r"given breaks.*age < 55` in 1 of 2 rows"):
         model.sample(given={"pregnant": 1, "age": [40, 70]})
     with pytest.raises(DataError, match="an identifier"):
         quick_fit(table.assign(id=range(150)), ids="id", require="id >= 0")
@@ -121,10 +121,10 @@ def test_rows_that_break_a_rule_are_counted(table, model):
 
 def test_a_rule_that_follow_up_cannot_keep_is_an_error(table):
     model = quick_fit(table.query("status == 1 or time >= 200"), require="status == 1 or time >= 200")
-    with pytest.raises(DataError, match="censor_at makes.*time >= 200"):
+    with pytest.raises(DataError, match=r"censor_at makes.*time >= 200"):
         model.sample(300, seed=1, censor_at=100)
     with pytest.raises(DataError, match="time >= 200"):
-        model.trial(300, arm="new", follow_up=100, seed=1)
+        model.trial(300, arm="new", hazard_ratio=1, follow_up=100, seed=1)
 
 
 def test_equalities_are_worked_out_and_hopeless_rules_refused(table):

@@ -19,7 +19,7 @@ from trials import proportional_trial
 MODELS = Path(__file__).parents[1] / "models"
 # The cheapest first, since a field is altered in the first model that has a value for it.
 KINDS = ["private", "wide", "entry", "endpoints", "registry", "rules", "visits", "intervals"]
-NAMES = [*(f"format-2-{kind}" for kind in KINDS), "format-1-registry", "new"]
+NAMES = [*(f"format-2-{kind}" for kind in KINDS), "format-1-registry", "new", "declared"]
 CALENDARS = [{TAG: "monthly", "period": 1, "first": 0, "day": 15}, {TAG: "weekly", "weekdays": [0, 2]}]
 PATIENTS = 40
 
@@ -31,10 +31,17 @@ def new_model():
     return model.fit(table, "time", "status")
 
 
+def declared_model():
+    table = proportional_trial(0, 100, lambda x: x.marker).eval("square = marker * marker")
+    model = survdiff.SurvDiff(seed=1, device="cpu", steps=3, width=16, calibrate=False)
+    return model.fit(table, "time", "status", rules=False, require="square == marker * marker")
+
+
 @functools.cache
 def lean_parts(name):
     """With one step of diffusion, large chunks, few visits, and a tilt that keeps everyone."""
-    model = new_model() if name == "new" else survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
+    fit = {"new": new_model, "declared": declared_model}.get(name)
+    model = fit() if fit else survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
     _, stored, tensors = container.unpack(model.to_bytes())
     stored["settings"]["sampling_steps"] = 1
     stored["plan"]["fewest_chunk_rows"] = 1024

@@ -122,9 +122,7 @@ def _warn_of_surprises(schema: Schema, values: np.ndarray, patients: int) -> Non
     if broken := np.count_nonzero(~schema.ordering.holds(values)):
         warn(f"{broken} rows break a rule in order, or do not enter before they exit. Correct those rows.")
     if breached := breaches(schema.rules.required, values):
-        warn(
-            f"The table breaks a rule in require: {breached}. No generated row will. Check the rule and the rows."
-        )
+        warn(f"The table breaks a rule in require: {breached}. Correct them, or change the rule.")
     if not schema.outcome.cause_of(values).any():
         status = schema.frame.codecs[schema.outcome.event].name
         warn(f"Column {status!r} has no events, so the model learns only noise about them. Check its coding.")

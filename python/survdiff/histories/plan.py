@@ -64,7 +64,7 @@ class CoursePlan:
 
     @property
     def across_rows(self) -> list[Requirement]:
-        """The declared rules that the patient's own row cannot keep, since it mixes the first row and the last."""
+        """The declared rules that the patient's own row cannot keep, as it mixes first and last values."""
         varying, last = set(self.varying), set(self.from_last_row)
         return [
             rule for rule in self.rules.required if len({j in last for j in varying & set(rule.columns)}) > 1

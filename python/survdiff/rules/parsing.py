@@ -155,11 +155,11 @@ class _Reader:
             case ast.Call(ast.Name("min" | "max" as name), [_, _, *_] as parts, []):
                 kind, options = self.alike(node, parts)
                 return _folded(kind, name, options)
-        self.unsupported(node)
+        return self.unsupported(node)
 
     def unsupported(self, node: ast.expr) -> NoReturn:
         allowed = either(
-            python="and, or, not, in, + - * / **, abs, log, sqrt, exp, floor, round, min, max, isna and notna",
+            python="and, or, not, in, + - * / **, abs, log, sqrt, exp, floor, round, min, max, isna, notna",
             r="&, |, !, %in%, if, + - * / ^, abs, log, sqrt, exp, floor, round, pmin, pmax and is.na",
         )
         self.refuse(f"has `{self.shown(node)}`, which a rule cannot hold. Use comparisons, {allowed}.")
@@ -249,9 +249,9 @@ class _Reader:
         if left.kind == "label" and left.column is not None:
             return left, self.as_label(right, left.column, sign)
         right, dates = self.as_date(right, left), self.dates_in(left)
-        if dates and dates[0].digits and right.kind == "number" and right.constant is not None:
-            if len(str(int(right.constant))) == dates[0].digits:
-                right = _number(dates[0].encode(pd.Series([right.constant]))[0] / SECONDS_A_DAY, "date")
+        digits = len(str(int(right.constant))) if right.kind == "number" and right.constant else 0
+        if dates and dates[0].digits == digits:
+            right = _number(dates[0].encode(pd.Series([right.constant]))[0] / SECONDS_A_DAY, "date")
         if not ({left.kind, right.kind} <= {"number", "truth"} or left.kind == right.kind == "date"):
             self.refuse(
                 f"compares a {left.kind} with a {right.kind}. Compare like with like, and write a column's "

@@ -4,7 +4,7 @@ import numpy as np
 
 from survdiff.cohort.cohort import Cohort
 from survdiff.errors import DataError
-from survdiff.rules.requirements import Requirement
+from survdiff.rules.requirements import Requirement, breaches
 from survdiff.runtime.tensors import on_host
 
 # Patients who are refused for how they were censored are the long survivors, so many would bend the curve.
@@ -28,3 +28,12 @@ def check_censoring(required: list[Requirement], censored: Cohort, passed: np.nd
                 f"`{rule.text}`, and leaving them out would bias survival. Censor later, or fit without that "
                 "rule. A time that ends with follow-up belongs in order or endpoints."
             )
+
+
+def check_trial(required: list[Requirement], rows: np.ndarray) -> None:
+    """A randomised patient cannot be left out."""
+    if broken := breaches(required, rows):
+        raise DataError(
+            f"The trial's own arms and follow-up break a declared rule: {broken}. Change the design, or fit "
+            "without that rule."
+        )

@@ -8,6 +8,7 @@ from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
 from survdiff.sampling.censoring import censored
 from survdiff.sampling.keeping import carry_changes
+from survdiff.sampling.required import check_trial
 from survdiff.trials.conduct import Trial
 from survdiff.trials.population import Population
 from survdiff.trials.protocol import ENROLLED, Protocol
@@ -41,6 +42,7 @@ def tables_of(population: Population, protocol: Protocol, trials: list[Trial]) -
         rows, _ = censored(
             schema, rows, _on_cohort_clock(schema, rows, seen.horizon), {*population.timing.baseline}
         )
+        check_trial(schema.rules.required, rows)
         table = schema.frame.restore(rows).rename(columns={ENROLLED: COHORT_ENROLLED})
         if arms.column is None:
             table[arms.name] = seen.arm.astype(np.int64)
