@@ -17,7 +17,8 @@ survdiff_fit(
   rules = TRUE,
   endpoints = NULL,
   patient = NULL,
-  visit = NULL
+  visit = NULL,
+  require = NULL
 )
 }
 \arguments{
@@ -55,6 +56,9 @@ times must be in the unit of the main one. A private fit takes each to end by th
 back as fresh values.}
 
 \item{visit}{The name of each visit's time, in the unit of the raw follow-up time. It never enters \code{.}.}
+
+\item{require}{Rules that every row obeys, as a one-sided formula or a list of them:
+\code{list(~ hdl + ldl <= total, ~ if (pregnant == 1) age < 55)}. A missing value breaks none.}
 }
 \value{
 An object of class \code{survdiff_model}. It holds no patient rows and no reference to Python, so
@@ -69,8 +73,8 @@ Fits a diffusion model to a table with one row a patient, or with several under 
 }
 \section{The formula}{
 
-The raw columns that the formula uses are synthesised, with those in \code{ids}, \code{order} and \code{endpoints}, so the
-same terms run on the output. A message lists the columns that are left out.
+The raw columns that the formula uses are synthesised, with those in \code{ids}, \code{order}, \code{require} and
+\code{endpoints}, so the same terms run on the output. A message lists the columns that are left out.
 \itemize{
 \item Each argument of \code{Surv()} uses one column: \code{Surv(time / 365.25, status == 2)} and
 \code{Surv(AVAL, 1 - CNSR)} work, while \code{Surv(end - start, status)} needs its own column first.
@@ -109,7 +113,12 @@ called preserved. \link[=summary.survdiff_model]{summary()} gives the outcome fo
 The fit looks for order between numbers or dates, sums, products and ratios, a cut-off to follow-up, labels
 that follow from another column, and combinations that never occur. A rule that up to 2\% of real rows break
 is broken about as rarely. \link[=summary.survdiff_model]{summary()} lists the rules. Only the columns that are
-synthesised are searched. A private fit finds none, and keeps those in \code{order}.
+synthesised are searched. A private fit finds none, and keeps those in \code{order} and \code{require}.
+
+A rule in \code{require} has no exceptions. It may hold comparisons, \code{&}, \code{|}, \code{!}, \code{if}, \code{\%in\%}, \code{is.na()},
+arithmetic, \code{abs()}, \code{log()}, \code{sqrt()}, \code{exp()}, \code{floor()}, \code{round()}, \code{pmin()}, \code{pmax()}, \code{ifelse()} and
+constants. A row breaks it only where it is \code{FALSE}, and \code{\%in\%} gives \code{NA} for a missing value. A rule that
+\code{data} breaks is an error, or in a private fit a warning.
 }
 
 \section{Columns}{

@@ -51,6 +51,7 @@ def truth_of(text):
         ("'mid' <= grade", "FT?"),
         ("grade in ('low', 'mid')", "TF?"),
         ("text == 'x & y'", "FFT"),
+        ("'high' in [grade, text]", "TT?"),
         ("grade == text", "FT?"),
         ("start + 31 > '2020-02-01'", "FT?"),
         ("start + stay - start >= 1.5", "FT?"),
@@ -144,6 +145,16 @@ def test_rules_hold_in_every_row_of_a_history(table):
     model = quick_fit(visits, patient="id", visit="day", require=RULES, rules=False)
     assert obeys(from_bytes(model.to_bytes()).sample(200, seed=1, censor_at=10))
     assert sum("as declared" in rule for rule in model.describe()["rules"]) == 2
+
+
+def test_a_rule_may_bind_the_start_of_an_interval_to_its_end(table):
+    lengths = np.random.default_rng(3).integers(1, 40, (150, 3))
+    rows = table[["age", "status"]].assign(id=range(150)).loc[np.repeat(range(150), 3)]
+    rows = rows.assign(time=lengths.cumsum(1).ravel(), start=(lengths.cumsum(1) - lengths).ravel())
+    rows["status"] *= np.tile([0, 0, 1], 150)
+    model = quick_fit(rows, patient="id", entry="start", require="time - start < 40", rules=False)
+    assert model.sample(200, seed=1).eval("time - start").max() < 40
+    assert "time - start < 40, as declared." in model.describe()["rules"]
 
 
 def test_a_private_fit_only_warns_of_real_rows(table):

@@ -231,11 +231,11 @@ class _Reader:
         if isinstance(relation, ast.In | ast.NotIn):
             if not (isinstance(second, ast.List | ast.Tuple | ast.Set) and second.elts):
                 self.refuse(f"looks in `{self.shown(second)}`, which is no list of values. Write them out.")
-            members = [self.comparable(left, self.read(each), "==")[1] for each in second.elts]
-            if left.column is not None and all(each.constant is not None for each in members):
-                found = _joined("truth", "among", left, numbers=[each.constant for each in members])
+            pairs = [self.comparable(left, self.read(each), "==") for each in second.elts]
+            if left.column is not None and all(each.constant is not None for _, each in pairs):
+                found = _joined("truth", "among", left, numbers=[each.constant for _, each in pairs])
             else:
-                found = _folded("truth", "or", [_joined("truth", "==", left, each) for each in members])
+                found = _folded("truth", "or", [_joined("truth", "==", *pair) for pair in pairs])
             return found if isinstance(relation, ast.In) else _joined("truth", "not", found)
         if type(relation) not in _RELATIONS:
             self.unsupported(ast.Compare(first, [relation], [second]))
