@@ -14,7 +14,7 @@ import numpy as np
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.regions import Bound, Clause, columns_in
 
-FALSE_ALARM = 0.01  # for each of the three screens of one cohort
+FALSE_ALARM = 0.03  # at most, for one screen. Its regions overlap, so the true chance is several times less
 OVERSTATED = 1.25  # a sound generator still fills some corner this much too full
 PROMISING = 0.6  # of the evidence needed: few rows are screened, and a cut may yet be moved
 MOST_PROMISING = 400  # from one screen, since each is then examined on all rows
@@ -96,7 +96,7 @@ class Screen:
             empty.append((anchor, places + first, drawn[tuple(places.T)] * self.per_row))
         evidence = np.arange(highest + 1) * self.per_row
         by_chance = np.cumsum((regions * np.exp(-evidence / OVERSTATED))[::-1])[::-1]
-        needed = float(evidence[min(np.count_nonzero(by_chance > 10 * FALSE_ALARM), highest)])
+        needed = float(evidence[min(np.count_nonzero(by_chance > FALSE_ALARM), highest)])
         needed = max(needed, math.log(1 / FALSE_ALARM))
         return _best(
             [

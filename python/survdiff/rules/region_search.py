@@ -52,6 +52,7 @@ class RegionSearch:
         )
         self.columns = [Bound((j,), (1.0,), ">") for j in table.numbers if table.distinct[j] > 2]
         self.conditions: list[Clause] = []
+        self.known: list[Clause] = []  # those of the regions that earlier rounds found
 
     def find(self, drawn: np.ndarray, *, threes: bool = True) -> list[Found]:
         drawn = np.asfortranarray(drawn)
@@ -61,11 +62,13 @@ class RegionSearch:
             ]
         screen = Screen(self.screened, drawn[: SCREENED_PER_PATIENT * len(self.screened)], self.conditions)
         leads = screen.edges(self.columns + self.sums, len(self.columns) + SUMS_UNDER_CONDITIONS)
-        chosen = self._choose([*leads, *screen.pairs(), *(screen.threes() if threes else [])], drawn, [])
-        if chosen or (self.ruled and threes):
-            leads = [*self._of_the_same_columns(chosen), *self._near(chosen, drawn)]
-            chosen = self._choose(leads, drawn, chosen)
-        return [self._finished(each, drawn) for each in _without_needless(chosen)]
+        leads += [*screen.pairs(), *(screen.threes() if threes else [])]
+        chosen = self._choose(
+            leads + (self._near(drawn) if self.known or (threes and self.ruled) else []), drawn, []
+        )
+        chosen = _without_needless(self._choose(list(self._of_the_same_columns(chosen)), drawn, chosen))
+        self.known = [c for each in chosen for c in each.conditions] + self.known
+        return [self._finished(each, drawn) for each in chosen]
 
     def _choose(self, leads: list[Lead], drawn: np.ndarray, earlier: list[_Measured]) -> list[_Measured]:
         """Greedily, by the generated rows that no chosen region holds yet."""
@@ -159,11 +162,12 @@ class RegionSearch:
         inside = np.flatnonzero(our_kind & bound.true_in(drawn))
         return _Measured((*others, bound), inside, fewest * len(inside) / beyond) if len(inside) else None
 
-    def _near(self, chosen: list[_Measured], drawn: np.ndarray) -> list[Lead]:
+    def _near(self, drawn: np.ndarray) -> list[Lead]:
         """A rule often has several regions, with the same columns and cuts."""
-        found = [c for each in chosen for c in each.conditions]
-        columns = {j for each in found for j in columns_in(each)} | self.ruled
-        found += [replace(c, relation=OPPOSITES[c.relation]) for c in found if isinstance(c, Bound)]
+        columns = {j for each in self.known for j in columns_in(each)} | self.ruled
+        found = self.known + [
+            replace(c, relation=OPPOSITES[c.relation]) for c in self.known if isinstance(c, Bound)
+        ]
         found += [each for each in self.conditions if columns.issuperset(columns_in(each))]
         screen = Screen(
             self.screened,

@@ -4,6 +4,7 @@ import operator
 from dataclasses import dataclass
 from functools import reduce
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,7 +32,8 @@ class Bound:
     def value_in(self, values: Array) -> Array:
         first, *others = (values[:, j] for j in self.columns)
         if not self.weights:
-            return first / others[0]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return first / others[0]
         return sum((weight * column for weight, column in zip(self.weights[1:], others, strict=True)), first)
 
     @takes_arrays
