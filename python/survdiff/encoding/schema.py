@@ -16,6 +16,7 @@ from survdiff.encoding.scales import Scale
 from survdiff.rules.exclusions import Exclusion
 from survdiff.rules.ordering import Ordering
 from survdiff.rules.orders import Order
+from survdiff.rules.rule import Rule
 from survdiff.rules.rule_set import Rules
 from survdiff.runtime.tensors import (
     Array,
@@ -75,16 +76,26 @@ class Schema:
         return replace(self, columns=columns, time_by_cause=by_cause)
 
     def rule_sentences(self) -> list[str]:
-        """The declared orders too."""
+        return self._with_declared_orders.sentences(self.frame.codecs)
+
+    @property
+    def listed_rules(self) -> list[Rule]:
+        return self._with_declared_orders.all
+
+    @property
+    def _with_declared_orders(self) -> Rules:
         others = self.ordering.found + self.ordering.strict
         declared = [Order(a, b, True) for a, b in self.ordering.pairs if [a, b] not in others]
-        return replace(self.rules, orders=declared + self.rules.orders).sentences(self.frame.codecs)
+        return replace(self.rules, orders=declared + self.rules.orders)
 
     def check(self) -> None:
         """Raise `ValueError` unless the parts, as read from a file, describe one table."""
         positions = list(range(len(self.columns)))
         linked = [
-            j for group in self.ordering.pairs + [rule.columns for rule in self.rules.all] for j in group
+            j
+            for group in self.ordering.pairs
+            + [rule.columns for rule in [*self.rules.all, *self.ordering.deadlines]]
+            for j in group
         ]
         agreed = (
             len(self.frame.codecs) == len(self.state_channel) == len(positions)

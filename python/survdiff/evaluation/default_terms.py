@@ -23,6 +23,7 @@ def _telling_of_outcome(comparison: Comparison) -> set[int]:
     later = {outcome.time, outcome.event, *endpoint_columns(outcome)}
     later |= {j for pair in apparent_endpoints(comparison.codecs, outcome, comparison.real) for j in pair}
     later |= {j for order in rules.orders if outcome.time in order.columns for j in order.columns}
+    later |= {rule.date for rule in rules.deadlines if rule.time is not None}
     is_event = outcome.cause_of(comparison.real) > 0
     beside_status = {j for rule in rules.combinations if outcome.event in rule.columns for j in rule.columns}
     later |= {j for j in beside_status if _tells_the_status(comparison.real[:, j], is_event)}

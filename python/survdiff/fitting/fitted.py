@@ -18,6 +18,7 @@ from survdiff.privacy.accounting import Guarantee
 from survdiff.runtime.progress import Report
 from survdiff.sampling.candidates import Source
 from survdiff.sampling.censoring import Horizon, warn_of_censoring
+from survdiff.sampling.checking import AFTER_CUT, AFTER_GIVEN, warn_of_unkept
 from survdiff.sampling.given import Given
 from survdiff.sampling.rejection import draw_cohort
 from survdiff.sampling.source import PatientSource
@@ -64,6 +65,8 @@ class Fitted:
         cohort = draw_cohort(self.generator, given, stream, report, acceptance=acceptance, horizon=horizon)
         if horizon is not None:
             warn_of_censoring(self.source.schema, cohort.patients, horizon)
+        reason = AFTER_GIVEN * bool(given.columns) if horizon is None else AFTER_CUT
+        warn_of_unkept(given.schema, cohort.patients, reason, given.columns)
         cohort = given.labelled(cohort)
         return frame.restore(cohort.rows) if self.histories is None else self.histories.table(frame, cohort)
 

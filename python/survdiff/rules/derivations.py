@@ -13,6 +13,7 @@ from survdiff.runtime.tensors import Array, constant, takes_arrays
 
 MOST_NAMED_BANDS = 4  # more would not read as a sentence
 DOUBLE_ERROR = 1e-12  # relative: what arithmetic in double precision leaves
+_FLAGS = (["False", "True"], ["0", "1"])  # labels that read as numbers already
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Formula:
         return (values[:, self.target] - self.derive(values)).abs() > self.room(values)
 
     def sentence(self, codecs: list[Codec]) -> str:
-        target, names = codecs[self.target], [str(codecs[j].name) for j in self.sources]
+        target, names = codecs[self.target], [_as_number(codecs[j]) for j in self.sources]
         if self.kind == "product":
             right = f"{self.constant:.10g}" + "".join(
                 f" {'×' if weight > 0 else '/'} {name}" + f"^{abs(weight):g}" * (abs(weight) != 1)
@@ -89,7 +90,7 @@ class Formula:
         ]
         constant, days = self.constant / unit_of(target), any(unit_of(codecs[j]) > 1 for j in self.columns)
         if set(weights) == {-1} and not days:
-            return f"{' + '.join([*names, str(target.name)])} = {constant:.10g}"
+            return f"{' + '.join([*names, _as_number(target)])} = {constant:.10g}"
         parts = [(w, _multiple(abs(w), name)) for name, w in zip(names, weights, strict=True)]
         if target.kind == "date" and all(codecs[j].kind != "date" for j in self.sources):
             parts, constant = [(1, shown(target, self.constant)), *parts], 0
@@ -97,7 +98,13 @@ class Formula:
             constant
         )
         right = "".join(f" {'+' if sign > 0 else '-'} {text}" for sign, text in parts)
-        return f"{target.name} = {right.removeprefix(' + ').strip()}{', with dates in days' * days}"
+        return f"{_as_number(target)} = {right.removeprefix(' + ').strip()}{', with dates in days' * days}"
+
+
+def _as_number(codec: Codec) -> str:
+    """Text counts as 1 where it has its second label."""
+    is_text = codec.kind == "label" and len(codec.labels) == 2 and list(map(str, codec.labels)) not in _FLAGS
+    return f"({codec.name} is {codec.labels[1]})" if is_text else str(codec.name)
 
 
 def _multiple(weight: float, name: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
@@ -35,12 +35,13 @@ def find_formulas(table: Table) -> list[Formula]:
         is_date = table.codecs[rule.target].kind == "date"
         # Of dummies, the commonest is worked out. Otherwise a derived column tends to stand last.
         share = np.nanmean(target) if table.distinct[rule.target] == 2 else 2
-        faults = unserved, rule.broken(some).sum(), any(rule.source_errors), backwards
+        too_fine = rule.tolerance == 0 < table.step(rule.target)
+        faults = too_fine, unserved, rule.broken(some).sum(), any(rule.source_errors), backwards
         return *faults, len(rule.sources), is_date, -share, -rule.target
 
     found = sorted(_search(table, set()), key=preference)
     # A column that is worked out makes a poor partner, and can hide the true ones.
-    exact = without_cycles(rule for rule in found if not any(preference(rule)[:4]))
+    exact = without_cycles(rule for rule in found if not any(preference(rule)[:5]))
     if exact:
         found = sorted(_search(table, {rule.target for rule in exact}) + found, key=preference)
     return found
@@ -49,6 +50,8 @@ def find_formulas(table: Table) -> list[Formula]:
 def _search(table: Table, skipped: set[int]) -> list[Formula]:
     some, found = table.some(SEARCHED_ROWS), []
     flags = [j for j in table.varying if table.codecs[j].kind == "label" and table.distinct[j] == 2]
+    # Copies of a flag follow from it as labels, and would only share its weight.
+    flags = sorted({_pattern(some[:, j]): j for j in reversed(flags)}.values())
     positive = [j for j in table.numbers if table.codecs[j].kind == "number" and not (some[:, j] < 0).any()]
     spaces = {"sum": sorted(table.numbers + flags), "product": [j for j in positive if table.distinct[j] > 2]}
     for kind, columns in spaces.items():
@@ -60,6 +63,10 @@ def _search(table: Table, skipped: set[int]) -> list[Formula]:
                 targets = [j for j in members if j not in table.outcome.columns]
                 found += [_formula(table, kind, j, members, len(columns) ** 2) for j in targets]
     return [rule for rule in found if rule is not None]
+
+
+def _pattern(flag: np.ndarray) -> bytes:
+    return (np.isnan(flag) + 2 * (flag == flag[np.isnan(flag).argmin()])).tobytes()
 
 
 def _in_space(kind: str, x: np.ndarray) -> np.ndarray:
@@ -163,6 +170,8 @@ def _formula(table: Table, kind: str, target: int, members: list[int], tests: in
     some = values[:: -(-len(values) // SEARCHED_ROWS) or 1]
     if (fit := _robust_fit(_in_space(kind, some))) is None or not fit[2].all():
         return None
+    if _repeat_each_other(_in_space(kind, some[:, 1:])):
+        return None
     units = np.array([unit_of(table.codecs[j]) for j in sources]) / unit_of(table.codecs[target])
     halves = [table.step(j) / 2 for j in (target, *sources)]
     rule = Formula(kind, 0, list(range(1, len(members))), [], 0, halves[0], [0.0] * len(sources))
@@ -192,9 +201,33 @@ def _formula(table: Table, kind: str, target: int, members: list[int], tests: in
     broken = int(best.broken(values).sum())
     if not is_clear(broken, len(values), best.broken(shuffled).sum(), tests):
         return None
-    return replace(
+    best = replace(
         best, target=target, sources=sources, violation_rate=violation_rate_of(broken, table.patients)
     )
+    return _unrounded(table, best, broken)
+
+
+def _repeat_each_other(x: np.ndarray) -> bool:
+    """Whether two sources are one, but for a few rows. Any division of their weight would then fit."""
+    x = x[~np.isnan(x).any(1)]
+    changes = x - np.roll(x, 1, 0)
+    for a, b in combinations(changes.T, 2):
+        moved = (a != 0) | (b != 0)
+        if moved.any() and max(np.isclose(a, sign * b)[moved].mean() for sign in (1, -1)) > KEPT_IN_FIT:
+            return True
+    return False
+
+
+def _unrounded(table: Table, rule: Formula, broken: int) -> Formula:
+    """No room for rounding, if no real row needs it and yet the sources have finer values elsewhere."""
+    exact, step = (
+        replace(rule, tolerance=0.0, source_errors=[0.0] * len(rule.sources)),
+        table.step(rule.target),
+    )
+    if not step or exact.broken(table.values).sum() > broken:
+        return rule
+    steps = rule.derive(table.values[np.isnan(table.values[:, rule.target])]) / step
+    return exact if (np.abs(steps - steps.round()) > NEGLIGIBLE).any() else rule
 
 
 def _roundings(weights: np.ndarray, errors: np.ndarray) -> list[np.ndarray]:

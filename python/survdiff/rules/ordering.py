@@ -13,6 +13,7 @@ from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError
+from survdiff.rules.deadlines import Deadline
 from survdiff.rules.rule_set import Rules
 from survdiff.runtime.tensors import Array, takes_arrays, trues
 
@@ -28,6 +29,7 @@ class Ordering:
     strict: list[list[int]]
     sequence: list[int]
     found: list[list[int]] = field(default_factory=list)  # the pairs that the user did not declare
+    deadlines: list[Deadline] = field(default_factory=list)  # each date comes after its other columns
 
     @cached_property
     def _position(self) -> dict[int, int]:
@@ -35,6 +37,10 @@ class Ordering:
 
     def anchors(self, column: int) -> tuple[list[int], list[int]]:
         """The earlier columns that bound this one from below, and from above."""
+        below, above = self._paired(column)
+        return below, above + [j for rule in self.deadlines if rule.date == column for j in rule.columns[:-1]]
+
+    def _paired(self, column: int) -> tuple[list[int], list[int]]:
         position = self._position
         below = [a for a, b in self.pairs if b == column and position[a] < position[column]]
         above = [b for a, b in self.pairs if a == column and position[b] < position[column]]
@@ -42,9 +48,11 @@ class Ordering:
 
     @takes_arrays
     def bounds(self, values: Tensor, column: int) -> Bounds:
+        floors, ceilings = ([values[:, j] for j in columns] for columns in self._paired(column))
+        ceilings += [rule.latest(values) for rule in self.deadlines if rule.date == column]
         floor, ceiling = (
-            functools.reduce(pick, (values[:, j] for j in columns)) if columns else None
-            for pick, columns in zip((torch.fmax, torch.fmin), self.anchors(column), strict=True)
+            functools.reduce(pick, each) if each else None
+            for pick, each in ((torch.fmax, floors), (torch.fmin, ceilings))
         )
         return floor, ceiling
 
@@ -72,8 +80,13 @@ class Ordering:
         derivations = sorted(rules.derivations, key=lambda rule: rule.target not in needed)
         derived = [j for rule in derivations for j in rule.columns]
         first = self.sequence[: len(outcome.columns)]
-        sequence = list(dict.fromkeys([*first, *derived, *self.sequence]))
-        return Ordering(sorted(self.pairs + found), self.strict, sequence, found)
+        dated = [j for rule in sorted(rules.deadlines, key=lambda r: r.time is None) for j in rule.columns]
+        targets = {rule.target for rule in derivations}
+        starts = [r.start for r in rules.deadlines if r.time is not None and r.start not in targets]
+        sequence = list(dict.fromkeys([*first, *starts, *derived, *dated, *self.sequence]))
+        # Any other deadline is kept by redrawing.
+        deadlines = [rule for rule in rules.deadlines if max(rule.columns, key=sequence.index) == rule.date]
+        return Ordering(sorted(self.pairs + found), self.strict, sequence, found, deadlines)
 
     def check(self, values: np.ndarray, codecs: list[Codec]) -> None:
         for pair in self.pairs:

@@ -43,19 +43,23 @@ class Order:
 def find_orders(table: Table) -> list[Order]:
     """The clearest first."""
     found, tests = [], len(table.numbers) ** 2
+    times = np.sort(table.values[:, table.outcome.time])
     for smaller, larger in _candidates(table):
         a, b = table.pair(smaller, larger)
         broken, expected = int((a > b).sum()), float(np.searchsorted(np.sort(b), a).mean())
+        if larger == table.outcome.time:
+            # Chance gives a patient anyone's time, also that of one who left before anything could happen.
+            expected = max(expected, np.searchsorted(times, a).sum() / len(times))
         if expected < LEAST_OVERLAP * len(a) or not is_clear(broken, len(a), expected, tests):
             continue
-        if (a < b).mean() > MOST_VIOLATIONS and (broken == 0 or _has_an_edge(a, b, broken, tests)):
+        if (a < b).mean() > MOST_VIOLATIONS and (broken == 0 or has_an_edge(a, b, broken, tests)):
             outcome = table.outcome.columns
             moves_larger = smaller in outcome or (larger not in outcome and larger > smaller)
             found.append(Order(smaller, larger, moves_larger, violation_rate_of(broken, table.patients)))
     return found[:MOST_OF_A_KIND]
 
 
-def _has_an_edge(a: np.ndarray, b: np.ndarray, broken: int, tests: int) -> bool:
+def has_an_edge(a: np.ndarray, b: np.ndarray, broken: int, tests: int) -> bool:
     """Two correlated columns also cross seldom, but then in a smooth tail."""
     u, v = correlated_pairs(a, b)
     expected = (u > v).mean() * len(a)

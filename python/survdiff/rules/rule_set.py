@@ -9,6 +9,7 @@ from survdiff.cohort.outcome import Outcome
 from survdiff.columns.codecs import Codec
 from survdiff.rules.combinations import Combination, find_combinations
 from survdiff.rules.cut_off import CutOff, find_cut_off
+from survdiff.rules.deadlines import Deadline, find_deadlines
 from survdiff.rules.dependence import leads, without_cycles
 from survdiff.rules.derivations import Bands, Derivation, Formula, Lookup
 from survdiff.rules.formula_search import find_formulas
@@ -17,6 +18,7 @@ from survdiff.rules.orders import Order, find_orders
 from survdiff.rules.regions import Region
 from survdiff.rules.requirements import Requirement
 from survdiff.rules.rule import Rule
+from survdiff.rules.shared_censoring import find_shared_censoring
 from survdiff.rules.table import Table
 
 
@@ -28,6 +30,7 @@ class Rules:
     combinations: list[Combination] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)  # that the generator would otherwise fill
     required: list[Requirement] = field(default_factory=list)  # by the user
+    deadlines: list[Deadline] = field(default_factory=list)
 
     @property
     def all(self) -> list[Rule]:
@@ -35,6 +38,7 @@ class Rules:
             *self.required,
             *self.derivations,
             *self.orders,
+            *self.deadlines,
             *filter(None, [self.cut_off]),
             *self.combinations,
             *self.regions,
@@ -90,12 +94,12 @@ def find_rules(codecs: list[Codec], outcome: Outcome, values: np.ndarray, declar
 
     followers = Rules(derivations).following_from([outcome.time, outcome.event])
     ordered = {j for pair in above if outcome.time in pair for j in pair} - {outcome.entry}
-    told = {outcome.time, *followers, *ordered}
+    deadlines = find_deadlines(table, above, set(sources), followers)
+    told = {outcome.time, *followers, *ordered, *(rule.date for rule in deadlines if rule.time is not None)}
     starts = [j for j in table.numbers if j not in told]
     cut_off = find_cut_off(table, starts) if starts else None
-    return Rules(
-        derivations, orders, cut_off, find_combinations(table, related | _kin(derivations), followers)
-    )
+    unseen = find_combinations(table, related | _kin(derivations), followers)
+    return Rules(derivations, orders, cut_off, unseen, find_shared_censoring(table), deadlines=deadlines)
 
 
 def _kin(derivations: list[Derivation]) -> set[frozenset[int]]:

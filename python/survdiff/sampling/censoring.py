@@ -9,12 +9,11 @@ from pandas.api.types import is_list_like
 
 from survdiff.cohort.endpoints import endpoint_columns, endpoints_of
 from survdiff.cohort.outcome import Outcome
-from survdiff.encoding.column import AT_CEILING, MISSING
 from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
 from survdiff.rules.derivations import Formula
-from survdiff.rules.exclusions import excluded
 from survdiff.sampling.given import Given
+from survdiff.sampling.giving_way import allowed_states, ends_as_missing, give_way, set_with_its_kin
 from survdiff.sampling.keeping import breaks_any, carry_changes
 from survdiff.wording import literal
 
@@ -55,20 +54,23 @@ def read_horizon(given: Given, censor_at: Any) -> Horizon:
 
 
 def censored(
-    schema: Schema, drawn: np.ndarray, horizon: Horizon, fixed: Set[int]
+    schema: Schema, drawn: np.ndarray, horizon: Horizon, fixed: Set[int], later: Set[int] = frozenset()
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows with all their follow-up ended at the horizon, and whether each is then possible."""
+    """The rows with all their follow-up ended at the horizon, and whether each is then possible.
+
+    Only `fixed` values and a later entry refuse a row, since a refusal bends the curve.
+    """
     outcome, values, rules = schema.outcome, drawn.copy("F"), schema.rules
     horizon, further = np.broadcast_to(horizon, len(drawn)), endpoint_columns(outcome)
-    times, fixed = [each.time for each in _outcomes(schema)], {*fixed, *further}
+    times, asked, fixed = [each.time for each in _outcomes(schema)], fixed, {*fixed, *further}
     for each in _outcomes(schema):
         cut = drawn[:, each.time] > horizon
         values[cut, each.time] = horizon[cut]
-        _overwrite(schema, values, cut, each.event, each.censored[0])
-    for j, last in _last_values(schema, horizon).items():
+        set_with_its_kin(schema, values, cut, each.event, each.censored[0])
+    for j, last in _last_values(schema, drawn, horizon).items():
         after = values[:, j] > horizon
         if last is None:
-            _overwrite(schema, values, after, j, np.nan)
+            set_with_its_kin(schema, values, after, j, np.nan)
         else:
             values[after, j] = last[after]
     _move_ends(schema, drawn, values, fixed)
@@ -78,7 +80,7 @@ def censored(
     for j, end in schema.ordering.pairs:
         if end in ends and j not in {*ends, *outcome.columns, *further}:
             after = late & (values[:, j] > values[:, end])
-            values[after, j] = np.nan if _ends_as_missing(schema, j) else values[after, end]
+            values[after, j] = np.nan if ends_as_missing(schema, drawn, j) else values[after, end]
     # A censored patient's value stands in for one that only patients with an event have.
     combinations = [
         rule
@@ -90,15 +92,21 @@ def censored(
     )
     for rule in combinations:
         rows, j = np.flatnonzero(rule.broken(values) & ~rule.broken(drawn)), rule.columns[-1]
-        if len(donors):
+        if len(donors) and j not in asked:
             values[rows, j] = drawn[np.resize(donors, len(rows)), j]
     carry_changes(schema, drawn, values, fixed)
+    give_way(schema, drawn, values, asked, later)
 
     # A shorter study has courses that the cohort lacks, such as a relapse in a patient who is still alive.
     binding = [rule for rule in rules.derivations if isinstance(rule, Formula) or rule.target not in further]
-    possible = ~breaks_any([*binding, *combinations], values, drawn)
+    binding = [rule for rule in binding if rule.target in asked]
+    possible = ~breaks_any(binding, values, drawn)
     for pair in schema.ordering.pairs:
-        possible &= ~schema.ordering.broken(values, pair) | schema.ordering.broken(drawn, pair)
+        if pair[0] == outcome.entry or pair[0] in asked:
+            possible &= ~schema.ordering.broken(values, pair) | schema.ordering.broken(drawn, pair)
+    for rule in rules.deadlines:
+        if rule.date in asked:
+            possible &= ~rule.broken(values) | rule.broken(drawn)
     return values, possible
 
 
@@ -116,7 +124,7 @@ def warn_of_censoring(schema: Schema, values: np.ndarray, horizon: Horizon) -> N
         )
     rows = (values[:, outcome.time] == horizon) & (values[:, outcome.event] == outcome.censored[0])
     cut = values[rows]
-    for j, last in _last_values(schema, np.broadcast_to(horizon, len(values))[rows]).items():
+    for j, last in _last_values(schema, values, np.broadcast_to(horizon, len(values))[rows]).items():
         if last is not None and (capped := np.count_nonzero(cut[:, j] == last)):
             warn(
                 f"censor_at capped column {codecs[j].name!r} in {capped} rows. If another column says what "
@@ -124,7 +132,7 @@ def warn_of_censoring(schema: Schema, values: np.ndarray, horizon: Horizon) -> N
                 "in endpoints when you fit."
             )
     ends = schema.rules.following_from([outcome.time])
-    for j, allowed in _allowed_states(schema, outcome.event, outcome.censored[0]).items():
+    for j, allowed in allowed_states(schema, outcome.event, outcome.censored[0]).items():
         states = schema.columns[j].states_of(cut[:, j], schema.ordering.bounds(cut, j))
         if j not in ends and (count := np.count_nonzero(~np.isin(states, allowed))):
             warn(
@@ -146,13 +154,13 @@ def _longest(schema: Schema, values: np.ndarray, j: int) -> float:
     return float(max([column.tie_range[1], *column.levels, np.fmax.reduce(values[:, j], initial=0)]))
 
 
-def _last_values(schema: Schema, horizon: np.ndarray) -> dict[int, np.ndarray | None]:
+def _last_values(schema: Schema, values: np.ndarray, horizon: np.ndarray) -> dict[int, np.ndarray | None]:
     """For each column that comes before a time, its value if nothing has happened yet; None for a gap."""
     last, times = {}, [each.time for each in _outcomes(schema)]
     for j, larger in schema.ordering.pairs:
         if larger in times and j not in _outcome_columns(schema):
             capped = np.floor(horizon) if schema.frame.codecs[j].whole else horizon
-            last[j] = None if _ends_as_missing(schema, j) else capped
+            last[j] = None if ends_as_missing(schema, values, j) else capped
     return last
 
 
@@ -164,36 +172,3 @@ def _move_ends(schema: Schema, drawn: np.ndarray, values: np.ndarray, fixed: Set
             for j in [j for j in rising if j not in fixed and j not in schema.outcome.columns][:1]:
                 moved = rule.broken(values) & ~rule.broken(drawn)
                 schema.overwrite(values, j, rule.solve(values, j), moved)
-
-
-def _ends_as_missing(schema: Schema, j: int) -> bool:
-    states = schema.columns[j].other_states
-    return MISSING in states and AT_CEILING not in states
-
-
-def _overwrite(schema: Schema, values: np.ndarray, rows: np.ndarray, j: int, value: float) -> None:
-    """Set a column, and those that it leaves one choice, such as the cause of death of the living."""
-    values[rows, j] = value
-    for other, allowed in _allowed_states(schema, j, value).items():
-        column = schema.columns[other]
-        if allowed == [column.state(MISSING)]:
-            values[rows, other] = np.nan
-        elif len(allowed) == 1 and allowed[0] < len(column.levels):
-            values[rows, other] = column.levels[allowed[0]]
-
-
-def _allowed_states(schema: Schema, j: int, value: float) -> dict[int, list[int]]:
-    """The states that the cohort has beside this level or gap, for each covariate that lacks some."""
-    column, channel = schema.columns[j], schema.state_channel[j]
-    if channel is None or not (np.isnan(value) or value in column.levels):
-        return {}
-    state = column.state(MISSING) if np.isnan(value) else column.levels.index(value)
-    allowed = {}
-    for other, own in enumerate(schema.state_channel):
-        rules = [pair for pair in schema.exclusions if {fact.channel for fact in pair} == {own, channel}]
-        if own is None or other in (j, *_outcome_columns(schema)) or not (rules or own == channel):
-            continue
-        states = np.full((schema.columns[other].states, max(own, channel) + 1), state)
-        states[:, own] = np.arange(len(states))
-        allowed[other] = np.flatnonzero((states[:, channel] == state) & ~excluded(states, rules)).tolist()
-    return allowed

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from survdiff.cohort.endpoints import endpoints_of
 from survdiff.encoding.schema import Schema
 from survdiff.rules.derivations import Formula
 from survdiff.rules.exclusions import excluded
@@ -90,6 +91,27 @@ def mend(schema: Schema, regions: Sequence[Region], values: Tensor, fixed: Set[i
         possible &= schema.overwrite(values, region.mended, wanted, inside)
         values[:, region.mended].masked_fill_(inside & wanted.isnan(), torch.nan)
     return possible & carry_changes(schema, before, values, fixed) if mendable else possible
+
+
+@takes_arrays
+def after_entry(schema: Schema, values: Tensor, fixed: Set[int]) -> Array:
+    """Move an endpoint that falls on entry to the next step, in place. Returns the possible rows."""
+    entry, possible = schema.outcome.entry_of(values), trues(values)
+    for j in [] if entry is None else [each.time for each in endpoints_of(schema.outcome)]:
+        if j not in fixed:
+            values[:, j] = first_after(schema, j, entry).where(values[:, j] == entry, values[:, j])
+        if not {j, schema.outcome.entry} <= fixed:
+            possible &= values[:, j] != entry
+    return possible
+
+
+@takes_arrays
+def first_after(schema: Schema, j: int, entry: Tensor) -> Array:
+    """The first value of a time column at which a patient has been at risk."""
+    precision = schema.columns[j].precision
+    nearest = precision.round(entry)
+    following = precision.round(2 * precision.cell(nearest)[1] - nearest)
+    return nearest.where(nearest > entry, following.fmax(entry.nextafter(entry + 1)))
 
 
 def with_violations(schema: Schema, values: Tensor, fixed: Set[int], rng: np.random.Generator) -> Tensor:

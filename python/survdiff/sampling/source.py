@@ -61,6 +61,11 @@ class PatientSource:
         return self.schema.rules.required
 
     @property
+    def later(self) -> frozenset[int]:
+        """The columns that are known to tell of the outcome."""
+        return frozenset(() if self.hazards is None else self.hazards.plan.later)
+
+    @property
     def chunk_rows(self) -> int:
         plan, widest = self.plan, max(self.denoiser.layout.outputs, 4 * self.settings.width)
         most = plan.gpu_chunk_rows if self.device.type == "cuda" else plan.cpu_chunk_rows
@@ -79,7 +84,7 @@ class PatientSource:
         )
 
     def cut_short(self, given: Given, drawn: Cohort, horizon: np.ndarray) -> tuple[Cohort, np.ndarray]:
-        values, possible = censored(given.schema, drawn.patients, horizon, given.columns)
+        values, possible = censored(given.schema, drawn.patients, horizon, given.columns, self.later)
         return Cohort.flat(values), possible & given.is_kept(values)
 
     def unchecked(

@@ -10,6 +10,7 @@ from survdiff.runtime.tensors import on_host, tensor
 from survdiff.sampling.candidates import Candidates, Step
 from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import (
+    after_entry,
     binding,
     breaks_any,
     carry_changes,
@@ -35,8 +36,9 @@ def match_given(given: Given, plan: SamplingPlan) -> Step:
                 for part in given.match(on_host(drawn), candidates.slots, tolerance, plan.far_tolerance)
             )
             candidates = candidates.keeping(close)
-        if given.schema.rules.all:
+        if given.schema.rules.all or given.schema.outcome.entry is not None:
             values = values.clone()
+            candidates = candidates.keeping(after_entry(given.schema, values, given.columns))
             candidates = candidates.keeping(work_backwards(given.schema, values, given.columns))
             candidates = candidates.keeping(carry_changes(given.schema, drawn, values, given.columns))
             candidates = candidates.keeping(
@@ -49,8 +51,10 @@ def match_given(given: Given, plan: SamplingPlan) -> Step:
 
 def obey_rules(given: Given, plan: SamplingPlan) -> Step:
     schema, exclusions, rules = given.schema, given.exclusions(), binding(given.schema, given.columns)
-    # What is given may break a rule through a third column, and is then not refused.
-    forced = [rule for rule in rules if given.columns & set(rule.columns)]
+    # What is given may break a rule through a third column, and is then reported and not refused.
+    forced = [
+        rule for rule in rules if given.columns & set(rule.columns) and rule not in schema.rules.required
+    ]
     rules = [rule for rule in rules if rule not in forced]
 
     def step(candidates: Candidates) -> Candidates:

@@ -3,6 +3,7 @@
 from survdiff.rules.arithmetic import OPERANDS, Node
 from survdiff.rules.combinations import Combination, Condition
 from survdiff.rules.cut_off import CutOff
+from survdiff.rules.deadlines import Deadline
 from survdiff.rules.derivations import Bands, Formula, Lookup
 from survdiff.rules.orders import Order
 from survdiff.rules.regions import RELATIONS, Bound, Region
@@ -48,6 +49,17 @@ DERIVATION = Either(
     ),
 )
 ORDER = Record("order", Order, smaller=POSITION, larger=POSITION, moves_larger=FLAG, violation_rate=SHARE)
+DEADLINE = Record(
+    "deadline",
+    Deadline,
+    date=POSITION,
+    start=POSITION,
+    time=Maybe(POSITION),
+    unit=number(0),
+    offset=NUMBER,
+    step=number(0),
+    violation_rate=SHARE,
+)
 CUT_OFF = Record(
     "cut_off",
     CutOff,
@@ -85,6 +97,7 @@ RULES = Record(
     Rules,
     derivations=Many(DERIVATION),
     orders=Many(ORDER),
+    deadlines=Many(DEADLINE),
     cut_off=Maybe(CUT_OFF),
     regions=Many(REGION),
     required=Many(Record("requirement", Requirement, text=TEXT, nodes=NODES)),

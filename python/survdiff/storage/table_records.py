@@ -28,7 +28,7 @@ from survdiff.storage.fields import (
     whole,
 )
 from survdiff.storage.outcome_records import NUMBERS, OUTCOME, POSITION
-from survdiff.storage.rule_records import RULES
+from survdiff.storage.rule_records import DEADLINE, RULES
 
 WIDEST_VALUE = 32  # bytes, as in NumPy's widest number; a file could otherwise ask for any amount of memory
 
@@ -108,7 +108,15 @@ COLUMN = Record(
     gaps=Many(INTERVAL),
 )
 PAIRS = Many(Many(POSITION, 2))
-ORDERING = Record("ordering", Ordering, pairs=PAIRS, strict=PAIRS, sequence=Many(POSITION), found=PAIRS)
+ORDERING = Record(
+    "ordering",
+    Ordering,
+    pairs=PAIRS,
+    strict=PAIRS,
+    sequence=Many(POSITION),
+    found=PAIRS,
+    deadlines=Many(DEADLINE),
+)
 FACT = Record("fact", Fact, channel=POSITION, state=whole(0, MOST_ROWS), holds=FLAG)
 SCHEMA = Record(
     "schema",

@@ -25,10 +25,13 @@ class Trial:
     duration: float
     outlasting: int  # censored because the cohort's follow-up ends
     short: bool  # of its events, with nothing else to end it
+    delayed: bool = False  # times count from a delayed entry, which must come before the exit
 
     def at_cut_off(self) -> "Trial":
-        """Without those whom the trial ended too soon to enrol."""
+        """Without those whom the trial ended too soon to enrol or, after a delayed entry, to follow."""
         count = int(np.searchsorted(self.enrolled, self.duration, "right"))
+        if self.delayed:
+            count = len(np.trim_zeros(self.horizon[:count] + self.event[:count], "b"))
         names = ("patients", "arm", "enrolled", "time", "event", "horizon")
         return replace(self, **{name: getattr(self, name)[:count] for name in names})
 
@@ -87,6 +90,7 @@ def conduct(
         duration=float(exits.max() if np.isinf(cut_off) else cut_off),
         outlasting=int(np.count_nonzero(~late & ~event & (time == population.end))),
         short=bool(short),
+        delayed=schema.outcome.entry is not None,
     )
 
 

@@ -13,7 +13,7 @@ from survdiff.limits import MOST_ROWS
 from survdiff.rules.exclusions import excluded
 from survdiff.runtime.tensors import on_host
 from survdiff.sampling.given import Given
-from survdiff.sampling.keeping import breaks_any
+from survdiff.sampling.keeping import after_entry, breaks_any, mend
 from survdiff.sampling.rejection import draw_cohort
 from survdiff.trials.protocol import Arms, Eligible
 from survdiff.wording import listing
@@ -92,8 +92,11 @@ class Recruiter:
             for start in range(0, len(waiting), size):
                 rows = waiting[start : start + size]
                 drawn = propose(rows, np.full(len(rows), attempt))
-                values[rows] = on_host(own := drawn.cohort.patients)
-                good = drawn.passed & ~breaks_any(rules, own) & ~excluded(drawn.states, given.exclusions())
+                own = drawn.cohort.patients
+                good = drawn.passed & after_entry(schema, own, given.columns)
+                good &= mend(schema, schema.rules.regions, own, given.columns)
+                values[rows] = on_host(own)
+                good &= ~breaks_any(rules, own) & ~excluded(drawn.states, given.exclusions())
                 failed.append(rows[~on_host(good & schema.ordering.holds(own, given.columns))])
             waiting = np.concatenate(failed)
         return values

@@ -91,7 +91,7 @@ def estimate_power(
     results: list[tuple[float, ...]] = []
     for size in sizes:
         for batch in _batches(population, protocol, size, trials, rng):
-            tables = tables_of(population, protocol, batch) if callable(test) else []
+            tables = tables_of(population, protocol, batch, checked=not results) if callable(test) else []
             for position, trial in enumerate(map(Trial.at_cut_off, batch)):
                 p = _own_p_value(test, tables[position]) if tables else analysis(trial)
                 results.append((p, trial.event.sum(), trial.duration, trial.outlasting / size, trial.short))

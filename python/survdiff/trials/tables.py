@@ -7,7 +7,9 @@ from survdiff.cohort.endpoints import apparent_endpoints, endpoint_columns
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
 from survdiff.sampling.censoring import censored
-from survdiff.sampling.keeping import carry_changes
+from survdiff.sampling.checking import AFTER_CUT, share, warn_of_unkept
+from survdiff.sampling.giving_way import give_way
+from survdiff.sampling.keeping import breaks_any, carry_changes, first_after
 from survdiff.sampling.required import check_trial
 from survdiff.trials.conduct import Trial
 from survdiff.trials.population import Population
@@ -29,27 +31,50 @@ def warn_of_columns(population: Population) -> None:
             )
 
 
-def tables_of(population: Population, protocol: Protocol, trials: list[Trial]) -> list[pd.DataFrame]:
+def tables_of(
+    population: Population, protocol: Protocol, trials: list[Trial], *, checked: bool = True
+) -> list[pd.DataFrame]:
     """Rows are drawn in full and then cut, so that an interim look agrees with the final one."""
     schema, arms = population.recruiter.schema, protocol.arms
     patients, arm = (np.concatenate([getattr(each, name) for each in trials]) for name in ("patients", "arm"))
     values, tables = _uncut_rows(population, protocol, patients, arm), []
+    finished, refused = [], np.zeros(len(schema.rules.required), int)
     for trial, rows in zip(
         trials, np.split(values, np.cumsum([len(t.arm) for t in trials])[:-1]), strict=True
     ):
         seen = trial.at_cut_off()
         rows = rows[: len(seen.arm)]
-        rows, _ = censored(
-            schema, rows, _on_cohort_clock(schema, rows, seen.horizon), {*population.timing.baseline}
-        )
+        rows, _ = censored(schema, rows, _on_cohort_clock(schema, rows, seen.horizon), *_roles(population))
         check_trial(schema.rules.required, rows)
         table = schema.frame.restore(rows).rename(columns={ENROLLED: COHORT_ENROLLED})
         if arms.column is None:
             table[arms.name] = seen.arm.astype(np.int64)
         is_duration = schema.frame.codecs[schema.outcome.time].kind == "duration"
         table[ENROLLED] = pd.to_timedelta(seen.enrolled, "s") if is_duration else seen.enrolled
-        tables.append(table)
+        kept = ~breaks_any(schema.rules.required, rows)
+        refused += np.array([rule.broken(rows).sum() for rule in schema.rules.required], int)
+        tables.append(table if kept.all() else table[kept].reset_index(drop=True))
+        finished.append(rows[kept])
+    if checked:
+        warn_of_unkept(schema, np.concatenate(finished), AFTER_CUT)
+        for rule, count in zip(schema.rules.required, refused.tolist(), strict=True):
+            if count:
+                warn(
+                    f"This design breaks a required rule in {count} patients ({share(count, len(values))}): "
+                    f"{rule.sentence(schema.frame.codecs)}. They are left out, which bends the survival curve. "
+                    "To keep them, fit without that rule."
+                )
     return tables
+
+
+def _roles(population: Population) -> tuple[set[int], set[int]]:
+    """The columns that must stay, and those that tell of the outcome.
+
+    A rule may tie a column to follow-up that the hazards took for a covariate, so only the entry and the
+    treatment are fixed.
+    """
+    timing, outcome = population.timing, population.recruiter.schema.outcome
+    return {*timing.treatment, *outcome.columns[2:]}, {*timing.later}
 
 
 def _uncut_rows(
@@ -84,10 +109,12 @@ def _uncut_rows(
             else:
                 values[own] = level
         carry_changes(schema, before, values, {*timing.baseline, *timing.treatment, *outcome.columns})
+    give_way(schema, drawn, values, *_roles(population))
     return values
 
 
 def _on_cohort_clock(schema: Schema, values: np.ndarray, time: np.ndarray) -> np.ndarray:
     """With delayed entry, patients are randomised as they enter."""
-    entry = schema.outcome.entry_of(values)
-    return schema.columns[schema.outcome.time].precision.round(time if entry is None else entry + time)
+    entry, j = schema.outcome.entry_of(values), schema.outcome.time
+    time = schema.columns[j].precision.round(time if entry is None else entry + time)
+    return time if entry is None else np.maximum(time, first_after(schema, j, entry))
