@@ -61,8 +61,8 @@ def tables_of(
             if count:
                 warn(
                     f"This design breaks a required rule in {count} patients ({share(count, len(values))}): "
-                    f"{rule.sentence(schema.frame.codecs)}. They are left out, which bends the survival curve. "
-                    "To keep them, fit without that rule."
+                    f"{rule.sentence(schema.frame.codecs)}. They are left out, which bends the survival "
+                    "curve. To keep them, fit without that rule."
                 )
     return tables
 
