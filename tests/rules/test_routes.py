@@ -157,12 +157,12 @@ def test_a_completed_score_equals_the_recorded_one(cohort, rng):
 
 
 def test_repeated_columns_give_no_arithmetic_on_text_or_halved_dates(cohort, rng):
-    table = cohort.assign(dosed=dates(rng)).eval("start = dosed")
+    table = cohort.assign(dosed=dates(rng), start=lambda own: own.dosed)
     table["end"] = table.start + days(table.time - 1)
     for name in "abc":
         table[name] = np.where(table.status == (name != "b"), "yes", "no")
     rules = quick_fit(table).describe()["rules"]
-    assert "end = dosed + time - 1, with dates in days." in rules
+    assert "end = time + dosed - 1, with dates in days." in rules
     assert not any("/" in rule for rule in rules)
 
 
