@@ -70,7 +70,8 @@ def find_deadlines(
         for rule in _within_the_day(table, date, day, steps[date], tests)
     ]
     bounded = {a for a, b in [*above, *((rule.date, rule.start) for rule in found)] if b in ends}
-    some, best = table.some(MOST_SCREENED), {}
+    some = table.some(MOST_SCREENED)
+    best: dict[int, tuple[tuple[int, float], Deadline]] = {}
     for date, start in pairs:
         if date not in bounded and start not in ends and (date, start) not in above:
             for rank, rule in _within_follow_up(table, some, date, start, steps[date], tests):

@@ -104,9 +104,7 @@ def censored(
     for pair in schema.ordering.pairs:
         if pair[0] == outcome.entry or pair[0] in asked:
             possible &= ~schema.ordering.broken(values, pair) | schema.ordering.broken(drawn, pair)
-    for rule in rules.deadlines:
-        if rule.date in asked:
-            possible &= ~rule.broken(values) | rule.broken(drawn)
+    possible &= ~breaks_any([each for each in rules.deadlines if each.date in asked], values, drawn)
     return values, possible
 
 
