@@ -7,9 +7,9 @@ from survdiff.cohort.endpoints import apparent_endpoints, endpoint_columns
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
 from survdiff.sampling.censoring import censored
-from survdiff.sampling.checking import AFTER_CUT, share, warn_of_unkept
+from survdiff.sampling.checking import AFTER_CUT, warn_of_unkept
 from survdiff.sampling.giving_way import give_way
-from survdiff.sampling.keeping import breaks_any, carry_changes, first_after
+from survdiff.sampling.keeping import carry_changes, first_after
 from survdiff.sampling.required import check_trial
 from survdiff.trials.conduct import Trial
 from survdiff.trials.population import Population
@@ -38,7 +38,7 @@ def tables_of(
     schema, arms = population.recruiter.schema, protocol.arms
     patients, arm = (np.concatenate([getattr(each, name) for each in trials]) for name in ("patients", "arm"))
     values, tables = _uncut_rows(population, protocol, patients, arm), []
-    finished, refused = [], np.zeros(len(schema.rules.required), int)
+    finished: list[np.ndarray] = []
     for trial, rows in zip(
         trials, np.split(values, np.cumsum([len(t.arm) for t in trials])[:-1]), strict=True
     ):
@@ -51,19 +51,10 @@ def tables_of(
             table[arms.name] = seen.arm.astype(np.int64)
         is_duration = schema.frame.codecs[schema.outcome.time].kind == "duration"
         table[ENROLLED] = pd.to_timedelta(seen.enrolled, "s") if is_duration else seen.enrolled
-        kept = ~breaks_any(schema.rules.required, rows)
-        refused += np.array([rule.broken(rows).sum() for rule in schema.rules.required], int)
-        tables.append(table if kept.all() else table[kept].reset_index(drop=True))
-        finished.append(rows[kept])
+        tables.append(table)
+        finished.append(rows)
     if checked:
         warn_of_unkept(schema, np.concatenate(finished), AFTER_CUT)
-        for rule, count in zip(schema.rules.required, refused.tolist(), strict=True):
-            if count:
-                warn(
-                    f"This design breaks a required rule in {count} patients ({share(count, len(values))}): "
-                    f"{rule.sentence(schema.frame.codecs)}. They are left out, which bends the survival "
-                    "curve. To keep them, fit without that rule."
-                )
     return tables
 
 
