@@ -27,12 +27,17 @@ def give_way(
     outcome, rules = schema.outcome, schema.listed_rules
     settled = {*fixed, *outcome.columns, *endpoint_columns(outcome)}
     settled |= {rule.target for rule in schema.rules.derivations}
+    # What happened within follow-up stays, though it now lies nearer the end than in any real patient.
+    ends = _ends(schema)
+    milestones = {j for j, end in schema.ordering.pairs if end in ends}
+    milestones |= {rule.date for rule in schema.rules.deadlines if ends.intersection(rule.columns)}
     for rule in rules:
         rows = np.flatnonzero(rule.broken(values) & ~rule.broken(before))
         if not len(rows):
             continue
         waiting = np.ones(len(rows), bool)
-        for j, wanted, is_certain in _changes(schema, rule, before, values[rows], settled, later):
+        kept = settled if isinstance(rule, Order | Deadline) else settled | milestones
+        for j, wanted, is_certain in _changes(schema, rule, before, values[rows], kept, later):
             old, new = values[rows], values[rows]
             set_with_its_kin(schema, new, waiting & np.isnan(wanted), j, np.nan)
             new[:, j] = np.where(waiting, wanted, old[:, j])
@@ -44,13 +49,17 @@ def give_way(
                 break
 
 
+def _ends(schema: Schema) -> set[int]:
+    """The times of all outcomes, and what is worked out from them."""
+    times = [each.time for each in [schema.outcome, *endpoints_of(schema.outcome)]]
+    return {*times, *schema.rules.following_from(times)}
+
+
 def _changes(
     schema: Schema, rule: Rule, before: np.ndarray, broken: np.ndarray, settled: Set[int], later: Set[int]
 ) -> Iterator[tuple[int, np.ndarray, bool]]:
     """What to try, in order, and whether it is done whatever else it breaks."""
-    outcome, gap = schema.outcome, np.full(len(broken), np.nan)
-    times = {each.time for each in [outcome, *endpoints_of(outcome)]}
-    times |= schema.rules.following_from(sorted(times))
+    outcome, gap, times = schema.outcome, np.full(len(broken), np.nan), _ends(schema)
     if (found := _last_moment(rule, broken, times, later, settled)) is not None:
         j, last = found
         yield j, gap if ends_as_missing(schema, before, j) else _rounded_down(schema, j, last), True

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from survdiff.cohort.endpoints import endpoints_of
 from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
 from survdiff.fitting.fitted import Fitted
@@ -99,6 +100,7 @@ class Recruiter:
                 good &= ~breaks_any(rules, own) & ~excluded(drawn.states, given.exclusions())
                 failed.append(rows[~on_host(good & schema.ordering.holds(own, given.columns))])
             waiting = np.concatenate(failed)
+        values[waiting] = _with_endpoints_in_order(schema, values[waiting])
         return values
 
     def _timing(self, arms: Arms, values: np.ndarray) -> Timing:
@@ -130,6 +132,19 @@ class Recruiter:
         if np.shape(answer) != (len(values),) or pd.api.types.infer_dtype(answer) != "boolean":
             raise DataError("eligible must give one logical value for each patient.")
         return values[pd.array(answer, "boolean").fillna(False).to_numpy(bool)]
+
+
+def _with_endpoints_in_order(schema: Schema, values: np.ndarray) -> np.ndarray:
+    """A very short follow-up leaves a draw little room, so an endpoint outside it is moved to its bound."""
+    times = {each.time for each in endpoints_of(schema.outcome)}
+    for j in filter(times.__contains__, schema.ordering.sequence):
+        floor, ceiling = schema.ordering.bounds(values, j)
+        if floor is not None:
+            values[:, j] = np.where(values[:, j] < floor, floor, values[:, j])
+        if ceiling is not None:
+            values[:, j] = np.where(values[:, j] > ceiling, ceiling, values[:, j])
+    after_entry(schema, values, set())
+    return values
 
 
 def _treatment_columns(schema: Schema, arms: Arms, values: np.ndarray, earlier: list[int]) -> list[int]:
