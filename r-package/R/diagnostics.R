@@ -9,10 +9,30 @@ model_diagnostics <- function(facts) {
     list(
       patients = model$patients %||% NA_integer_,
       preserved = as.character(model$preserved),
-      not_preserved = as.character(model$not_preserved)
+      not_preserved = as.character(model$not_preserved),
+      gaps = named_gaps(model[["gaps"]])
     )
   })
   stats::setNames(by_model, vapply(models, function(model) model$name, ""))
+}
+
+named_gaps <- function(gaps) {
+  vapply(gaps, as.numeric, numeric(1))
+}
+
+with_gaps <- function(names, gaps) {
+  ifelse(names %in% names(gaps), sprintf("%s (%.1f SE off)", names, gaps[names]), names)
+}
+
+checked_line <- function(facts) {
+  if (!is.null(facts[["checked"]])) {
+    sprintf(
+      "Refitted on %s fresh patients: preserved and kept mean within %.1f real standard errors (SE).",
+      format_count(facts$checked$rows), facts$checked$within
+    )
+  } else if (facts$calibrated) {
+    "These claims were not measured on fresh rows. Check them with survdiff_evaluate()."
+  }
 }
 
 finding_diagnostics <- function(facts) {
@@ -29,7 +49,7 @@ preserved_lines <- function(facts) {
     terms <- vapply(models, function(model) {
       partial <- part == "preserved" && isTRUE(model$patients < facts$patients)
       cases <- if (partial) sprintf(" (in %s complete cases)", format_count(model$patients))
-      paste0(toString(first_few(model[[part]], 20)), cases)
+      paste0(toString(first_few(with_gaps(model[[part]], model$gaps), 20)), cases)
     }, "")
     if (length(models) == 0) {
       NULL
@@ -39,10 +59,10 @@ preserved_lines <- function(facts) {
       c(title, strwrap(paste0(names(models), ": ", terms), indent = 2, exdent = 4))
     }
   }
-  how <- if (is.null(facts$epsilon)) "by construction:" else "up to the privacy noise:"
+  how <- if (is.null(facts$epsilon)) ":" else " up to the privacy noise:"
   c(
-    section(paste("Cox estimates preserved", how), "preserved") %||%
-      "No Cox estimate is preserved by construction.",
+    strwrap(checked_line(facts), exdent = 2),
+    section(paste0("Cox estimates preserved", how), "preserved") %||% "No Cox estimate is preserved.",
     section("Asked for but not preserved:", "not_preserved")
   )
 }
@@ -53,9 +73,9 @@ count_findings <- function(findings) {
   if (any(counts > 0)) paste("Findings that nobody named:", toString(parts[counts > 0]))
 }
 
-name_findings <- function(findings) {
+name_findings <- function(findings, gaps) {
   section <- function(title, part) {
-    shown <- first_few(findings[[part]], 8, sprintf(", in summary(fit)$findings$%s", part))
+    shown <- first_few(with_gaps(findings[[part]], gaps), 8, sprintf(", in summary(fit)$findings$%s", part))
     if (length(shown) > 0) c(title, strwrap(shown, indent = 4, exdent = 6))
   }
   c(section("  Kept:", "kept"), section("  Not kept:", "not_kept"))

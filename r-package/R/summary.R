@@ -15,6 +15,9 @@
 #' * `preserved`, `not_preserved`: the same over all models. A term must be preserved in each that has it.
 #' * `findings`: the findings that nobody named, as `kept` and `not_kept`. `unexamined` counts those beyond
 #'   the most that calibration examines.
+#' * `checked`: the fresh `rows` on which those analyses were refitted, and the gap `within` which one counts
+#'   as preserved or kept, in real standard errors. It is `NULL` for a private model, and for an older one.
+#' * `gaps`: by name, the gap of each term or finding that those rows missed.
 #' * `rules`: a sentence for each rule that the synthetic rows obey.
 #' * With several rows a patient: `patient`, `visit`, a perturbed count of `rows`, the columns that are
 #'   `varying`, and a data frame of `transitions`, in which `from` is `NA` before any event.
@@ -38,6 +41,7 @@ summary.survdiff_model <- function(object, ...) {
   facts$not_preserved <- as.character(facts$not_preserved)
   facts$models <- model_diagnostics(facts)
   facts$findings <- finding_diagnostics(facts)
+  facts$gaps <- named_gaps(facts[["gaps"]])
   facts$rules <- as.character(facts[["rules"]])
   if (!is.null(facts[["patient"]])) {
     facts$varying <- as.character(facts$varying)
@@ -62,7 +66,7 @@ print.summary.survdiff_model <- function(x, ...) {
   writeLines(c(overview(x), ""))
   print(columns, row.names = FALSE, right = FALSE)
   writeLines(sprintf("Rare labels of %s come back together as \"%s\".", names(x$grouped), x$grouped))
-  writeLines(c("", preserved_lines(x), count_findings(x$findings), name_findings(x$findings)))
+  writeLines(c("", preserved_lines(x), count_findings(x$findings), name_findings(x$findings, x$gaps)))
   writeLines(as.character(c(count_rules(x$rules), name_rules(x$rules))))
   invisible(x)
 }

@@ -24,6 +24,9 @@
 \item \code{preserved}, \code{not_preserved}: the same over all models. A term must be preserved in each that has it.
 \item \code{findings}: the findings that nobody named, as \code{kept} and \code{not_kept}. \code{unexamined} counts those beyond
 the most that calibration examines.
+\item \code{checked}: the fresh \code{rows} on which those analyses were refitted, and the gap \code{within} which one counts
+as preserved or kept, in real standard errors. It is \code{NULL} for a private model, and for an older one.
+\item \code{gaps}: by name, the gap of each term or finding that those rows missed.
 \item \code{rules}: a sentence for each rule that the synthetic rows obey.
 \item With several rows a patient: \code{patient}, \code{visit}, a perturbed count of \code{rows}, the columns that are
 \code{varying}, and a data frame of \code{transitions}, in which \code{from} is \code{NA} before any event.

@@ -1,6 +1,6 @@
 """What calibration kept and what it could not, as the model tells it."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 
@@ -12,6 +12,15 @@ class ModelDiagnostics:
     not_preserved: list[str]
     # Under differential privacy, by term: the variance that calibration adds, as a share of the real one.
     added_variance: dict[str, float] = field(default_factory=dict)
+    gaps: dict[str, float] = field(default_factory=dict)  # of the terms that fresh rows missed
+
+
+@dataclass(frozen=True)
+class Check:
+    """How the claims were measured. All gaps are in the real cohort's standard errors."""
+
+    rows: int  # fresh patients
+    within: float  # the largest gap that counts as kept
 
 
 @dataclass(frozen=True)
@@ -20,12 +29,19 @@ class Diagnostics:
     findings_kept: list[str] = field(default_factory=list)
     findings_not_kept: list[str] = field(default_factory=list)
     findings_unexamined: int = 0
+    finding_gaps: dict[str, float] = field(default_factory=dict)
+    check: Check | None = None  # a private model has none, and nor has one of an earlier format
 
     def describe(self) -> dict[str, Any]:
         """A term of several models is preserved if it is in each of them."""
         failed = dict.fromkeys(label for model in self.models for label in model.not_preserved)
         held = dict.fromkeys(label for model in self.models for label in model.preserved)
+        gaps = sorted(
+            (pair for model in self.models for pair in model.gaps.items()), key=lambda pair: pair[1]
+        )
         return {
+            "gaps": dict(gaps) | self.finding_gaps,
+            "checked": None if self.check is None else asdict(self.check),
             "preserved": [label for label in held if label not in failed],
             "not_preserved": list(failed),
             "models": [
@@ -37,6 +53,7 @@ class Diagnostics:
                     "not_preserved": list(model.not_preserved),
                 }
                 | ({"added_variance": dict(model.added_variance)} if model.added_variance else {})
+                | ({"gaps": dict(model.gaps)} if model.gaps else {})
                 for model in self.models
             ],
             "findings": {

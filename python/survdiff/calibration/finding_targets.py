@@ -54,6 +54,7 @@ class Examined:
     target: MeanTarget
     z: np.ndarray  # in the real cohort
     importance: np.ndarray
+    clustering: np.ndarray  # how much a patient's several rows widen each standard error
 
     def select(self, chosen: np.ndarray) -> "Examined":
         influence, target = narrowed(self.influence, chosen), self.target
@@ -61,7 +62,13 @@ class Examined:
             _in(self.screen, influence), target.means[chosen], target.units[chosen][:, chosen], target.ridge
         )
         return Examined(
-            self.screen, self.batch.select(chosen), influence, target, self.z[chosen], self.importance[chosen]
+            self.screen,
+            self.batch.select(chosen),
+            influence,
+            target,
+            self.z[chosen],
+            self.importance[chosen],
+            self.clustering[chosen],
         )
 
 
@@ -112,7 +119,7 @@ def examine(
             importance /= sum(IMPORTANCE.values())
             # Also where only the generator shows an effect, or effects would be pushed up and never down.
             importance[np.maximum(np.abs(z), np.abs(drawn_z)) > STANDS_OUT] *= FINDING_IMPORTANCE
-            examined.append(Examined(screen, batch, influence, target, z, importance))
+            examined.append(Examined(screen, batch, influence, target, z, importance, spreads / by_rows))
     return examined, unexamined
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from survdiff.calibration.cox_target import CoxTarget
+from survdiff.calibration.diagnostics import ModelDiagnostics
 from survdiff.calibration.sample import Sample
 from survdiff.cohort.views import View
 from survdiff.columns.codecs import Codec
+from survdiff.errors import warn
 from survdiff.survival.design import columns_of, complete_cases, with_knots
 from survdiff.survival.estimates import HARMLESS, estimate
 from survdiff.survival.terms import Factor, Model, Term
@@ -37,6 +39,29 @@ class ModelTargets:
             return reasons
         reason = f"it is matched only in a model without {altered_by[0]!r}"
         return reasons | {term.label: reason for term in self.model.terms if term.label not in reasons}
+
+
+def model_diagnostics(
+    asked: ModelTargets, several: bool, gaps: dict[str, float], warned_from: float = 0.0
+) -> ModelDiagnostics:
+    """`gaps` are those of the terms that fresh rows missed, in real standard errors."""
+    model = asked.model
+    reasons = asked.unpreserved({label: f"{gap:g} standard errors off" for label, gap in gaps.items()})
+    by_reason: dict[str, list[str]] = {}
+    for label, reason in reasons.items():
+        if label not in model.replaced and (label in asked.reasons or gaps.get(label, np.inf) > warned_from):
+            by_reason.setdefault(reason, []).append(label)
+    if by_reason:
+        described = ", ".join(
+            f"{listing(labels, 6)} ({reason})" for reason, labels in list(by_reason.items())[:8]
+        )
+        warn(
+            f"Calibration does not fully preserve {described}{f' in the model {model.name!r}' * several}. "
+            "These columns are still learnt and generated. Group rare levels, or name a smaller model in "
+            "preserve."
+        )
+    preserved = [term.label for term in model.terms if term.label not in reasons]
+    return ModelDiagnostics(model.name, asked.patients, preserved, list(reasons), gaps=gaps)
 
 
 def model_targets(

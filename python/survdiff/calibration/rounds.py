@@ -9,10 +9,9 @@ from torch import Tensor
 
 from survdiff.calibration.balancing import LEAST_KEPT, Balance, Balancer
 from survdiff.calibration.diagnostics import Diagnostics, ModelDiagnostics
-from survdiff.calibration.models import ModelTargets
+from survdiff.calibration.models import ModelTargets, model_diagnostics
 from survdiff.calibration.noisy_cox import NoisyCox
 from survdiff.calibration.noisy_moments import held_margins, life_table, spreads_of
-from survdiff.calibration.solving import model_diagnostics
 from survdiff.calibration.targets import MEAN_RIDGE, MeanTarget, Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
 from survdiff.cohort.cohort import Cohort
@@ -149,4 +148,4 @@ def _diagnostics(
     added: dict[str, float] = {}
     for fit in fits:
         added |= {label: max(own, added.get(label, 0)) for label, own in fit.added_variance(weights).items()}
-    return replace(model_diagnostics(asked, {}, 0, several), added_variance=added)
+    return replace(model_diagnostics(asked, several, {}), added_variance=added)

@@ -5,25 +5,24 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from survdiff.calibration.balancing import LEAST_KEPT, Balance, Balancer
-from survdiff.calibration.diagnostics import Diagnostics, ModelDiagnostics
+from survdiff.calibration.claims import Claims
+from survdiff.calibration.diagnostics import Diagnostics
 from survdiff.calibration.endpoint_targets import endpoint_models, endpoint_targets
-from survdiff.calibration.finding_summary import distinct_findings, summarise_findings
 from survdiff.calibration.finding_targets import Screen, clearest_products, examine, finding_targets
+from survdiff.calibration.listing import distinct_findings
 from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients, unnamed_targets
 from survdiff.calibration.moments import moment_target
-from survdiff.calibration.sample import MOST_NOISE, SMALLEST_REFERENCE, Sample
+from survdiff.calibration.sample import SMALLEST_REFERENCE, Sample
 from survdiff.calibration.targets import Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
 from survdiff.cohort.views import View
 from survdiff.columns.codecs import Codec
 from survdiff.encoding.schema import Schema
-from survdiff.errors import warn
 from survdiff.survival.terms import Model
-from survdiff.wording import listing
 
 # All in real standard errors.
-PRESERVED = 0.25  # which moves a 95% interval's coverage by under a point
-OUT_OF_REACH = 0.5  # a term that comes nearer is still pulled, though not called preserved
+NEAR_ENOUGH = 0.125  # less than the reference's own noise
+OUT_OF_REACH = 0.5  # a term that comes nearer is still pulled
 
 EXTENDED_RIDGE = 0.03  # the extended model repeats the findings, and gives way to them
 MOST_RETRIES = 3  # each solves the balance again
@@ -42,7 +41,8 @@ class Aims:
 
 def calibrate(
     schema: Schema, models: list[Model], aims: Aims, sample: Sample, rng: np.random.Generator
-) -> Tilt:
+) -> tuple[Tilt, Claims]:
+    """The tilt says nothing of itself until the claims have been measured on fresh rows."""
     codecs, real, reference = (
         schema.frame.codecs,
         sample.real_arrays.patients,
@@ -67,18 +67,17 @@ def calibrate(
     asked = [model_targets(*each, sample, codecs, rng) for each in wanted]
     others += finding_targets(
         examined,
-        distinct_findings(examined),
+        listed := distinct_findings(examined),
         [*(t for each in asked for t in each.targets), *others],
         sample,
         rng,
     )
 
-    balance, targets, by_model = _reach(wanted, asked, others, sample, codecs, rng)
-    diagnostics = Diagnostics(
-        by_model, *summarise_findings(examined, unexamined, codecs, sample, balance.weights), unexamined
-    )
+    balance, targets = _reach(wanted, asked, others, sample, codecs, rng)
     features = [target.features for target in targets]
-    return Tilt(features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, diagnostics)
+    claimed = [each.select(own) for each, own in zip(examined, listed, strict=True) if own.any()]
+    tilt = Tilt(features, balance.intercept, balance.slopes.tolist(), LOWEST_CHANCE, Diagnostics())
+    return tilt, Claims(asked, claimed, unexamined)
 
 
 def _reach(
@@ -88,8 +87,8 @@ def _reach(
     sample: Sample,
     codecs: list[Codec],
     rng: np.random.Generator,
-) -> tuple[Balance, list[Target], list[ModelDiagnostics]]:
-    """The targets are those of the models, without the terms that had to be given up, and then the others."""
+) -> tuple[Balance, list[Target]]:
+    """The models' targets come first. Terms that had to be given up leave `asked`, in place."""
     dropped: list[dict[str, str]] = [{} for _ in wanted]
     for retries in range(MOST_RETRIES + 1):
         targets: list[Target] = [*(target for each in asked for target in each.targets), *others]
@@ -104,8 +103,7 @@ def _reach(
         _, k, label = worst
         dropped[k][label] = TOO_FAR
         asked[k] = model_targets(*wanted[k], sample, codecs, rng, dropped[k])
-    pairs = zip(asked, errors, strict=True)
-    return balance, targets, [model_diagnostics(*pair, sample.noise, len(wanted) > 1) for pair in pairs]
+    return balance, targets
 
 
 def _balance(balancer: Balancer, asked: list[ModelTargets]) -> tuple[Balance, list[dict[str, float]]]:
@@ -118,7 +116,7 @@ def _balance(balancer: Balancer, asked: list[ModelTargets]) -> tuple[Balance, li
         # A target that cannot be reached at all is no reason to throw more rows away.
         if worst < 0.8 * best:
             balance, errors, best = candidate, found, worst
-            if worst > PRESERVED / 2 and share > LEAST_KEPT:
+            if worst > NEAR_ENOUGH and share > LEAST_KEPT:
                 share = max(0.6 * share, LEAST_KEPT)
                 continue
         return balance, errors
@@ -135,28 +133,3 @@ def _term_errors(asked: list[ModelTargets], balance: Balance) -> list[dict[str, 
                 own[label] = max(own.get(label, 0), min(float(error), 1e9))
         errors.append(own)
     return errors
-
-
-def model_diagnostics(
-    asked: ModelTargets, errors: dict[str, float], noise: float, several: bool
-) -> ModelDiagnostics:
-    model, missed = asked.model, {label: TOO_FAR for label, error in errors.items() if error > PRESERVED}
-    if noise > MOST_NOISE:
-        reason = f"in so large a cohort it is matched only to about {noise:.1f} standard errors"
-        missed = dict.fromkeys(errors, reason) | missed
-    reasons = asked.unpreserved(missed)
-    by_reason: dict[str, list[str]] = {}
-    for label, reason in reasons.items():
-        if label not in model.replaced:
-            by_reason.setdefault(reason, []).append(label)
-    if by_reason:
-        described = ", ".join(
-            f"{listing(labels, 6)} ({reason})" for reason, labels in list(by_reason.items())[:8]
-        )
-        warn(
-            f"Calibration does not fully preserve {described}{f' in the model {model.name!r}' * several}. "
-            "These columns are still learnt and generated. Group rare levels, or name a smaller model in "
-            "preserve."
-        )
-    preserved = [term.label for term in model.terms if term.label not in reasons]
-    return ModelDiagnostics(model.name, asked.patients, preserved, list(reasons))

@@ -131,6 +131,15 @@ def plain_variable(column: int, ordered: np.ndarray) -> Variable:
     return _value(column, ordered) if abs(skew(ordered)) <= 2 * PLAIN_SKEW else _rank(column, ordered)
 
 
+def unclipped(variable: Variable) -> Variable:
+    """With every value as it was recorded, however far out. The logarithm of zero stays finite."""
+    if variable.kind not in ("value", "log"):
+        return variable
+    wider = np.array([-1, 1]) * (1e4 if variable.kind == "value" else 3)
+    knots, ranks = ((ends + wider * np.diff(ends)).tolist() for ends in (variable.knots, variable.ranks))
+    return replace(variable, knots=knots, ranks=ranks)
+
+
 def other_scales(column: int, ordered: np.ndarray) -> list[Variable]:
     """Also hinges: the value above each of a few knots."""
     knots = np.unique(np.quantile(ordered, CUT_SHARES, method="lower"))

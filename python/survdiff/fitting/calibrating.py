@@ -1,9 +1,10 @@
-"""The last step of a fit: draw reference patients, and solve for the tilt on them."""
+"""Draw reference patients, and solve for the tilt on them."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from survdiff.calibration.claims import Claims
 from survdiff.calibration.finding_targets import Screen
 from survdiff.calibration.moments import without_rare_codes
 from survdiff.calibration.sample import Sample, reference_size
@@ -14,11 +15,9 @@ from survdiff.cohort.roles import Roles
 from survdiff.cohort.views import View, later_survival, reason_views
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.run import Run
-from survdiff.fitting.searching import searched_rows
 from survdiff.hazards.inputs import later_columns
 from survdiff.histories.targets import history_aims
 from survdiff.runtime.progress import reporting
-from survdiff.runtime.tensors import on_host
 from survdiff.sampling.given import Given
 from survdiff.sampling.rejection import draw_cohort
 from survdiff.survival.terms import Model
@@ -31,8 +30,8 @@ NAMED_MODEL_GROWTH = 4
 
 def calibrated(
     fitted: Fitted, real: Cohort, models: list[Model], timing: list[int], roles: Roles, run: Run
-) -> tuple[Fitted, np.ndarray]:
-    """With some patients that the tilt accepts. `timing` holds the columns that tell of follow-up."""
+) -> tuple[Fitted, Claims]:
+    """`timing` holds the columns that tell of follow-up."""
     schema, plan = fitted.source.schema, fitted.course and fitted.course.plan
     # Nobody who writes "all covariates" means those that follow from others, or that tell of the outcome.
     followers = {*(rule.target for rule in schema.rules.derivations), *later_columns(schema, real.patients)}
@@ -55,10 +54,8 @@ def calibrated(
     own_row = [j for j in screened if not plan or j not in plan.varying]
     further = [*map(View, endpoints_of(outcome)), *later_survival(outcome, real.patients)]
     aims.screens.extend(Screen(view, own_row, f", for {view.name(codecs)}") for view in further)
-    tilt = calibrate(schema, models, aims, sample, run.stream)
-    some = sample.reference.of(np.arange(min(len(sample.reference), 2 * searched_rows(len(real)))))
-    accepted = run.stream.random(len(some)) < on_host(tilt.acceptance(some))
-    return replace(fitted, tilt=tilt), on_host(some.patients)[accepted]
+    tilt, claims = calibrate(schema, models, aims, sample, run.stream)
+    return replace(fitted, tilt=tilt), claims
 
 
 def _beside_reference(fitted: Fitted, real: Cohort, models: list[Model], run: Run) -> Sample:

@@ -16,6 +16,7 @@ from survdiff.encoding.learning import learn_schema
 from survdiff.encoding.rarity import withhold_rare_levels
 from survdiff.encoding.schema import Schema
 from survdiff.fitting.calibrating import calibrated
+from survdiff.fitting.checking import checked
 from survdiff.fitting.endpoints import check_statuses_kept, with_endpoint_orders
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.generator import train_generator
@@ -58,9 +59,8 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
         search = OutputSearch(fitted, cohort.patients, run) if roles.rules else None
         fitted = search.emptied(fitted) if search else fitted
         if run.calibrated:
-            fitted, drawn = calibrated(fitted, cohort, models, loaded.timing, roles, run)
-            # Calibration makes some patients commoner, and may so fill a region that was nearly empty.
-            fitted = search.emptied(fitted, drawn) if search else fitted
+            fitted, claims = calibrated(fitted, cohort, models, loaded.timing, roles, run)
+            fitted = checked(fitted, claims, cohort, search, run)
         if search:
             search.warn_of_unkept(fitted)
         return fitted

@@ -23,10 +23,6 @@ MOST_OF_A_KIND = 0.95  # redrawing more would remove the kind of patient, which 
 FEWEST_SURVIVORS = 0.1  # of candidates: below this, drawing would be many times slower
 
 
-def searched_rows(patients: int) -> int:
-    return int(np.clip(ROWS_PER_PATIENT * patients, FEWEST_ROWS, MOST_ROWS))
-
-
 class OutputSearch:
     def __init__(self, fitted: Fitted, real: np.ndarray, run: Run) -> None:
         schema, self.run = fitted.source.schema, run
@@ -38,9 +34,14 @@ class OutputSearch:
         self.search = RegionSearch(
             Table(schema.frame.codecs, schema.outcome, real, copies),
             {*schema.outcome.columns, *endpoint_columns(schema.outcome), *followers},
-            {j for rule in [*schema.rules.orders, *schema.rules.combinations] for j in rule.columns},
+            {
+                j
+                for kind in (schema.rules.orders, schema.rules.combinations)
+                for rule in kind
+                for j in rule.columns
+            },
         )
-        self.rows = searched_rows(len(real))
+        self.rows = int(np.clip(ROWS_PER_PATIENT * len(real), FEWEST_ROWS, MOST_ROWS))
         self.survivors, self.unkept = 1.0, list[Region]()
 
     def emptied(self, fitted: Fitted, drawn: np.ndarray | None = None) -> Fitted:
@@ -61,7 +62,7 @@ class OutputSearch:
     def warn_of_unkept(self, fitted: Fitted) -> None:
         if not self.unkept:
             return
-        schema, acceptance = fitted.source.schema, fitted.tilt and fitted.tilt.acceptance
+        schema, acceptance = fitted.source.schema, None if fitted.tilt is None else fitted.tilt.acceptance
         given, codecs = Given(schema, FEWEST_ROWS, {}, {}), schema.frame.codecs
         drawn = draw_cohort(fitted.generator, given, self.run.stream, acceptance=acceptance).patients
         for region in self.unkept:

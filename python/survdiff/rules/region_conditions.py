@@ -30,7 +30,7 @@ def conditions_by_priority(table: Table, drawn: np.ndarray, sums: list[Bound]) -
         and np.isfinite(drawn[:, j]).any()
     ]
     ordered = np.sort(drawn[:, graded], 0)
-    filled, cuts, seen = np.isfinite(ordered).sum(0), [], set()
+    filled, cuts, seen = np.isfinite(ordered).sum(0), [], set[tuple[int, float]]()
     for shares in CUTS:
         new = {
             (j, float(ordered[int(share * filled[k]), k])) for share in shares for k, j in enumerate(graded)

@@ -52,7 +52,7 @@ class Screen:
         for holds in self.truth:
             if (spent := spent + np.count_nonzero(holds) * by_row.shape[1]) > MOST_EDGE_VALUES:
                 break
-            counts.append(self._beyond(by_row[holds], np.count_nonzero(holds[: self.real])))
+            counts.append(self._beyond(by_row[holds], int(holds[: self.real].sum())))
         needed = math.log(max(sum(each.size for each in counts), 1) / FALSE_ALARM)
         leads = []
         for given, beyond in zip([(), *zip(self.conditions)], counts, strict=False):
@@ -70,7 +70,7 @@ class Screen:
         size, spent, anchors = min(len(self.conditions), MOST_CONDITIONS_OF_THREE), 0, []
         for k in range(size):
             # Each set of three is met once, under its first condition.
-            if (spent := spent + np.count_nonzero(self.truth[k]) * (size - k) ** 2) > MOST_PRODUCTS:
+            if (spent := spent + int(self.truth[k].sum()) * (size - k) ** 2) > MOST_PRODUCTS:
                 break
             anchors.append(k)
         return self._among(size, anchors)
@@ -96,7 +96,7 @@ class Screen:
             empty.append((anchor, places + first, drawn[tuple(places.T)] * self.per_row))
         evidence = np.arange(highest + 1) * self.per_row
         by_chance = np.cumsum((regions * np.exp(-evidence / OVERSTATED))[::-1])[::-1]
-        needed = float(evidence[min(np.count_nonzero(by_chance > FALSE_ALARM), highest)])
+        needed = float(evidence[min(int(np.count_nonzero(by_chance > FALSE_ALARM)), highest)])
         needed = max(needed, math.log(1 / FALSE_ALARM))
         return _best(
             [

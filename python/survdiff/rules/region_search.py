@@ -75,7 +75,7 @@ class RegionSearch:
         chosen, taken = list(earlier), np.zeros(len(drawn), bool)
         for each in earlier:
             taken[each.inside] = True
-        measured = [each for lead in leads if (each := self._measure(lead, drawn))]
+        measured = [own for lead in leads if (own := self._measure(lead, drawn))]
         worth = [COST_OF_A_COLUMN ** sum(len(columns_in(c)) for c in each.conditions) for each in measured]
         queue = [(-len(each.inside) * worth[k], k) for k, each in enumerate(measured)]
         heapq.heapify(queue)

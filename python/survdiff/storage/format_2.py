@@ -31,6 +31,8 @@ _ADDED: dict[str, dict[str, Any]] = {
     "ordering": {"deadlines": []},
     "rules": {"deadlines": [], "regions": [], "required": []},
     "analysis": {"quarter": 2},
+    "model_diagnostics": {"gaps": {}},
+    "diagnostics": {"finding_gaps": {}, "check": None},
     "hazards": {"basis": None},
     "view": {"timeline": None, "state": None},
     "track": {"extreme_rank": 0.001},

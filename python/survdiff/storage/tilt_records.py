@@ -1,6 +1,6 @@
 """The records of calibration."""
 
-from survdiff.calibration.diagnostics import Diagnostics, ModelDiagnostics
+from survdiff.calibration.diagnostics import Check, Diagnostics, ModelDiagnostics
 from survdiff.calibration.endpoint_targets import Courses
 from survdiff.calibration.moments import Moment, Moments
 from survdiff.calibration.noisy_moments import Spreads
@@ -160,6 +160,7 @@ MODEL_DIAGNOSTICS = Record(
     preserved=NAMES,
     not_preserved=NAMES,
     added_variance=BY_TERM,
+    gaps=BY_TERM,
 )
 DIAGNOSTICS = Record(
     "diagnostics",
@@ -168,6 +169,8 @@ DIAGNOSTICS = Record(
     findings_kept=NAMES,
     findings_not_kept=NAMES,
     findings_unexamined=COUNT,
+    finding_gaps=BY_TERM,
+    check=Maybe(Record("check", Check, rows=COUNT, within=number(0))),
 )
 TILT = Record(
     "tilt",

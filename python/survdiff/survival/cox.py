@@ -81,10 +81,10 @@ class CoxFit(NamedTuple):
     last_step: np.ndarray  # far from zero for a coefficient that runs off to infinity
 
 
-def fit_cox(x: Array, sets: RiskSets, weights: Array = None) -> CoxFit:
+def fit_cox(x: Array, sets: RiskSets, weights: Array = None, start: np.ndarray | None = None) -> CoxFit:
     """Newton's method with step halving, for centred columns of about unit scale."""
     x, weights = tensor(x).contiguous(), None if weights is None else tensor(weights)
-    coefficients, step = np.zeros((2, len(x)))
+    coefficients, step = np.zeros(len(x)), np.zeros(len(x)) if start is None else start
     information, best = np.eye(len(x)), -np.inf
     for _ in range(MOST_ITERATIONS):
         model = Cox(x, sets, relative_risk(x, tensor(coefficients + step, x.device)), weights)

@@ -62,7 +62,7 @@ test_that("several models are each preserved, splines among them, and summary() 
   }
   expect_plain_fit_to_fail(formula, gbsg, with_real_knots(formula[[2]], models$adjusted, gbsg))
   expect_equal(lengths(lapply(summary(fit)$models, `[[`, "preserved")), c(crude = 1, adjusted = 3))
-  expect_output(print(fit), "by construction:\n  crude: hormon\n  adjusted: hormon, ns\\(age, 3\\), bs")
+  expect_output(print(fit), "preserved:\n  crude: hormon\n  adjusted: hormon, ns\\(age, 3\\), bs")
   expect_length(summary(fit)$findings$kept, 0)
 })
 
