@@ -66,7 +66,9 @@ class Settings:
     noise_draws: int = 12
     histogram_share: float = 0.2  # of the budget
 
-    sampling_steps: int = 12
+    # A sampler step's angle is this power of its position. With 0, the steps are quantiles of the training's.
+    step_spacing: float = 1.75
+    sampling_steps: int = 8
     threads: int = 1  # 0 leaves torch's own count
     cuda_graph: bool = False  # off until it has been measured on a GPU
 
@@ -98,6 +100,7 @@ _MAY_BE_ZERO = _SHARES - {"histogram_share", "extreme_rank"} | {
     "tail_decay",
     "threads",
     "factors",
+    "step_spacing",
 }
 
 # A saved model's weights bound the other sizes.
@@ -123,6 +126,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "head_layers": 2,
         "middle_share": 0.0,
         "masks_by_step": False,
+        "step_spacing": 0.0,
         "mask_weight_max": 1000.0,
         "batch_size": 256,
         "learning_rate": 0.001,
@@ -219,6 +223,8 @@ def _sized_private(patients: int, channels: int) -> dict[str, Any]:
         "batch_size": min(patients // 4, 1024),
         "width": min(16 * math.ceil(channels / 24), 128),
         "depth": 1,
+        "sampling_steps": 12,
+        "step_spacing": 0.0,
         "outcome": "diffusion",
         "middle_share": 0.9,
         "conditional_share": 0.4,

@@ -29,7 +29,7 @@ def reverse_diffusion(
 ) -> tuple[Tensor, Tensor]:
     """Draw normal scores and levels, with one network call a step."""
     device, steps, shape = fixed.numbers.device, settings.sampling_steps, fixed.numbers.shape
-    noise_levels = schedule.noise_level_at(torch.linspace(1, 0, steps + 1), settings)
+    noise_levels = schedule.sampling_levels(settings)
     angles = schedule.angle(noise_levels, settings)
     phi = [*angles[:-1].tolist(), 0.0]
     mask_rates = torch.linspace(1, 0, steps + 1) if settings.masks_by_step else noise_levels

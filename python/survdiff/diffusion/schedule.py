@@ -4,6 +4,8 @@ With φ = arctan σ, EDM's preconditioning for σ_data = 1 reads: the network se
 and its output F gives the denoised value cos φ · input + sin φ · F.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -18,6 +20,16 @@ def sigma(noise_level: Tensor, settings: Settings) -> Tensor:
 
 def angle(noise_level: Tensor, settings: Settings) -> Tensor:
     return sigma(noise_level, settings).atan()
+
+
+def sampling_levels(settings: Settings) -> Tensor:
+    """From 1 to 0. Steps that shorten towards the end keep strong correlations with the fewest calls."""
+    positions = torch.linspace(1, 0, settings.sampling_steps + 1)
+    if not settings.step_spacing:
+        return noise_level_at(positions, settings)
+    low, high = settings.sigma_min ** (1 / settings.rho), settings.sigma_max ** (1 / settings.rho)
+    sigmas = (math.atan(settings.sigma_max) * positions**settings.step_spacing).tan()
+    return ((sigmas ** (1 / settings.rho) - low) / (high - low)).clamp(0, 1)
 
 
 def noise_level_at(quantile: Tensor, settings: Settings) -> Tensor:

@@ -72,7 +72,7 @@ SETTINGS = Record(
         "dropout", "time_frequency", "logit_limit", "sigma_min", "sigma_max", "rho", "middle_start",
         "middle_end", "middle_share", "mask_weight_max", "conditional_share", "learning_rate", "weight_decay",
         "average_decay", "survival_share", "survival_weight_max", "warmup_share", "tail_decay",
-        "tail_quantile", "clip_norm", "histogram_share", "hazard_penalty", "extreme_rank",
+        "tail_quantile", "clip_norm", "histogram_share", "hazard_penalty", "extreme_rank", "step_spacing",
     ], NUMBER),
 )  # fmt: skip
 PLAN = Record(
