@@ -97,6 +97,18 @@ def illness_death_study(seed, n=400):
     return table.assign(status=pd.Categorical.from_codes(table.status, ["censor", "relapse", "death"]))
 
 
+def staged_study(days, closing_visit):
+    """A stage moves by one step at most, a state only worsens, and a value is carried forward."""
+    rng, rows = np.random.default_rng(4), []
+    for i in range(300):
+        end, dead, stage, state, value = rng.integers(5, 100), int(rng.random() < 0.4), i % 3, 0, np.nan
+        for day in [*(day for day in days if day < end), *[end] * closing_visit]:
+            stage, state = np.clip(stage + rng.integers(-1, 2), 0, 2), min(state + (rng.random() < 0.3), 2)
+            value = rng.integers(100) if rng.random() < 0.3 else value
+            rows.append((i, day, stage, 3 if dead and day == end else state, value, end, dead))
+    return pd.DataFrame(rows, columns=["id", "day", "stage", "state", "value", "time", "status"])
+
+
 def visits_as_intervals(visits):
     """Each visit's values hold from `start` to `stop`, and the event falls in the last interval."""
     following = visits.groupby("id", sort=False).day.shift(-1)

@@ -6,8 +6,11 @@ import functools
 from pathlib import Path
 
 import pytest
+from tests.histories.studies import VISIT_ROLES, staged_study
 
 import survdiff
+from economies import untrained_histories
+from helpers import quick_fit
 from survdiff import ModelFileError
 from survdiff.model import from_bytes
 from survdiff.runtime import devices
@@ -19,7 +22,7 @@ from trials import proportional_trial
 MODELS = Path(__file__).parents[1] / "models"
 # The cheapest first, since a field is altered in the first model that has a value for it.
 KINDS = ["private", "wide", "entry", "endpoints", "registry", "rules", "visits", "intervals"]
-NAMES = [*(f"format-2-{kind}" for kind in KINDS), "format-1-registry", "new", "declared"]
+NAMES = [*(f"format-2-{kind}" for kind in KINDS), "format-1-registry", "new", "declared", "running"]
 CALENDARS = [{TAG: "monthly", "period": 1, "first": 0, "day": 15}, {TAG: "weekly", "weekdays": [0, 2]}]
 PATIENTS = 40
 
@@ -37,10 +40,16 @@ def declared_model():
     return model.fit(table, "time", "status", rules=False, require="square == marker * marker")
 
 
+def running_model():
+    table = staged_study([0, 20, 60], closing_visit=True).drop(columns="state")
+    with untrained_histories():
+        return quick_fit(table.assign(worst=table.groupby("id").stage.cummax()), **VISIT_ROLES)
+
+
 @functools.cache
 def lean_parts(name):
     """With one step of diffusion, large chunks, few visits, and a tilt that keeps everyone."""
-    fit = {"new": new_model, "declared": declared_model}.get(name)
+    fit = {"new": new_model, "declared": declared_model, "running": running_model}.get(name)
     model = fit() if fit else survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
     _, stored, tensors = container.unpack(model.to_bytes())
     stored["settings"]["sampling_steps"] = 1

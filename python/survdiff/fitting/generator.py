@@ -1,5 +1,6 @@
 """Train the denoiser and fit the hazards of an ordinary fit."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -29,11 +30,11 @@ from survdiff.sampling.source import PatientSource
 
 
 def train_generator(
-    schema: Schema, values: np.ndarray, settings: Settings, run: Run
+    schema: Schema, values: np.ndarray, settings: Settings, run: Run, totals: Iterable[int] = ()
 ) -> tuple[PatientSource, Tensor]:
-    """The uncalibrated generator, and its losses at each step."""
+    """The uncalibrated generator, and its losses at each step. A history's `totals` follow the outcome."""
     patients, generator = len(values), torch_generator(run.stream, run.device)
-    plan = plan_hazards(schema, values, run.stream) if settings.outcome == "hazards" else None
+    plan = plan_hazards(schema, values, run.stream, totals) if settings.outcome == "hazards" else None
     cohort = training_rows(schema, values, patients, run.device)
     if plan is not None:
         cohort = cohort._replace(often_given=_often_given(schema, plan))

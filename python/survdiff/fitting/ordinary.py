@@ -47,7 +47,8 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
 
     settings = run.settings_for(layout_of(schema), len(cohort), histories=plan is not None)
     with own_torch_state(settings.threads, share_out=run.shares_out(cohort.patients)):
-        source, losses = train_generator(schema, cohort.patients, settings, run)
+        totals = {*plan.totals, *plan.known_counts.counts} if plan else ()
+        source, losses = train_generator(schema, cohort.patients, settings, run, totals)
         check_attainable(source, run.stream)
         fitted = Fitted(source, loaded.events, losses)
         if plan is not None:

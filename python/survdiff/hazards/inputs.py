@@ -1,5 +1,7 @@
 """Which columns come before the outcome, and how the hazards see them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,12 +18,12 @@ from survdiff.runtime.tensors import (
 )
 
 
-def later_columns(schema: Schema, values: np.ndarray) -> list[int]:
+def later_columns(schema: Schema, values: np.ndarray, totals: Iterable[int] = ()) -> list[int]:
     """Columns that tell of the outcome, such as a cause of death or a relapse. They are drawn after it."""
     outcome, cause = schema.outcome, schema.outcome.cause_of(values)
     own = {schema.state_channel[outcome.time], schema.state_channel[outcome.event]} - {None}
     linked = {fact.channel for pair in schema.exclusions if own & {f.channel for f in pair} for fact in pair}
-    later = {outcome.time, outcome.event, *endpoint_columns(outcome)}
+    later = {outcome.time, outcome.event, *endpoint_columns(outcome), *totals}
     sources = {rule.target: rule.columns[:-1] for rule in schema.rules.derivations}
     flags = {flag for _, flag in apparent_endpoints(schema.frame.codecs, outcome, values)}
     for j in schema.ordering.sequence:

@@ -1,5 +1,6 @@
 """The second stage of the default generator: a time and a status for each row of covariates."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -108,12 +109,14 @@ def _exits(
     return duration, np.where((time >= ends * (1 - 1e-9)) & (cause == 0), STILL_FOLLOWED, way)
 
 
-def plan_hazards(schema: Schema, values: np.ndarray, rng: np.random.Generator) -> HazardPlan | None:
+def plan_hazards(
+    schema: Schema, values: np.ndarray, rng: np.random.Generator, totals: Iterable[int] = ()
+) -> HazardPlan | None:
     """None where the times are a few codes that a delayed entry would shift, or where nobody leaves."""
     outcome, study_end = schema.outcome, schema.outcome.study_end(values)
     if outcome.entry is not None and schema.columns[outcome.time].scale is None:
         return None
-    later, ways = later_columns(schema, values), [outcome.censored, *outcome.causes]
+    later, ways = later_columns(schema, values, totals), [outcome.censored, *outcome.causes]
     ends = follow_up_ends(schema, later, study_end, values)
     # Withdrawal and the end of a study are both censoring, but have hazards of their own.
     own = outcome.reasons(values[_exits(schema, ways, values, ends)[1] != STILL_FOLLOWED])

@@ -4,6 +4,7 @@ import numpy as np
 
 from survdiff.cohort.cohort import Cohort
 from survdiff.histories.plan import CoursePlan
+from survdiff.histories.totals import worked_out
 from survdiff.sampling.censoring import censored
 from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import carry_changes
@@ -44,10 +45,18 @@ def cut_short(
             horizon[result.owner[cut]],
             outcome.censored[0],
         )
+    one_way = {each.position: each for each in plan.closing if each.reachable is not None}
     for resting in plan.resting:
-        values[cut, resting.column] = np.nan if resting.value is None else resting.value
+        j, value = resting.column, np.nan if resting.value is None else resting.value
+        if process := one_way.get(j):
+            # A state stays as it was at the visit, unless only last rows have it.
+            ends = cut[~np.take(process.drawable, process.states_of(values[cut, j]), mode="clip")]
+            values[ends, j] = np.nan_to_num(result.last_known(values[:, j])[ends], nan=value)
+        else:
+            values[cut, j] = value
     precisions = {process.position: process.column.precision for process in plan.processes}
     for rule in plan.rules.derivations:
         stale = np.flatnonzero(rule.broken(values) & late[result.owner])
         values[stale, rule.target] = precisions[rule.target].round(rule.derive(values[stale]))
-    return Cohort(values, result.sizes, patients), possible
+    result, agrees = worked_out(plan, given, Cohort(values, result.sizes, patients))
+    return result, possible & agrees

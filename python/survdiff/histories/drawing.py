@@ -12,8 +12,10 @@ from survdiff.histories.course import Course, stop_options
 from survdiff.histories.inputs import Past
 from survdiff.histories.networks import NEVER
 from survdiff.histories.processes import Process
+from survdiff.histories.running import Accumulator
 from survdiff.rules.rule import Rule
 from survdiff.sampling.keeping import breaks_any
+from survdiff.survival.follow_up import ROUNDING_ERROR
 
 STOP = -1  # stands among the columns in the order of drawing, none of which is negative
 
@@ -35,10 +37,15 @@ class _Drawing:
         self.who, self.rows = np.arange(len(patients)), self.added.first_rows(patients)
         self.features, self.stop = np.empty((0, 0), np.float32), np.empty(0)
         self.derivations = {rule.target: rule for rule in self.plan.rules.derivations}
+        self.running = {rule.target: rule for rule in self.plan.running if rule.window != "all"}
+        self.so_far = {j: Accumulator(rule.operator, len(patients)) for j, rule in self.running.items()}
         order = [*(t.position for t in self.plan.opening), STOP, *(t.position for t in self.plan.closing)]
         turn = dict.fromkeys(self.added.ending, order.index(STOP)) | {j: k for k, j in enumerate(order)}
         self.rules: dict[int, list[Rule]] = {j: [] for j in order}
         for rule in self.plan.rules.all:
+            # A total is not known yet, so its rules wait until the history is whole.
+            if any(each.window == "all" and each.target in rule.columns for each in self.plan.running):
+                continue
             self.rules[order[max(turn.get(j, 0) for j in rule.columns)]].append(rule)
 
     def run(self) -> tuple[Cohort, np.ndarray]:
@@ -48,9 +55,9 @@ class _Drawing:
         while len(who := self.who):
             rows, everyone = self.rows, np.arange(len(who))
             self.features = inputs.start(self.patients[who], baseline[who], rows, self.past, who)
+            self.stop = np.full(len(who), np.nan)
             for k in range(len(plan.opening)):
                 self._settle_process(k, everyone if drawn else everyone[:0])
-            self.stop = np.empty(len(who))
             self._settle(STOP, self._draw_stops, everyone)
             self.features[:, inputs.stop_part] = inputs.of_stop(rows, self.stop, self.end[who])
             inner = np.flatnonzero(rows[:, self.added.last] == 0)
@@ -61,6 +68,9 @@ class _Drawing:
             drawn.append(rows)
 
             self.past.remember(who, rows, self.features[:, inputs.own_part], self.stop - rows[:, start])
+            for j, rule in self.running.items():
+                own = rule.quantity.of(rows, self.stop, self.added)
+                self.so_far[j].add(who, own, rule.restart(rows, self.added))
             inner = inner[self.possible[who[inner]]]
             self.who, self.rows = who[inner], self.added.first_rows(self.patients[who[inner]])
             self.rows[:, start] = self._next_start(rows, inner)
@@ -87,8 +97,13 @@ class _Drawing:
         self.possible[self.who[kept]] &= self._derive(process, kept) & ~breaks_any(
             self.rules[process.position], rows[kept]
         )
-        allowed = self._allowed_states(k)
-        self._settle(process.position, lambda some: self._draw_values(k, some, allowed), index)
+        if process.position in self.running:
+            self._settle(process.position, lambda some: self._derive(process, some), index)
+        else:
+            latest = self.past.latest[self.who[kept], k]
+            self.possible[self.who[kept]] &= process.may_follow(latest, rows[kept, process.position])
+            allowed = self._allowed_states(k)
+            self._settle(process.position, lambda some: self._draw_values(k, some, allowed), index)
         self.features[:, self.course.inputs.own_parts[k]] = process.features(rows[:, process.position])
 
     def _allowed_states(self, k: int) -> np.ndarray:
@@ -97,6 +112,11 @@ class _Drawing:
         allowed = np.zeros((len(latest), self.course.states + 1), bool)
         allowed[:, : column.states] = process.allowed_states(latest)
         allowed[:, -1] = ~np.isnan(latest) & (column.scale is not None)
+        if k >= len(self.plan.opening) and process.reachable is not None:
+            # The last row's level is already drawn, and must stay within reach.
+            last = self.patients[self.who, process.position]
+            for state, level in enumerate(column.levels):
+                allowed[:, state] &= process.may_follow(np.full(len(last), level), last)
         if process.missing_with is not None:
             is_gap = np.arange(allowed.shape[1]) == column.state(MISSING)
             allowed &= is_gap == np.isnan(self.rows[:, [process.missing_with]])
@@ -130,6 +150,12 @@ class _Drawing:
     def _derive(self, process: Process, index: np.ndarray) -> np.ndarray:
         """Work the value out, where a rule says how. Returns whether it is one that the column can have."""
         j, column, rows = process.position, process.column, self.rows
+        if rule := self.running.get(j):
+            own = rule.quantity.of(rows[index], self.stop[index], self.added)
+            result = self.so_far[j].result(self.who[index], own if rule.window == "so_far" else None)
+            values = rule.finish(result, own, rows[index], self.added)
+            rows[index, j] = self.plan.rounded(rule, values, self.course.inputs.schema)
+            return np.ones(len(index), bool)
         if process.drift is not None:
             wanted = (
                 self.patients[self.who[index], j] + process.drift.rate * rows[index, process.drift.column]
@@ -173,17 +199,44 @@ class _Drawing:
         )
         allowed = np.where(reaches, may_reach[:, None], may_stop[:, None]) & (logits > NEVER / 2)
         allowed[:, -1] &= schedule.ends_with_visit & (limit == end)
+        logits, planned = np.where(allowed, logits, -np.inf), None
+        if self.plan.design.closed or self.plan.design.lengths:
+            logits, planned = self._by_design(index, logits, reaches, may_stop)
+            allowed = logits > -np.inf
 
-        option = self._choose(np.where(allowed, logits, -np.inf))
+        option = self._choose(logits)
         reached = reaches[np.arange(len(index)), option]
         sooner, last = ~reached & (option < cells.gap_band.shape[1]), reached & (limit == end)
         drawn = schedule.time_in(cells, np.where(sooner, option, 0), self.rng.random(len(index)))
-        self.stop[index] = stop = np.where(sooner, drawn, limit)
+        self.stop[index] = stop = np.where(sooner, drawn if planned is None else planned, limit)
         self.rows[index[:, None], [self.added.last, *self.added.met]] = self.added.end(rows, stop, last)
         if self.timeline.visit is None:
             self.rows[index, self.timeline.outcome.time] = stop
         in_order = (start < stop) & ((stop < limit) | ~sooner)
         return allowed.any(1) & (in_order | (last & (start == end) & (self.timeline.visit is not None)))
+
+    def _by_design(
+        self, index: np.ndarray, logits: np.ndarray, reaches: np.ndarray, may_stop: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The logits of the options that the design leaves, and each row's planned stop, if it has one."""
+        design, rows, end = self.plan.design, self.rows[index], self.end[self.who[index]]
+        start, number = rows[:, self.timeline.start], rows[:, self.added.number]
+        closes = np.isin(self.final[self.who[index]], design.closed) & (start < end)
+        sooner, planned = ~reaches, None
+        sooner[:, -1] = False
+        logits[reaches & (closes & (self.added.next_milestone(rows, end) == end))[:, None]] = -np.inf
+        logits[sooner & (closes & (number + 2 >= self.plan.transitions.most_rows))[:, None]] = -np.inf
+        if design.lengths:
+            planned = self.plan.schedule.precision.round(start + design.length_of(number))
+            at_end = np.isclose(planned, end, ROUNDING_ERROR, 0)
+            due = (planned < end) & ~at_end
+            logits[sooner & ~due[:, None]] = -np.inf
+            logits[~closes & ~at_end, -1] = -np.inf
+            if design.to_the_end:
+                # Any option but the last two stands for the planned stop.
+                logits[due], reaches[due, 0] = -np.inf, False
+                logits[due & may_stop, 0] = 0
+        return logits, planned
 
     def _choose(self, logits: np.ndarray) -> np.ndarray:
         """Gumbel's way to draw from a softmax."""

@@ -48,10 +48,12 @@ class RowInputs:
     """In this order: the baseline, the place, three summaries of the past, the row's own, and its stop."""
 
     def __init__(self, schema: Schema, plan: CoursePlan, settings: Settings) -> None:
-        self.plan, self.outcome = plan, schema.outcome
+        self.plan, self.schema, self.outcome = plan, schema, schema.outcome
+        hidden = {schema.outcome.time, schema.outcome.event, *plan.totals}
+        hidden |= schema.rules.following_from(sorted(plan.totals)) - set(plan.varying)
         self._baseline = Inputs(
             schema,
-            [j for j in range(len(schema.columns)) if j not in (schema.outcome.time, schema.outcome.event)],
+            [j for j in range(len(schema.columns)) if j not in hidden],
             settings,
         )
         self.ways = len(schema.outcome.causes) + 1

@@ -1,6 +1,7 @@
 """Learn the plan of a cohort's histories."""
 
 from dataclasses import replace
+from graphlib import TopologicalSorter
 
 import numpy as np
 
@@ -9,10 +10,19 @@ from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import MOST_CODES, Codec
 from survdiff.errors import DataError, warn
 from survdiff.histories.added_columns import AddedColumns, Tally
+from survdiff.histories.design import Design, find_design
 from survdiff.histories.known_counts import find_known_counts, find_milestones, milestone_rules
 from survdiff.histories.plan import CoursePlan, Resting
-from survdiff.histories.processes import Process, find_drift, learn_process, with_directions
+from survdiff.histories.processes import (
+    Process,
+    find_drift,
+    learn_process,
+    with_barred_changes,
+    with_directions,
+)
 from survdiff.histories.row_rules import find_row_rules
+from survdiff.histories.running import Running
+from survdiff.histories.running_search import beside_running, find_running
 from survdiff.histories.schedule import learn_schedule
 from survdiff.histories.transitions import learn_transitions
 from survdiff.limits import MOST_VARYING_COLUMNS, MOST_VARYING_LEVELS, SMALLEST_GROUP
@@ -91,15 +101,28 @@ def learn_plan(
     of_milestones = milestone_rules(extended, added, [event] * intervals + flags)
     rules = replace(rules, orders=declared + found, combinations=of_milestones + rules.combinations)
 
-    derived = [rule.target for rule in rules.derivations]
-    varying = [j for j in varying if j not in derived] + [j for j in derived if j in varying]
-    late = {*flags, *rules.following_from([*added.ending, *flags])}
+    known_counts = find_known_counts(extended, added, codecs, constant)
+    free = [j for j in constant if j not in (*added.milestones, *known_counts.counts)]
+    ending = [*added.ending, *flags]
+    running = find_running(extended, added, codecs, varying, free, ending) if search else []
+    running = [rule for rule in running if not _is_given_by_place(rule, rules, added)]
+    rules = replace(rules, derivations=beside_running(rules.derivations, running))
+    worked_out, late = _order_of_working(rules, running, ending)
+    varying = [j for j in varying if j not in worked_out] + [j for j in worked_out if j in varying]
     opening = [
         with_directions(learn_process(extended, j, extended.number > 0, codecs[j], levels[j], rng), extended)
         for j in varying
         if j not in late
     ]
-    opening, rules = _with_drifts(opening, rules, extended, added)
+    running_targets = {rule.target for rule in running}
+    opening, rules = _with_drifts(opening, rules, running, extended, added)
+    drifting = {process.position for process in opening if process.drift is not None}
+    running = [rule for j in worked_out for rule in running if rule.target == j and j not in drifting]
+    # A column that is worked out needs no direction of its own.
+    opening = [
+        replace(each, rises=True, falls=True, reachable=None) if each.position in running_targets else each
+        for each in opening
+    ]
     closing = [
         learn_process(extended, j, ~extended.is_last, codecs[j], levels[j], rng)
         for j in [*[event] * intervals, *(j for j in varying if j in late), *pauses]
@@ -108,6 +131,20 @@ def learn_plan(
         # The transitions decide which statuses may end a row.
         seen = np.isin(closing[0].column.levels, extended.rows[~extended.is_last, event])
         closing[0] = replace(closing[0], drawable=seen.tolist())
+    if search:
+        opening = [
+            each
+            if each.position in {*worked_out, *drifting}
+            else with_barred_changes(each, extended, len(opening))
+            for each in opening
+        ]
+        # A state at each visit closes its row if death is among its levels. It may still be one-way.
+        closing = [
+            with_directions(each, extended)
+            if not intervals and each.position not in worked_out and len(each.column.levels) > 2
+            else each
+            for each in closing
+        ]
 
     transitions, dropped = learn_transitions(histories, timeline)
     if dropped:
@@ -116,27 +153,55 @@ def learn_plan(
             f"{SMALLEST_GROUP} patients make. They could single those patients out, so they are never "
             "generated."
         )
-    resting = [Resting(j, _resting_value(extended, timeline, j)) for j in flags]
+    resting = [Resting(j, _resting_value(extended, timeline, j)) for j in flags if j in late]
     # The exact number of rows, in two files a patient apart, would give that patient's.
     rows = max(
         round(len(extended.rows) + PERTURBATION_PATIENTS * extended.sizes.max() * rng.normal()),
         len(extended.sizes),
     )
-    schedule, known_counts = (
-        learn_schedule(histories, timeline, rng),
-        find_known_counts(extended, added, codecs, constant),
-    )
+    schedule = learn_schedule(histories, timeline, rng)
+    design = find_design(histories, timeline, not added.milestones) if search else Design()
     opening = _with_shared_gaps(opening, extended)
-    return CoursePlan(
-        added, opening, closing, resting, schedule, transitions, known_counts, rules, [], rows
-    ), extended
+    plan = CoursePlan(added, opening, closing, resting, schedule, transitions, known_counts, rules, [], rows)
+    return replace(plan, running=running, design=design), extended
+
+
+def _is_given_by_place(rule: Running, rules: Rules, added: AddedColumns) -> bool:
+    """A column that only names the patient's state stays an ordinary covariate."""
+    return any(
+        each.target == rule.target and added.says_only_when(each.columns[:-1]) and not each.violation_rate
+        for each in rules.derivations
+        if set(added.ending).isdisjoint(each.columns)
+    )
+
+
+def _order_of_working(rules: Rules, running: list[Running], ending: list[int]) -> tuple[list[int], set[int]]:
+    """The columns that are worked out, each after its sources, and all that are known only at a row's end."""
+    sources = {rule.target: rule.columns[:-1] for rule in rules.derivations}
+    sources |= {rule.target: [rule.quantity.column] for rule in running}
+    order = [j for j in TopologicalSorter(sources).static_order() if j in sources] if running else [*sources]
+    late, of_other_rows = (
+        set(ending),
+        {
+            rule.target
+            for rule in running
+            if rule.window != "so_far" and not rule.as_change and not rule.shares_gaps
+        },
+    )
+    for j in order:
+        if j in of_other_rows:
+            late.discard(j)
+        elif late.intersection(sources[j]):
+            late.add(j)
+    return order, late
 
 
 def _with_drifts(
-    processes: list[Process], rules: Rules, extended: Cohort, added: AddedColumns
+    processes: list[Process], rules: Rules, running: list[Running], extended: Cohort, added: AddedColumns
 ) -> tuple[list[Process], Rules]:
     """A column that only counts rows or events needs no other rule. One that others give needs no drift."""
     given = {rule.target for rule in rules.derivations if not added.says_only_when(rule.columns[:-1])}
+    given |= {rule.target for rule in running if rule.operator != "sum" or rule.window != "earlier"}
     counts = [added.events, *added.tallied, added.number]
     processes = [
         process

@@ -1,6 +1,7 @@
 """A column that varies within a patient, and the ways in which it never does."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
@@ -13,8 +14,12 @@ from survdiff.encoding.scales import Scale
 from survdiff.encoding.smoothing import learn_scale
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.ordering import NO_BOUNDS
-from survdiff.rules.rule import MOST_DIGITS, MOST_VIOLATIONS
+from survdiff.rules.rule import MOST_DIGITS, MOST_VIOLATIONS, fewest_expected, is_clear, shown
 from survdiff.runtime.tensors import Array, stack_features, takes_arrays
+
+# Far jumps are rare even without a rule, so an empty pair of levels needs so many times the usual evidence.
+JUMP_EVIDENCE = 3
+MOST_LISTED = 6  # levels in a sentence, which a column of many would otherwise fill
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Process:
     missing_with: int | None = None  # a column drawn before it that has the same gaps
     drift: Drift | None = None
     extreme_rank: float = 0.001  # no value counts as further out than this
+    stays_recorded: bool = False  # it is missing only before its first value, as when carried forward
+    barred: list[tuple[int, int]] = field(default_factory=list)  # levels, and those that never come next
 
     @property
     def width(self) -> int:
@@ -70,13 +77,36 @@ class Process:
             count = len(self.reachable)
             reachable = np.r_[self.reachable, np.ones((1, count), bool)]
             allowed[:, :count] &= reachable[self.states_of(latest).clip(max=count)]
+        for before, after in self.barred:
+            allowed[latest == self.column.levels[before], after] = False
+        if self.stays_recorded:
+            allowed[~np.isnan(latest), self.column.state(MISSING)] = False
         return allowed
+
+    def may_follow(self, latest: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Whether each level ever comes after the other. A gap may follow anything."""
+        if self.reachable is None:
+            return np.ones(len(values), bool)
+        count = len(self.reachable)
+        reachable = np.pad(self.reachable, (0, 1), constant_values=True)
+        return reachable[self.states_of(latest).clip(max=count), self.states_of(values).clip(max=count)]
 
     def without_going_back(self, values: np.ndarray, latest: np.ndarray) -> np.ndarray:
         back = ((values > latest) & (not self.rises)) | ((values < latest) & (not self.falls))
         return np.where(back, latest, values)
 
-    def sentence(self, codecs: list[Codec]) -> str | None:
+    def sentences(self, codecs: list[Codec]) -> list[str]:
+        codec = codecs[self.position]
+        pairs = ([shown(codec, self.column.levels[k]) for k in pair] for pair in self.barred)
+        jumps = ", or ".join(f"from {before} to {after}" for before, after in pairs)
+        found = [
+            self._direction(codecs),
+            f"{codec.name} never goes straight {jumps}." * bool(jumps),
+            f"Once {codec.name} is recorded, it is never missing again." * self.stays_recorded,
+        ]
+        return [sentence for sentence in found if sentence]
+
+    def _direction(self, codecs: list[Codec]) -> str | None:
         name = codecs[self.position].name
         if self.drift is not None:
             return f"{name} moves in step with {codecs[self.drift.column].name}."
@@ -85,6 +115,15 @@ class Process:
             return f"Within a patient, {name} never {verb}."
         if self.reachable is None:
             return None
+        reachable, codec = np.array(self.reachable), codecs[self.position]
+        if np.triu(reachable & reachable.T, 1).any():
+            levels = np.array([shown(codec, level) for level in self.column.levels])
+            lost = (
+                f"{' or '.join(levels[~onward])} after {level}"
+                for level, onward in zip(levels, reachable, strict=True)
+                if not onward.all()
+            )
+            return f"Within a patient, {name} is never {', nor '.join(islice(lost, MOST_LISTED))}."
         verb = "goes back" if np.sum(self.reachable) > len(self.reachable) else "changes"
         return f"Within a patient, {name} never {verb}."
 
@@ -135,6 +174,30 @@ def with_directions(process: Process, histories: Cohort) -> Process:
     transitions[process.states_of(latest), process.states_of(values)] = 1
     reachable = np.isfinite(shortest_path(transitions[:levels, :levels])) if levels else np.ones(0, bool)
     return process if reachable.all() else replace(process, reachable=reachable.tolist())
+
+
+def with_barred_changes(process: Process, histories: Cohort, columns: int) -> Process:
+    """With the changes that never occur, though chance would give many. So many `columns` are tried."""
+    values, column = histories.rows[:, process.position], process.column
+    latest, gaps = histories.last_known(values), np.isnan(values)
+    if process.may_be_missing and process.drawable[column.state(MISSING)]:
+        known, unknown = ~np.isnan(latest), np.isnan(latest) & (histories.number > 0)
+        judged, broken = histories.patients_with(known), histories.patients_with(known & gaps)
+        # Gaps cluster in patients, so chance is taken from all later rows and not from those after a gap.
+        expected = judged * float(gaps[known | unknown].mean())
+        process = replace(process, stays_recorded=is_clear(broken, judged, expected, columns))
+    if column.scale is not None or (count := len(column.levels)) <= 2:
+        return process
+    before, after = process.states_of(latest), process.states_of(values)
+    changed = (before != after) & (before < count) & (after < count)
+    pairs = np.unique((histories.owner * count**2 + before * count + after)[changed]) % count**2
+    patients = np.bincount(pairs, minlength=count**2).reshape(count, count)
+    # By chance, a patient who leaves a level goes where those who leave the other levels go.
+    open_to = np.array(process.reachable or np.ones((count, count))) * ~np.eye(count, dtype=bool)
+    arrivals = open_to * patients.sum(0)
+    expected = patients.sum(1, keepdims=True) * arrivals / arrivals.sum(1, keepdims=True).clip(1)
+    barred = (patients == 0) & (expected >= JUMP_EVIDENCE * fewest_expected(columns * count**2))
+    return replace(process, barred=[(a, b) for a, b in np.argwhere(barred).tolist()])
 
 
 def find_drift(process: Process, histories: Cohort, counts: list[int], timed: int) -> Drift | None:

@@ -13,6 +13,7 @@ from survdiff.errors import DataError
 from survdiff.histories.censoring import cut_short
 from survdiff.histories.course import Course
 from survdiff.histories.drawing import draw_courses
+from survdiff.histories.totals import worked_out
 from survdiff.rules.requirements import Requirement
 from survdiff.runtime.tensors import tensor
 from survdiff.sampling.candidates import Candidates, Proposal, SobolPoints
@@ -61,7 +62,7 @@ class HistorySource:
 
         def propose(slots: np.ndarray, attempts: np.ndarray) -> Candidates:
             drawn = draw_cohort(self.patients, given.of(slots), stream, quasi_random=points is not None)
-            cohort, possible = self._follow(drawn.patients, stream)
+            cohort, possible = self._follow(drawn.patients, given.of(slots), stream)
             return Candidates(
                 slots, attempts, cohort.to(self.patients.device), tensor(possible, self.patients.device)
             )
@@ -71,13 +72,21 @@ class HistorySource:
     def cut_short(self, given: Given, drawn: Cohort, horizon: np.ndarray) -> tuple[Cohort, np.ndarray]:
         return cut_short(self.course.plan, given, drawn, horizon)
 
-    def _follow(self, patients: np.ndarray, stream: np.random.Generator) -> tuple[Cohort, np.ndarray]:
+    def _follow(
+        self, patients: np.ndarray, given: Given, stream: np.random.Generator
+    ) -> tuple[Cohort, np.ndarray]:
         """A history that fails is drawn again for the same patient, whose kind would otherwise grow rarer."""
-        cohort, possible = draw_courses(self.course, patients, stream)
+
+        def attempt(who: np.ndarray) -> tuple[Cohort, np.ndarray]:
+            drawn, possible = draw_courses(self.course, patients[who], stream)
+            drawn, agrees = worked_out(self.course.plan, given.of(who), drawn)
+            return drawn, possible & agrees
+
+        cohort, possible = attempt(np.arange(len(patients)))
         for _ in range(self.course.plan.settings.courses_a_patient - 1):
             if not len(failed := np.flatnonzero(~possible)):
                 break
-            again, possible[failed] = draw_courses(self.course, patients[failed], stream)
+            again, possible[failed] = attempt(failed)
             order = np.arange(len(patients))
             order[failed] = len(patients) + np.arange(len(failed))
             cohort = joined([cohort, again]).of(order)

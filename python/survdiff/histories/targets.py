@@ -157,7 +157,11 @@ def _counts(plan: CoursePlan, summaries: Summaries, sample: Sample) -> list[Summ
 
 
 def _of_processes(plan: CoursePlan) -> list[Summary]:
-    derived = {rule.target for rule in plan.rules.derivations} | {plan.timeline.outcome.event}
+    derived = (
+        {rule.target for rule in plan.rules.derivations}
+        | {rule.target for rule in plan.running}
+        | {plan.timeline.outcome.event}
+    )
     found = []
     for k, process in enumerate(plan.processes):
         if process.drift is not None or process.position in derived:

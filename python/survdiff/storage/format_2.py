@@ -35,10 +35,14 @@ _ADDED: dict[str, dict[str, Any]] = {
     "diagnostics": {"finding_gaps": {}, "check": None},
     "hazards": {"basis": None},
     "view": {"timeline": None, "state": None},
-    "track": {"extreme_rank": 0.001},
+    "track": {"extreme_rank": 0.001, "stays_recorded": False, "barred": []},
     "formula": {"arithmetic_error": 1e-6},
     "cut_off": {"arithmetic_error": 1e-6},
-    "course": {"settings": _COURSE_SETTINGS},
+    "course": {
+        "settings": _COURSE_SETTINGS,
+        "running": [],
+        "design": {TAG: "visit_design", "lengths": [], "to_the_end": False, "closed": []},
+    },
     "model": {"course": None},
 }
 

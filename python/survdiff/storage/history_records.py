@@ -3,9 +3,11 @@
 import math
 
 from survdiff.histories.added_columns import AddedColumns, Tally
+from survdiff.histories.design import Design
 from survdiff.histories.known_counts import KnownCounts
 from survdiff.histories.plan import CoursePlan, Resting
 from survdiff.histories.processes import Drift, Process
+from survdiff.histories.running import OPERATORS, QUANTITIES, WINDOWS, Quantity, Running
 from survdiff.histories.schedule import Schedule
 from survdiff.histories.settings import CourseSettings
 from survdiff.histories.summaries import COUNTS, OF_PROCESSES, Covariate, Summaries, Summary
@@ -40,6 +42,22 @@ PROCESS = Record(
     missing_with=Maybe(POSITION),
     drift=Maybe(Record("drift", Drift, column=POSITION, rate=NUMBER)),
     extreme_rank=number(1e-9, 0.5),
+    stays_recorded=FLAG,
+    barred=Many(Many(POSITION, 2, tuple)),
+)
+RUNNING = Record(
+    "running",
+    Running,
+    target=POSITION,
+    operator=choice(*OPERATORS),
+    quantity=Record("quantity", Quantity, kind=choice(*QUANTITIES), column=POSITION, level=NUMBER),
+    window=choice(*WINDOWS),
+    as_change=FLAG,
+    restarts=FLAG,
+    offset=NUMBER,
+    otherwise=Maybe(NUMBER),
+    shares_gaps=FLAG,
+    from_second_row=FLAG,
 )
 SCHEDULE = Record(
     "schedule",
@@ -87,6 +105,8 @@ COURSE = Record(
     row_identifiers=Many(POSITION),
     rows=whole(1, 2 * MOST_ROWS),
     settings=COURSE_SETTINGS,
+    running=Many(RUNNING),
+    design=Record("visit_design", Design, lengths=Many(SPAN), to_the_end=FLAG, closed=Many(POSITION)),
 )
 SUMMARY = Record(
     "summary",
