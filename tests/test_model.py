@@ -71,7 +71,10 @@ def test_days_and_years_give_one_model(trial):
 
 
 @pytest.mark.quick
-def test_history_shows_falling_losses_and_the_warm_up(model):
+def test_history_shows_falling_losses_and_the_warm_up(trial):
+    # The untrained network is already exact for independent numbers, so two must go together.
+    related = trial.assign(older=trial.age + np.random.default_rng(0).normal(0, 4, len(trial)))
+    model = SurvDiff(seed=1, calibrate=False).fit(related, "time", "status")
     history = model.history_
     assert history.continuous.tail(50).mean() < history.continuous.head(10).mean()
     assert (history.survival_weight.head(10) == 0).all()

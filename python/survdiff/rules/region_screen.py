@@ -21,7 +21,7 @@ MOST_PROMISING = 400  # from one screen, since each is then examined on all rows
 HIGHEST_EVIDENCE = 40  # beyond which chance empties no region, however many are tried
 # Bounds on the work, which hold each screen to a few hundredths of a second.
 MOST_EDGE_VALUES, MOST_PRODUCTS = 12_000_000, 3_000_000_000
-MOST_CONDITIONS_OF_THREE = 150
+MOST_CONDITIONS_OF_THREE = 150  # the work grows with their cube
 
 
 class Lead(NamedTuple):

@@ -10,12 +10,8 @@ from survdiff.rules.table import Table
 
 ROWS = 1000  # enough to tell which columns move together
 MOST_TERMS = 40  # that are joined in threes: the work grows with the cube
-DAYS_IN_UNITS = (
-    1 / 24,
-    7,
-    365.25 / 12,
-    365.25,
-)  # a time beside dates may be in hours, weeks, months or years
+# A time beside dates may be in hours, weeks, months or years.
+DAYS_IN_UNITS = (1 / 24, 7, 365.25 / 12, 365.25)
 YEARS_IN_UNITS = (1 / 365.25, 1 / 12)  # a time beside ages may be in days or months
 # A bound on a sum ties its parts together, so the sum varies less than unrelated parts would make it.
 MOST_VARIANCE = 0.95
