@@ -96,10 +96,21 @@ def test_scattered_missing_values_do_not_cripple_calibration(cohort):
     rng = np.random.default_rng(0)
     labs = pd.DataFrame(rng.normal(size=(SIZE, 5)).round(1)).mask(rng.random((SIZE, 5)) < 0.27)
     real = cohort.drop(columns="marker").join(labs.add_prefix("lab"))
-    drawn = [model.sample(COPIES * SIZE, seed=1).fillna(0) for model in with_and_without_calibration(real)]
-    formula = " + ".join(real.columns.drop(["time", "status"]))
-    calibrated, plain = (gaps(real.fillna(0), table, formula)[["arm", "age", "subgroup"]] for table in drawn)
-    assert calibrated.max() < 3 * NOISE < plain.max()
+
+    def worst_gap(model, indicators):
+        tables = [
+            table.fillna(0).join(
+                1 * table.filter(like="lab" if indicators else "none").isna().add_prefix("no_")
+            )
+            for table in (real, model.sample(COPIES * SIZE, seed=1))
+        ]
+        formula = " + ".join(tables[0].columns.drop(["time", "status"]))
+        return gaps(*tables, formula)[["arm", "age", "subgroup"]].max()
+
+    calibrated, plain = (worst_gap(model, indicators=True) for model in with_and_without_calibration(real))
+    assert calibrated < 3 * NOISE < plain
+    # Without the indicators it is not a model that calibration matches, so the hazards must help.
+    assert worst_gap(SurvDiff(**UNDERTRAINED).fit(real, "time", "status"), indicators=False) < 3 * NOISE
 
 
 def test_a_model_of_few_complete_cases_is_matched_on_them_and_says_so(cohort):

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.helpers import quick_fit
 
+from helpers import quick_fit
 from survdiff import DataWarning
 from survdiff.cohort.reading import read_cohort
 from survdiff.cohort.roles import Roles
