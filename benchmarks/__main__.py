@@ -18,6 +18,7 @@ STUDIES = {
     "ablations": ("ablations", "whether the survival loss helps the default"),
     "truth": ("truth", "interactions, U shapes, crossing hazards and dependent censoring"),
     "coverage": ("coverage", "bias, coverage and type-1 error of Cox intervals"),
+    "pooling": ("pooling", "level of pooled joint tests, and coverage of contrasts, medians and incidence"),
     "trials": ("trials", "level, estimates, power and speed of simulated trials; needs R with rpact"),
     "privacy": ("privacy", "quality and time at ε = 1, 3 and 8, beside MST"),
     "intervals": ("private_coverage", "coverage and width of pooled intervals at ε = 1, 3 and 8"),

@@ -24,7 +24,7 @@ reference:
       - survdiff_interval_widths
       - survdiff_save
   - title: Analyse several copies
-    contents: [with.survdiff_copies, survdiff_pool]
+    contents: [with.survdiff_copies, survdiff_pool, survdiff_contrast]
   - title: Plan a trial
     contents: [survdiff_trial, survdiff_power]
   - title: Judge a synthetic cohort

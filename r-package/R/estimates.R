@@ -1,8 +1,8 @@
-# What survdiff_pool() takes beside fitted models: plain estimates, and survival curves at given times.
+# A table of estimates from one copy. inference/estimates.py is its twin.
 
 plain_estimates <- function(table, position) {
-  # broom's tidy() spells it with a dot.
-  error <- table[["std_error"]] %||% table[["std.error"]]
+  # broom's tidy() spells it with a dot, and gives a robust error beside the model-based one.
+  error <- table[["robust_se"]] %||% table[["robust.se"]] %||% table[["std_error"]] %||% table[["std.error"]]
   if (!is.numeric(table[["estimate"]]) || !is.numeric(error) || any(error < 0, na.rm = TRUE)) {
     stop_data(
       "Element {position} of {.arg fits} must have numbers in the columns {.val estimate} and
@@ -16,55 +16,56 @@ plain_estimates <- function(table, position) {
       "Give each copy a data frame of its own, with one row for each term."
     )
   }
-  matrix(c(table[["estimate"]], error^2), ncol = 2, dimnames = list(terms, c("estimate", "variance")))
-}
-
-check_curve_times <- function(times, rmean, are_curves) {
-  asked <- c(times, rmean)
-  if (is.null(asked) && any(are_curves)) {
-    stop_usage(
-      "Curves are pooled at given times.",
-      "Give {.arg times} for survival rates, or {.arg rmean} for restricted means."
+  if (holds_ratios(table, error)) {
+    stop_data(
+      "Element {position} of {.arg fits} holds exponentiated estimates, such as hazard ratios: its tests or
+       intervals are those of their logarithms.",
+      "Pool the fits, or tables made without {.code exponentiate = TRUE}.",
+      "Then {.code tidy(pooled, exponentiate = TRUE)} gives ratios."
     )
   }
-  if (!is.null(asked) && !all(are_curves)) {
-    stop_usage("{.arg times} and {.arg rmean} are for a list of {.cls survfit} objects. Leave them out.")
-  }
-  if (!is.null(asked) && !(is.numeric(asked) && all(is.finite(asked) & asked > 0))) {
-    stop_usage("{.arg times} and {.arg rmean} must hold positive numbers, in the curves' unit of time.")
-  }
+  covariance <- matrix(NA_real_, length(terms), length(terms), dimnames = list(terms, terms))
+  # Curves of different patients are independent.
+  group <- attr(table, "independent_groups")
+  if (!is.null(group)) covariance[outer(group, group, "!=")] <- 0
+  diag(covariance) <- error^2
+  list(estimate = stats::setNames(table[["estimate"]], terms), covariance = covariance)
 }
 
-curve_estimates <- function(fit, times, rmean) {
-  if (inherits(fit, "survfitms") || is.matrix(fit$surv) || is.null(fit$std.err)) {
-    stop_usage(
-      "Only curves of one event, with standard errors, are pooled at given times.",
-      "Give the others as data frames of {.val estimate} and {.val std_error}."
-    )
+# Whether the tests or intervals fit the estimates' logarithms, and not the estimates themselves.
+holds_ratios <- function(table, error) {
+  rows <- which(error > 0)
+  column <- function(name) {
+    values <- table[[name]] %||% table[[chartr("_", ".", name)]]
+    if (is.numeric(values)) values[rows] else NA
   }
-  groups <- names(fit$strata)
-  tables <- lapply(seq_len(max(length(groups), 1)), function(k) {
-    table <- one_curve_estimates(if (is.null(groups)) fit else fit[k], unique(times), unique(rmean))
-    table$term <- paste0(groups[k], if (!is.null(groups)) ": ", table$term)
-    table
-  })
-  do.call(rbind, tables)
+  estimate <- column("estimate")
+  error <- error[rows]
+  if (any(estimate <= 0, na.rm = TRUE)) {
+    return(FALSE)
+  }
+  # The tolerances allow for rounding. Some programs give the ratio's own error, by the delta method.
+  logged <- abs(log(estimate)) / error
+  for (z in list(abs(column("statistic")), -stats::qnorm(column("p_value") / 2))) {
+    if (all_near(z, estimate / error, 0.05)) {
+      return(FALSE)
+    }
+    if (all_near(z, logged, 0.05) || all_near(z, logged * estimate, 0.05)) {
+      return(TRUE)
+    }
+  }
+  is_ratio_interval(estimate, error, column("conf_low"), column("conf_high"))
 }
 
-one_curve_estimates <- function(curve, times, rmean) {
-  # Past its last time a curve is known only if it has reached zero.
-  last <- if (min(curve$surv) == 0) Inf else max(curve$time)
-  rate <- function(time) {
-    at <- summary(curve, times = time, extend = TRUE)
-    c(at$surv, if (at$surv == 0) 0 else at$std.err)
-  }
-  area <- function(time) {
-    if (time < min(curve$time)) c(time, 0) else summary(curve, rmean = time)$table[c("rmean", "se(rmean)")]
-  }
-  figures <- cbind(vapply(times, rate, c(0, 0)), vapply(rmean, area, c(0, 0)))
-  figures[, c(times, rmean) > last] <- NA
-  data.frame(
-    term = c(sprintf("survival at %.10g", times), sprintf("restricted mean to %.10g", rmean)),
-    estimate = figures[1, ], std_error = figures[2, ]
-  )
+is_ratio_interval <- function(estimate, error, low, high) {
+  # The half-widths, in standard errors, of intervals of 90%, 95% and 99%.
+  usual <- function(x) any(vapply(stats::qnorm(c(0.95, 0.975, 0.995)), function(z) all_near(x, z, 0.02), NA))
+  widths <- log(pmax(c(estimate / low, high / estimate), 0)) / error
+  # A rate may have an interval from the log scale beside an error on its own.
+  usual(widths) && !usual(widths * estimate) && !usual((high - low) / (2 * error))
+}
+
+all_near <- function(shown, expected, tolerance) {
+  gaps <- (abs(shown - expected) / (1 + abs(expected)))[is.finite(shown + expected)]
+  length(gaps) > 0 && all(gaps < tolerance)
 }

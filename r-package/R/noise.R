@@ -9,11 +9,14 @@ privacy_facts <- function(model) {
   kinds <- vapply(facts$columns, function(column) column$kind, "")
   names(kinds) <- plain_name(vapply(facts$columns, function(column) as.character(column$name), ""))
   added <- lapply(facts$models, function(model) unlist(model[["added_variance"]]))
-  list(kinds = kinds, added = Filter(length, added))
+  list(
+    kinds = kinds, added = Filter(length, added), time = facts$time,
+    missing = sum(unlist(lapply(facts$columns, function(column) column$missing)))
+  )
 }
 
 # As a share of the real estimate's variance.
-added_variance <- function(privacy, coefficients, fits) {
+added_variance <- function(privacy, coefficients, fits, rows) {
   if (is.null(privacy)) {
     return(0)
   }
@@ -28,6 +31,7 @@ added_variance <- function(privacy, coefficients, fits) {
   for (added in privacy$added[are_cox]) {
     terms <- vapply(plain_name(coefficients), term_of, "", names(added), privacy$kinds)
     if (setequal(terms, names(added))) {
+      warn_of_departures(fits, privacy, rows)
       return(unname(added[terms]))
     }
   }
@@ -37,6 +41,40 @@ added_variance <- function(privacy, coefficients, fits) {
     "Fit a model in {.arg preserve}, with all of its terms and under their names."
   )
   max(unlist(privacy$added))
+}
+
+# How a fit can differ from the preserved model, other than in its terms.
+warn_of_departures <- function(fits, privacy, rows) {
+  # Complete cases are no subset. A copy's number of gaps varies by chance.
+  gaps <- rows * (privacy$missing %||% 0)
+  departures <- function(fit) {
+    model <- stats::terms(fit)
+    names(which(c(
+      "a subset of the patients" = !is.null(fit$call$subset) || fit$n < rows - gaps - 4 * sqrt(gaps),
+      "another outcome" = is.call(model[[2]]) && !all(privacy$time %in% all.vars(model[[2]])),
+      strata = !is.null(attr(model, "specials")$strata),
+      weights = !is.null(fit$weights),
+      "an offset" = !is.null(attr(model, "offset"))
+    )))
+  }
+  found <- unique(unlist(lapply(Filter(Negate(is.data.frame), fits), departures)))
+  if (length(found) > 0) {
+    warn_data(
+      "These fits have the terms of a preserved Cox model, but {found}.",
+      "A private model's bias is then unknown, so the pooling rule does not hold.",
+      "Fit the model as it is in {.arg preserve}, to whole copies of {.arg n_synthetic} patients."
+    )
+  }
+}
+
+warn_if_private <- function(pooled, joint) {
+  if (joint && isTRUE(attr(pooled, "joint")$private)) {
+    warn_data(
+      "A private model gives the variance of its noise for each coefficient alone, so the pooling rule does
+       not hold for covariances, joint tests or contrasts of several.",
+      "Read one coefficient at a time."
+    )
+  }
 }
 
 plain_name <- function(x) {

@@ -11,17 +11,23 @@
 #'
 #' @param fits A list of fitted models with [coef()] and [vcov()] methods, one for each copy, such as
 #'   [with()][with.survdiff_copies] returns. A fit may also be a [survfit][survival::survfit.formula] object,
-#'   or a data frame of `estimate` and `std_error`, with its terms as row names or in a column `term`.
+#'   or a data frame of `estimate` and `std_error`, with its terms as row names or in a column `term`. A
+#'   column `robust.se` is used where there is one. Estimates that the table's own tests or intervals show to
+#'   be exponentiated are refused.
 #' @param n_real The number of real patients that the model was fitted to.
 #' @param n_synthetic Patients in each copy. `with()` supplies it; for any other list the default is `n_real`.
 #'   With several rows a patient, put `cluster(id)` in the analysis, and its robust variances are pooled.
 #' @param conf_level The intervals' coverage.
-#' @param times,rmean For `survfit` objects: the times at which to pool survival rates, and those up to which
-#'   to pool restricted means. A time beyond a curve's follow-up gives `NA`. These terms have no p-value.
+#' @param times,rmean,quantiles For `survfit` objects: the times at which to pool survival rates, those up to
+#'   which to pool restricted means, and the quantiles of survival time, such as 0.5 for the median. A
+#'   multi-state curve takes `times`, and gives each cause's cumulative incidence or each state's probability.
+#'   A time beyond a curve's follow-up gives `NA`, as does a quantile whose interval has no end. These terms
+#'   have no p-value; [survdiff_contrast()] compares groups.
 #' @param model The model that gave the copies. It is needed under differential privacy, where `with()`
 #'   supplies it.
 #' @return A data frame of class `survdiff_pool`, with a row named for each term and the columns `estimate`,
 #'   `std_error`, `conf_low`, `conf_high` and `p_value`. `tidy()` gives it in broom's layout.
+#' @seealso [survdiff_contrast()] for `vcov()`, `confint()`, `anova()` and contrasts.
 #' @examples
 #' library(survival)
 #' fit <- survdiff_fit(Surv(time, status) ~ age + sex, data = lung, seed = 1)
@@ -31,10 +37,10 @@
 #' tidy(pooled, exponentiate = TRUE)
 #'
 #' curves <- with(copies, survfit(Surv(time, status) ~ sex))
-#' survdiff_pool(curves, n_real = nrow(lung), times = 365, rmean = 365)
+#' survdiff_pool(curves, n_real = nrow(lung), times = 365, rmean = 365, quantiles = 0.5)
 #' @export
 survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL,
-                          model = NULL) {
+                          model = NULL, quantiles = NULL) {
   if (!(rlang::is_bare_list(fits) || inherits(fits, "list")) || length(fits) == 0) {
     stop_usage("{.arg fits} must be a list of fitted models. Wrap a single one in {.fn list}.")
   }
@@ -53,24 +59,35 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, t
   privacy <- if (is.null(model)) attr(fits, "privacy") else privacy_facts(model)
 
   are_curves <- vapply(fits, inherits, NA, "survfit")
-  check_curve_times(times, rmean, are_curves)
-  fits[are_curves] <- lapply(fits[are_curves], curve_estimates, times, rmean)
+  check_curve_points(times, rmean, quantiles, are_curves)
+  fits[are_curves] <- lapply(fits[are_curves], curve_estimates, times, rmean, quantiles)
 
   within <- estimates_by_copy(fits)
   estimate <- rowMeans(within$estimates)
-  added <- added_variance(privacy, names(estimate), fits)
-  std_error <- sqrt(rowMeans(within$variances) * (n_synthetic / n_real * (1 + added) + 1 / length(fits)))
-  margin <- stats::qnorm((1 + conf_level) / 2) * std_error
-  structure(
-    data.frame(
-      estimate, std_error,
-      conf_low = estimate - margin, conf_high = estimate + margin,
-      p_value = if (any(are_curves)) NA_real_ else 2 * stats::pnorm(-abs(estimate / std_error))
-    ),
+  added <- added_variance(privacy, names(estimate), fits, n_synthetic)
+  scale <- rep_len(sqrt(n_synthetic / n_real * (1 + added) + 1 / length(fits)), length(estimate))
+  new_pool(
+    estimate, within$covariance * outer(scale, scale),
     pooling = c(
       list(copies = length(fits), n_real = n_real, n_synthetic = n_synthetic, level = conf_level),
       unit = if (!is.null(attr(fits, "histories"))) "patients"
     ),
+    kind = if (any(are_curves)) "curves" else "coefficients",
+    private = !is.null(privacy), terms = coefficients_by_term(fits[[1]])
+  )
+}
+
+new_pool <- function(estimate, covariance, pooling, kind, private, terms = NULL) {
+  std_error <- sqrt(diag(covariance))
+  margin <- stats::qnorm((1 + pooling$level) / 2) * std_error
+  structure(
+    data.frame(
+      estimate, std_error,
+      conf_low = estimate - margin, conf_high = estimate + margin,
+      p_value = if (kind == "curves") NA_real_ else 2 * stats::pnorm(-abs(estimate / std_error))
+    ),
+    pooling = pooling,
+    joint = list(estimate = estimate, covariance = covariance, kind = kind, private = private, terms = terms),
     class = c("survdiff_pool", "data.frame")
   )
 }
@@ -102,10 +119,10 @@ check_level <- function(x, arg = deparse1(substitute(x))) {
   }
 }
 
-# Two matrices of terms by copies.
+# A matrix of terms by copies, and the mean covariance matrix.
 estimates_by_copy <- function(fits) {
   copies <- Map(estimates_of, fits, seq_along(fits))
-  found <- lapply(copies, rownames)
+  found <- lapply(copies, function(copy) names(copy$estimate))
   terms <- Reduce(union, found)
   uneven <- setdiff(terms, Reduce(intersect, found))
   if (length(uneven) > 0) {
@@ -114,8 +131,7 @@ estimates_by_copy <- function(fits) {
       "Fit one model to all copies, and make text columns factors with the same levels in each."
     )
   }
-  gather <- function(part) do.call(cbind, lapply(copies, function(copy) copy[terms, part, drop = FALSE]))
-  estimates <- gather("estimate")
+  estimates <- do.call(cbind, lapply(copies, function(copy) copy$estimate[terms]))
   # A plain estimate, such as a survival rate, can recur by chance.
   repeats <- sum(duplicated(estimates, MARGIN = 2))
   if (repeats > 0 && (!is.data.frame(fits[[1]]) || repeats == length(fits) - 1)) {
@@ -124,17 +140,18 @@ estimates_by_copy <- function(fits) {
       "Within {.fn with}, leave out the {.arg data} argument and write bare column names."
     )
   }
-  variances <- gather("variance")
-  inestimable <- terms[rowSums(is.na(estimates) | is.na(variances)) > 0]
+  covariances <- lapply(copies, function(copy) copy$covariance[terms, terms, drop = FALSE])
+  covariance <- Reduce(`+`, covariances) / length(copies)
+  inestimable <- terms[rowSums(is.na(estimates)) > 0 | is.na(diag(covariance))]
   if (length(inestimable) > 0) {
     warn_data(
       "{.val {inestimable}} could not be estimated in every copy, so the pooled value{?s} {?is/are} NA.",
-      "Merge rare levels, drop collinear terms, choose earlier times, or simulate larger copies."
+      "Merge rare levels, drop collinear terms, choose earlier times or quantiles, or simulate larger copies."
     )
   }
   estimates[inestimable, ] <- NA
-  variances[inestimable, ] <- NA
-  list(estimates = estimates, variances = variances)
+  covariance[inestimable, ] <- covariance[, inestimable] <- NA
+  list(estimates = estimates, covariance = covariance)
 }
 
 estimates_of <- function(fit, position) {
@@ -149,14 +166,16 @@ estimates_of <- function(fit, position) {
       "A data frame needs the columns {.val estimate} and {.val std_error}."
     )
   }
-  variance <- diag(as.matrix(stats::vcov(fit)))
+  covariance <- as.matrix(stats::vcov(fit))
   # By name where there are names, since some models add a row for their scale.
-  if (all(names(estimate) %in% names(variance))) {
-    variance <- variance[names(estimate)]
-  } else if (length(variance) != length(estimate)) {
+  if (all(names(estimate) %in% rownames(covariance))) {
+    rows <- match(names(estimate), rownames(covariance))
+    covariance <- covariance[rows, rows, drop = FALSE]
+  } else if (nrow(covariance) != length(estimate)) {
     stop_usage("{.fn coef} and {.fn vcov} of element {position} of {.arg fits} name different terms.")
   }
-  cbind(estimate, variance)
+  dimnames(covariance) <- list(names(estimate), names(estimate))
+  list(estimate = estimate, covariance = covariance)
 }
 
 #' @export

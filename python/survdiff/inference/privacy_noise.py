@@ -5,6 +5,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
+import numpy as np
+
 from survdiff.errors import warn
 from survdiff.wording import listing
 
@@ -12,7 +14,9 @@ _OUTER_COLON = re.compile(r":(?![^(\[]*[)\]])")
 _ORNAMENT = re.compile(r"[\s`]|\w+::|\bnp\.|\bas\.")
 
 
-def added_variance(facts: Mapping[str, Any], names: Sequence[Hashable]) -> list[float]:
+def added_variance(
+    facts: Mapping[str, Any], names: Sequence[Hashable], fits: Sequence[Any], rows: float
+) -> list[float]:
     """For each coefficient, as a share of the real estimate's variance. `facts` describe the model."""
     if facts["epsilon"] is None:
         return [0.0] * len(names)
@@ -27,6 +31,12 @@ def added_variance(facts: Mapping[str, Any], names: Sequence[Hashable]) -> list[
     for added in models:
         terms = [_term_of(str(name), list(added), kinds) for name in names]
         if set(terms) == set(added):
+            if found := dict.fromkeys(each for fit in fits for each in _departures(fit, facts, rows)):
+                warn(
+                    f"These fits have the terms of a preserved Cox model, but {' and '.join(found)}. A private "
+                    "model's bias is then unknown, so the pooling rule does not hold. Fit the model as it is "
+                    "in preserve, to whole copies of n_synthetic rows."
+                )
             return [added[term] for term in terms]
     warn(
         f"The terms {listing(names)} are not those of a Cox model that this private model preserves. The "
@@ -34,6 +44,23 @@ def added_variance(facts: Mapping[str, Any], names: Sequence[Hashable]) -> list[
         "preserve, with all of its terms and under their names."
     )
     return [max(max(added.values()) for added in models)] * len(names)
+
+
+def _departures(fit: Any, facts: Mapping[str, Any], rows: float) -> list[str]:
+    """How a lifelines fit differs from the preserved model, other than in its terms."""
+    if not hasattr(fit, "durations"):
+        return []
+    # Complete cases are no subset. A copy's number of gaps varies by chance.
+    gaps = rows * sum(column["missing"] for column in facts["columns"])
+    checks = {
+        "a subset of the patients": len(fit.durations) < rows - gaps - 4 * gaps**0.5,
+        "another outcome": getattr(fit, "duration_col", facts["time"]) != facts["time"],
+        "another kind of model": "Cox" not in type(fit).__name__,
+        "strata": getattr(fit, "strata", None),
+        "weights": getattr(fit, "weights_col", None),
+        "a penalty": np.any(getattr(fit, "penalizer", 0)),
+    }
+    return [name for name, found in checks.items() if found]
 
 
 def _plain(name: Hashable) -> str:

@@ -12,8 +12,11 @@ public <- alist(
   survdiff_privacy(epsilon, delta, n, bounds, levels, digits = NULL),
   survdiff_pool(
     fits, n_real,
-    n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL, model = NULL
+    n_synthetic = NULL, conf_level = 0.95, times = NULL, rmean = NULL, model = NULL, quantiles = NULL
   ),
+  survdiff_contrast(object, weights, conf_level = NULL),
+  anova.survdiff_pool(object, ..., terms = NULL),
+  confint.survdiff_pool(object, parm, level = NULL, ...),
   survdiff_interval_widths(privacy, preserve, events, ..., copies = 20),
   survdiff_evaluate(
     formula, real, synthetic, holdout = NULL, ...,
