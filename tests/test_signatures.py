@@ -24,7 +24,12 @@ SIGNATURES = {
     "SurvDiff.save": "(self, path)",
     "SurvDiff.to_bytes": "(self)",
     "load": "(path, device='auto')",
-    "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95, model=None)",
+    "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95, model=None, *, times=None, rmean=None, "
+    "quantiles=None)",
+    "vcov": "(pooled)",
+    "confint": "(pooled, conf_level=None)",
+    "contrast": "(pooled, weights, conf_level=None)",
+    "anova": "(pooled, other=None, *, terms=None)",
     "interval_widths": "(privacy, preserve, events, *, copies=20)",
     "evaluate": "(real, synthetic, time, event, *, holdout=None, censored=None, entry=None, ids=(), "
     "terms=None, models=('cox',), seed=0, model=None, keys=(), endpoints=(), patient=None, "

@@ -4,6 +4,7 @@ from survdiff import datasets
 from survdiff.errors import DataError, DataWarning, ModelFileError, TrainingError
 from survdiff.evaluation import Evaluation, evaluate
 from survdiff.inference.forecast import interval_widths
+from survdiff.inference.pooled import anova, confint, contrast, vcov
 from survdiff.inference.pooling import pool
 from survdiff.model import SurvDiff, load
 from survdiff.privacy.declaration import Privacy
@@ -18,9 +19,13 @@ __all__ = [
     "SurvDiff",
     "TrainingError",
     "__version__",
+    "anova",
+    "confint",
+    "contrast",
     "datasets",
     "evaluate",
     "interval_widths",
     "load",
     "pool",
+    "vcov",
 ]

@@ -40,7 +40,8 @@ curve_estimates <- function(fit, times, rmean, quantiles) {
     table <- if (has_states) {
       state_estimates(fit, k, unique(times))
     } else {
-      one_curve_estimates(if (is.null(groups)) fit else fit[k], unique(times), unique(rmean), unique(quantiles))
+      curve <- if (is.null(groups)) fit else fit[k]
+      one_curve_estimates(curve, unique(times), unique(rmean), unique(quantiles))
     }
     table$term <- paste0(groups[k], if (!is.null(groups)) ": ", table$term)
     table

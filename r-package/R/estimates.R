@@ -44,13 +44,13 @@ holds_ratios <- function(table, error) {
   if (any(estimate <= 0, na.rm = TRUE)) {
     return(FALSE)
   }
-  # The tolerances allow for rounding. Some programs give the ratio's own error, by the delta method.
+  # Medians and tolerances allow for rounding. Some programs give the error of the ratio itself.
   logged <- abs(log(estimate)) / error
   for (z in list(abs(column("statistic")), -stats::qnorm(column("p_value") / 2))) {
-    if (all_near(z, estimate / error, 0.05)) {
+    if (are_near(z, estimate / error, 0.05)) {
       return(FALSE)
     }
-    if (all_near(z, logged, 0.05) || all_near(z, logged * estimate, 0.05)) {
+    if (are_near(z, logged, 0.05) || are_near(z, logged * estimate, 0.05)) {
       return(TRUE)
     }
   }
@@ -59,13 +59,13 @@ holds_ratios <- function(table, error) {
 
 is_ratio_interval <- function(estimate, error, low, high) {
   # The half-widths, in standard errors, of intervals of 90%, 95% and 99%.
-  usual <- function(x) any(vapply(stats::qnorm(c(0.95, 0.975, 0.995)), function(z) all_near(x, z, 0.02), NA))
+  usual <- function(x) any(vapply(stats::qnorm(c(0.95, 0.975, 0.995)), function(z) are_near(x, z, 0.02), NA))
   widths <- log(pmax(c(estimate / low, high / estimate), 0)) / error
   # A rate may have an interval from the log scale beside an error on its own.
   usual(widths) && !usual(widths * estimate) && !usual((high - low) / (2 * error))
 }
 
-all_near <- function(shown, expected, tolerance) {
+are_near <- function(shown, expected, tolerance) {
   gaps <- (abs(shown - expected) / (1 + abs(expected)))[is.finite(shown + expected)]
-  length(gaps) > 0 && all(gaps < tolerance)
+  length(gaps) > 0 && stats::median(gaps) < tolerance
 }

@@ -11,6 +11,7 @@ privacy_facts <- function(model) {
   added <- lapply(facts$models, function(model) unlist(model[["added_variance"]]))
   list(
     kinds = kinds, added = Filter(length, added), time = facts$time,
+    strata = lapply(facts$models, function(model) strata_of(unlist(model$terms)))[lengths(added) > 0],
     missing = sum(unlist(lapply(facts$columns, function(column) column$missing)))
   )
 }
@@ -31,7 +32,8 @@ added_variance <- function(privacy, coefficients, fits, rows) {
   for (added in privacy$added[are_cox]) {
     terms <- vapply(plain_name(coefficients), term_of, "", names(added), privacy$kinds)
     if (setequal(terms, names(added))) {
-      warn_of_departures(fits, privacy, rows)
+      alike <- vapply(privacy$added, function(each) setequal(names(each), names(added)), NA)
+      warn_of_departures(fits, privacy, privacy$strata[alike], rows)
       return(unname(added[terms]))
     }
   }
@@ -44,7 +46,7 @@ added_variance <- function(privacy, coefficients, fits, rows) {
 }
 
 # How a fit can differ from the preserved model, other than in its terms.
-warn_of_departures <- function(fits, privacy, rows) {
+warn_of_departures <- function(fits, privacy, strata, rows) {
   # Complete cases are no subset. A copy's number of gaps varies by chance.
   gaps <- rows * (privacy$missing %||% 0)
   departures <- function(fit) {
@@ -52,7 +54,7 @@ warn_of_departures <- function(fits, privacy, rows) {
     names(which(c(
       "a subset of the patients" = !is.null(fit$call$subset) || fit$n < rows - gaps - 4 * sqrt(gaps),
       "another outcome" = is.call(model[[2]]) && !all(privacy$time %in% all.vars(model[[2]])),
-      strata = !is.null(attr(model, "specials")$strata),
+      "other strata" = !any(vapply(strata %||% list(NULL), setequal, NA, strata_of(labels(model)))),
       weights = !is.null(fit$weights),
       "an offset" = !is.null(attr(model, "offset"))
     )))
@@ -65,6 +67,11 @@ warn_of_departures <- function(fits, privacy, rows) {
       "Fit the model as it is in {.arg preserve}, to whole copies of {.arg n_synthetic} patients."
     )
   }
+}
+
+strata_of <- function(labels) {
+  named <- grep("^strata\\(.*\\)$", plain_name(labels), value = TRUE)
+  unlist(strsplit(gsub("^strata\\(|\\)$", "", named), ","))
 }
 
 warn_if_private <- function(pooled, joint) {

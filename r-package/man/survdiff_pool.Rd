@@ -12,7 +12,8 @@ survdiff_pool(
   conf_level = 0.95,
   times = NULL,
   rmean = NULL,
-  model = NULL
+  model = NULL,
+  quantiles = NULL
 )
 
 \method{tidy}{survdiff_pool}(x, exponentiate = FALSE, conf.level = NULL, ...)
@@ -20,7 +21,9 @@ survdiff_pool(
 \arguments{
 \item{fits}{A list of fitted models with \code{\link[=coef]{coef()}} and \code{\link[=vcov]{vcov()}} methods, one for each copy, such as
 \link[=with.survdiff_copies]{with()} returns. A fit may also be a \link[survival:survfit.formula]{survfit} object,
-or a data frame of \code{estimate} and \code{std_error}, with its terms as row names or in a column \code{term}.}
+or a data frame of \code{estimate} and \code{std_error}, with its terms as row names or in a column \code{term}. A
+column \code{robust.se} is used where there is one. Estimates that the table's own tests or intervals show to
+be exponentiated are refused.}
 
 \item{n_real}{The number of real patients that the model was fitted to.}
 
@@ -29,8 +32,11 @@ With several rows a patient, put \code{cluster(id)} in the analysis, and its rob
 
 \item{conf_level}{The intervals' coverage.}
 
-\item{times, rmean}{For \code{survfit} objects: the times at which to pool survival rates, and those up to which
-to pool restricted means. A time beyond a curve's follow-up gives \code{NA}. These terms have no p-value.}
+\item{times, rmean, quantiles}{For \code{survfit} objects: the times at which to pool survival rates, those up to
+which to pool restricted means, and the quantiles of survival time, such as 0.5 for the median. A
+multi-state curve takes \code{times}, and gives each cause's cumulative incidence or each state's probability.
+A time beyond a curve's follow-up gives \code{NA}, as does a quantile whose interval has no end. These terms
+have no p-value; \code{\link[=survdiff_contrast]{survdiff_contrast()}} compares groups.}
 
 \item{model}{The model that gave the copies. It is needed under differential privacy, where \code{with()}
 supplies it.}
@@ -68,5 +74,8 @@ pooled
 tidy(pooled, exponentiate = TRUE)
 
 curves <- with(copies, survfit(Surv(time, status) ~ sex))
-survdiff_pool(curves, n_real = nrow(lung), times = 365, rmean = 365)
+survdiff_pool(curves, n_real = nrow(lung), times = 365, rmean = 365, quantiles = 0.5)
+}
+\seealso{
+\code{\link[=survdiff_contrast]{survdiff_contrast()}} for \code{vcov()}, \code{confint()}, \code{anova()} and contrasts.
 }

@@ -114,7 +114,12 @@ def test_cumulative_incidence_is_that_of_lifelines():
 @pytest.mark.filterwarnings("error::survdiff.DataWarning")
 def test_a_private_model_warns_of_what_its_rule_does_not_cover():
     columns = [{"name": "group", "kind": "label", "missing": 0}]
-    facts = {"epsilon": 3, "time": "week", "columns": columns, "models": [{"added_variance": {"C(group)": 1}}]}
+    facts = {
+        "epsilon": 3,
+        "time": "week",
+        "columns": columns,
+        "models": [{"added_variance": {"C(group)": 1}}],
+    }
     model = SimpleNamespace(privacy=None, describe=lambda: facts)
     pooled = pool_one(cox("C(group)"), model=model)
     with pytest.warns(DataWarning, match="each coefficient alone"):
@@ -122,5 +127,9 @@ def test_a_private_model_warns_of_what_its_rule_does_not_cover():
     for reason, options in {"subset": {"rows": ROSSI[::2]}, "another outcome": {"time": "age"}}.items():
         with pytest.warns(DataWarning, match=reason):
             pool_one(cox("C(group)", **options), model=model)
+    with pytest.warns(DataWarning, match="other strata"):
+        pool_one(cox("C(group)", strata="fin"), model=model)
+    facts["models"][0]["terms"] = ["C(group)", "strata(fin)"]
+    pool_one(cox("C(group)", strata="fin"), model=model)
     with pytest.warns(DataWarning, match="not those of a Cox model"):
         pool_one(KaplanMeierFitter().fit(ROSSI.week, ROSSI.arrest), times=20, model=model)

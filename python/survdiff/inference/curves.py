@@ -78,7 +78,9 @@ def _one_curve(fit: Any, points: Points, group: str) -> Estimates:
     else:
         figures = {f"survival at {t:.10g}": curve.rate(t) for t in points.times}
         figures |= {f"restricted mean to {t:.10g}": curve.area(t) for t in points.rmean}
-        figures |= {"median" if p == 0.5 else f"quantile {p:.10g}": curve.quantile(p) for p in points.quantiles}
+        figures |= {
+            "median" if p == 0.5 else f"quantile {p:.10g}": curve.quantile(p) for p in points.quantiles
+        }
     values, errors = np.array(list(figures.values())).T
     return with_errors(pd.Series(values, [group + name for name in figures]), errors)
 

@@ -110,12 +110,12 @@ def _holds_ratios(table: pd.DataFrame) -> bool:
 
     def agree(shown: np.ndarray, expected: Any, tolerance: float) -> bool:
         gaps = (abs(shown - expected) / (1 + abs(expected)))[np.isfinite(shown + expected)]
-        return bool(len(gaps) and (gaps < tolerance).all())
+        return bool(len(gaps) and np.median(gaps) < tolerance)
 
     def usual(widths: np.ndarray) -> bool:
         return any(agree(widths, width, 0.02) for width in USUAL_WIDTHS)
 
-    # The tolerances allow for rounding. Some programs give the ratio's own error, by the delta method.
+    # Medians and tolerances allow for rounding. Some programs give the error of the ratio itself.
     logged = abs(np.log(estimate)) / error
     for z in (abs(statistic), -ndtri(p_value / 2)):
         if agree(z, estimate / error, 0.05):

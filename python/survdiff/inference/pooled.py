@@ -151,7 +151,9 @@ def anova(
 def _record(pooled: pd.DataFrame) -> dict[str, Any]:
     """What `pooled_table` recorded, with the covariances of the rows that are still there."""
     if not isinstance(pooled, pd.DataFrame) or RECORD not in pooled.attrs or "estimate" not in pooled:
-        raise TypeError("Give the table that pool returned. A table that is read from text has no covariances.")
+        raise TypeError(
+            "Give the table that pool returned. A table that is read from text has no covariances."
+        )
     record: dict[str, Any] = json.loads(pooled.attrs[RECORD])
     rows = pd.Index(record["terms"]).get_indexer(pd.Index(map(str, pooled.index)))
     if (rows < 0).any() or not np.array_equal(np.take(record["estimate"], rows), pooled.estimate, True):
@@ -165,7 +167,9 @@ def _term_of(name: Any) -> Any:
 
 def _added_coefficients(smaller: pd.Index, larger: pd.Index) -> list[Hashable]:
     def unordered(name: Any) -> Any:
-        return (name[:-1], unordered(name[-1])) if isinstance(name, tuple) else frozenset(str(name).split(":"))
+        return (
+            (name[:-1], unordered(name[-1])) if isinstance(name, tuple) else frozenset(str(name).split(":"))
+        )
 
     shared = set(map(unordered, smaller))
     if not shared < set(map(unordered, larger)):

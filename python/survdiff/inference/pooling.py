@@ -81,7 +81,9 @@ def pool(
         raise ValueError("times, rmean and quantiles are for Kaplan-Meier and Aalen-Johansen curves.")
     if not any(points) and any(map(is_curve, fits)):
         raise TypeError("Curves are pooled at given points. Give times, rmean or quantiles.")
-    estimates, within = _coefficients([curve_estimates(fit, points, rows) for fit in fits] if any(points) else fits)
+    estimates, within = _coefficients(
+        [curve_estimates(fit, points, rows) for fit in fits] if any(points) else fits
+    )
     if len({id(fit) for fit in curves}) < len(curves):
         raise ValueError(
             "One fitter appears several times, so only its last fit is left. Make a new one for each copy."

@@ -31,11 +31,12 @@ def added_variance(
     for added in models:
         terms = [_term_of(str(name), list(added), kinds) for name in names]
         if set(terms) == set(added):
-            if found := dict.fromkeys(each for fit in fits for each in _departures(fit, facts, rows)):
+            alike = [each for each in facts["models"] if set(each.get("added_variance", ())) == set(added)]
+            if found := dict.fromkeys(each for fit in fits for each in _departures(fit, facts, alike, rows)):
                 warn(
-                    f"These fits have the terms of a preserved Cox model, but {' and '.join(found)}. A private "
-                    "model's bias is then unknown, so the pooling rule does not hold. Fit the model as it is "
-                    "in preserve, to whole copies of n_synthetic rows."
+                    f"These fits have the terms of a preserved Cox model, but {' and '.join(found)}. A "
+                    "private model's bias is then unknown, so the pooling rule does not hold. Fit the model "
+                    "as it is in preserve, to whole copies of n_synthetic rows."
                 )
             return [added[term] for term in terms]
     warn(
@@ -46,21 +47,27 @@ def added_variance(
     return [max(max(added.values()) for added in models)] * len(names)
 
 
-def _departures(fit: Any, facts: Mapping[str, Any], rows: float) -> list[str]:
+def _departures(fit: Any, facts: Mapping[str, Any], models: list[Any], rows: float) -> list[str]:
     """How a lifelines fit differs from the preserved model, other than in its terms."""
     if not hasattr(fit, "durations"):
         return []
     # Complete cases are no subset. A copy's number of gaps varies by chance.
     gaps = rows * sum(column["missing"] for column in facts["columns"])
+    strata = [_strata(model.get("terms", ())) for model in models]
     checks = {
         "a subset of the patients": len(fit.durations) < rows - gaps - 4 * gaps**0.5,
         "another outcome": getattr(fit, "duration_col", facts["time"]) != facts["time"],
         "another kind of model": "Cox" not in type(fit).__name__,
-        "strata": getattr(fit, "strata", None),
+        "other strata": set(map(_plain, np.ravel(getattr(fit, "strata", None) or []))) not in strata,
         "weights": getattr(fit, "weights_col", None),
         "a penalty": np.any(getattr(fit, "penalizer", 0)),
     }
     return [name for name, found in checks.items() if found]
+
+
+def _strata(labels: Sequence[str]) -> set[str]:
+    lists = re.findall(r"\bstrata\(([^)]*)\)", "+".join(map(_plain, labels)))
+    return {column for columns in lists for column in columns.split(",")}
 
 
 def _plain(name: Hashable) -> str:
