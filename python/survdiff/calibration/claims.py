@@ -61,7 +61,8 @@ class Claims:
                 f"Calibration could not keep {len(far)} of the cohort's findings to within {limit:.2g} "
                 f"standard errors, such as {listing(far[:3])}. Name those that matter in preserve."
             )
-        off = {name: _shown(gap) for name, gap in findings.items() if gap > check.within}
+        # Most findings were not matched themselves, so one that is near the limit may well lie beyond it.
+        off = {name: _shown(gap) for name, gap in findings.items() if gap + noise > check.within}
         kept = [name for name in findings if name not in off]
         return Diagnostics(models, kept, list(off), self.unexamined, off, check)
 
