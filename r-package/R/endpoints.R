@@ -1,6 +1,6 @@
 # Further times to an event. Each Surv() call is read as the formula's left side is.
 
-read_endpoints <- function(endpoints, data, privacy = NULL) {
+read_endpoints <- function(endpoints, data, privacy = NULL, fitted = NULL) {
   if (is.null(endpoints)) {
     return(list())
   }
@@ -10,7 +10,7 @@ read_endpoints <- function(endpoints, data, privacy = NULL) {
   }
   lapply(calls, function(call) {
     check_known(setdiff(all.vars(call), constants_in(call, endpoints)), names(data), "endpoints")
-    endpoint <- read_outcome(rlang::new_formula(call, 1, environment(endpoints)), data, privacy)
+    endpoint <- read_outcome(rlang::new_formula(call, 1, environment(endpoints)), data, privacy, fitted)
     if (!is.null(endpoint[["entry"]])) {
       stop_usage("Endpoints share the entry of {.arg formula}. Leave it out of {.code {deparse1(call)}}.")
     }

@@ -10,7 +10,8 @@
 #' @param formula As in [survdiff_fit()]. The columns that it uses are compared, and a message lists any other
 #'   columns of `synthetic`. Use `~ .` to judge a whole table.
 #' @param real The real patients that the generator learnt from.
-#' @param synthetic One synthetic data frame.
+#' @param synthetic A synthetic data frame, or several copies, as a list or from [simulate()]. Copies are
+#'   judged together, as a recipient would hold them.
 #' @param holdout Real patients that the generator never saw, for prediction and most disclosure figures.
 #' @param ... Must be empty.
 #' @param ids Names of identifier columns. They never enter `.`, and real text found in them is a warning.
@@ -20,8 +21,9 @@
 #'   and tested on `holdout`.
 #' @param seed For the resampling behind what a fresh sample would score. `NULL` draws one from R's random
 #'   numbers.
-#' @param model The result of [survdiff_fit()] that drew `synthetic`. Findings are then compared on enough of
-#'   its rows to tell a fault from the luck of one draw, and the report says what it keeps and holds.
+#' @param model The result of [survdiff_fit()] that drew `synthetic`. It supplies the entry, `endpoints`,
+#'   `patient`, `visit`, and the reading of a bare status in `Surv()`. An argument that contradicts it is an
+#'   error. Analyses are also run on enough further rows to tell a fault from the luck of one draw.
 #' @param keys Names of the columns that an outsider could know, such as age and sex.
 #' @param endpoints As in [survdiff_fit()]. Each gets its own curve and hazard ratios.
 #' @param patient,visit As in [survdiff_fit()], and by default those of `model`. Every figure then counts
@@ -32,6 +34,7 @@
 #' * `metrics`: a named list of the figures that could be measured.
 #' * `figures`: a data frame of the same, beside a fresh sample's.
 #' * `warnings`, `notes`: sentences on what is wrong, and on what was not measured.
+#' * `copies_patients`: whether real rows, histories or identifiers are in the synthetic table, beyond chance.
 #' * `hazard_ratios`: real and synthetic log hazard ratios with their standard errors, by term.
 #' * `prediction`: held-out scores, by model and training rows.
 #' * `analyses`: each finding of either table, with its verdict: reversed, lost, invented, changed, too noisy
@@ -64,27 +67,25 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   check_not_coxph(...names(), "terms")
   check_no_dots(...)
   check_formula(formula)
-  if (inherits(synthetic, "survdiff_copies")) {
-    stop_usage("{.arg synthetic} holds several copies. Take one, as in {.code synthetic[[1]]}.")
-  }
   if (!is.character(models) || anyNA(models)) {
     stop_usage("{.arg models} must hold names, as in {.code c(\"cox\", \"forest\")}.")
   }
   if ("forest" %in% models) require_forest()
   if (!is.null(model)) check_model(model)
   real <- bare_table(real, "real")
-  synthetic <- bare_table(synthetic, "synthetic")
+  copies <- read_copies(synthetic)
   check_size(formula, real)
   if (is.null(patient)) {
     patient <- model$about$description[["patient"]]
     visit <- visit %||% model$about$description[["visit"]]
   }
   history <- read_history_roles(patient, visit, real)
-  plan <- read_formula(formula, real, ids, endpoints = endpoints, history = history)
+  fitted <- fitted_roles(model, Reduce(intersect, lapply(copies, names), names(real)))
+  plan <- read_formula(formula, real, ids, endpoints = endpoints, history = history, fitted = fitted)
   is_implied <- names_no_terms(terms %||% formula)
   terms <- read_model(terms, "terms", formula, real, plan)
   check_keys(keys, names(real), plan$columns)
-  tell_left_out(setdiff(names(synthetic), plan$columns), "compared")
+  tell_left_out(setdiff(unlist(lapply(copies, names)), plan$columns), "compared")
 
   request <- list(
     roles = c(plan$roles, implied_terms = is_implied), terms = I(terms), models = I(models),
@@ -93,12 +94,36 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   reply <- call_python(
     "evaluate",
     encode_compared(real, "real", plan),
-    encode_compared(synthetic, "synthetic", plan),
+    lapply(copies, encode_compared, "synthetic", plan),
     if (!is.null(holdout)) encode_compared(bare_table(holdout, "holdout"), "holdout", plan),
     to_json(request),
     model$payload
   )
   new_evaluation(reply, plan$roles$time, is_duration = inherits(real[[plan$roles$time]], "difftime"))
+}
+
+read_copies <- function(synthetic) {
+  is_several <- inherits(synthetic, "survdiff_copies") ||
+    (rlang::is_bare_list(synthetic) && length(synthetic) > 0 && all(vapply(synthetic, is.data.frame, NA)))
+  unname(lapply(if (is_several) unclass(synthetic) else list(synthetic), bare_table, "synthetic"))
+}
+
+# The columns that tell of follow-up in `model`. Python gives them their parts, and checks the arguments.
+fitted_roles <- function(model, known) {
+  if (is.null(model)) {
+    return(list())
+  }
+  facts <- model$about$description
+  endpoints <- facts[["endpoints"]]
+  part <- function(name) {
+    further <- if (is.data.frame(endpoints)) endpoints[[name]] else lapply(endpoints, `[[`, name)
+    as.character(unlist(c(facts[[name]], further)))
+  }
+  whole <- part("time") %in% known & part("event") %in% known
+  list(
+    statuses = part("event")[whole],
+    columns = c(part("time")[whole], part("event")[whole], intersect(part("entry"), known))
+  )
 }
 
 check_keys <- function(keys, known, compared) {
@@ -132,7 +157,8 @@ new_evaluation <- function(reply, time, is_duration) {
       lapply(from_json(reply$sentences), as.character),
       list(reasons = lapply(from_json(reply$reasons), as.character)),
       tables,
-      list(time_label = if (is_duration) paste(time, "(days)") else time, html = reply$html)
+      list(time_label = if (is_duration) paste(time, "(days)") else time, html = reply$html),
+      list(copies_patients = reply$copies_patients)
     ),
     class = "survdiff_evaluation"
   )

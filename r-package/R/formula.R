@@ -7,12 +7,12 @@ check_formula <- function(formula) {
 }
 
 read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL, endpoints = NULL,
-                         history = list(), required = NULL) {
+                         history = list(), required = NULL, fitted = list()) {
   ids <- read_ids(ids, data)
   order <- read_order(order, data)
-  outcome <- read_outcome(formula, data, privacy)
-  endpoints <- read_endpoints(endpoints, data, privacy)
-  further <- endpoint_columns(endpoints)
+  outcome <- read_outcome(formula, data, privacy, fitted$statuses)
+  endpoints <- read_endpoints(endpoints, data, privacy, fitted$statuses)
+  further <- c(endpoint_columns(endpoints), fitted$columns)
   patient <- history$patient
   hidden <- c(ids, patient, unnamed_in(formula, c(further, history$visit)))
   right <- read_terms(formula, data, hidden, "formula")

@@ -1,6 +1,7 @@
 # The formula's left side. Raw columns are synthesised, so each argument of Surv() is traced to its column.
 
-read_outcome <- function(formula, data, privacy = NULL) {
+# `fitted` names the status columns whose reading a model supplies, unless Surv() spells one out.
+read_outcome <- function(formula, data, privacy = NULL, fitted = NULL) {
   env <- environment(formula)
   arguments <- surv_arguments(formula[[2]], env)
   parts <- arguments[intersect(c("entry", "time", "event"), names(arguments))]
@@ -16,6 +17,9 @@ read_outcome <- function(formula, data, privacy = NULL) {
   # A private fit reads a factor's cells as text.
   if (is.null(privacy) || !any(vapply(data[unlist(columns[names(times)])], is.factor, NA))) {
     check_time_scale(times, columns, data, env)
+  }
+  if (is.name(parts$event) && columns$event %in% fitted) {
+    return(columns)
   }
   status <- if (is.null(privacy)) {
     read_status(parts$event, columns, data, env, arguments$multi_state)

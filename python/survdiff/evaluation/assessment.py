@@ -34,7 +34,7 @@ FINDINGS_LEVEL, PREDICTION_LEVEL, POSSIBILITY_LEVEL = 0.003, 0.001, 0.001
 
 def assess(
     real: pd.DataFrame,
-    synthetic: pd.DataFrame,
+    copies: list[pd.DataFrame],
     holdout: pd.DataFrame | None,
     roles: Roles,
     terms: str | Sequence[str] | None,
@@ -44,7 +44,7 @@ def assess(
     keys: list[Hashable],
 ) -> Evaluation:
     learners = _read_learners(models)
-    cohorts = read_cohorts(real, synthetic, holdout, roles)
+    cohorts = read_cohorts(real, copies, holdout, roles)
     patients, profiles = views.baselines(cohorts), views.profiles(cohorts)
     single_rows = views.random_rows(cohorts, random_stream(seed, "rows"))
     columns = [codec.name for codec in patients.codecs]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort.cohort import Cohort, varying_columns
+from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.timeline import Timeline
 from survdiff.columns.codecs import SECONDS_A_DAY, Codec
@@ -28,6 +29,7 @@ class Comparison:
     extra_columns: list[str]  # that only the synthetic table has
     from_histories: bool = False  # each row stands for a patient's several
     common_labels: frozenset[tuple[int, float]] = frozenset()  # by column and code; in a history's other rows
+    copies: int = 1  # the tables that `synthetic` holds together
 
     @property
     def names(self) -> list[str]:
@@ -42,8 +44,12 @@ class Comparison:
         return self.real if self.holdout is None else np.vstack([self.real, self.holdout])
 
     @property
-    def covariates(self) -> list[int]:
+    def beside_outcome(self) -> list[int]:
         return [j for j in range(len(self.codecs)) if j not in self.outcome.columns]
+
+    @property
+    def covariates(self) -> list[int]:
+        return [j for j in self.beside_outcome if j not in endpoint_columns(self.outcome)]
 
     @cached_property
     def rules(self) -> Rules:

@@ -9,6 +9,7 @@ from survdiff.cohort.cox_arguments import answers_cox_arguments
 from survdiff.cohort.roles import Roles, as_list
 from survdiff.errors import missing_extra
 from survdiff.evaluation.generator import Generator
+from survdiff.evaluation.model_roles import with_model_roles
 from survdiff.evaluation.result import Evaluation
 from survdiff.runtime.devices import own_torch_state
 
@@ -16,7 +17,7 @@ from survdiff.runtime.devices import own_torch_state
 @answers_cox_arguments(terms="terms")
 def evaluate(
     real: pd.DataFrame,
-    synthetic: pd.DataFrame,
+    synthetic: pd.DataFrame | Sequence[pd.DataFrame],
     time: Hashable,
     event: Hashable,
     *,
@@ -37,7 +38,9 @@ def evaluate(
 
     Parameters
     ----------
-    real, synthetic : pandas.DataFrame
+    real : pandas.DataFrame
+    synthetic : pandas.DataFrame, or a list of them
+        Several copies are judged together, as a recipient would hold them.
     time, event, censored, entry, ids
         As in `SurvDiff.fit`.
     holdout : pandas.DataFrame, optional
@@ -50,8 +53,9 @@ def evaluate(
     seed : int
         For the resampling behind what a fresh real sample would score.
     model : SurvDiff, optional
-        The model that drew `synthetic`. Findings are then compared on enough of its rows to tell a real
-        difference from the luck of one draw, and the report says what the model keeps and holds.
+        The model that drew `synthetic`. It supplies `censored`, `entry`, `ids`, `endpoints`, `patient` and
+        `visit`, and an argument that contradicts it is an error. Analyses are also run on enough further
+        rows to tell a fault from the luck of one draw, and the report says what the model holds.
     keys : column names
         What an outsider could know of a patient, such as age and sex.
     endpoints : list of pairs
@@ -73,16 +77,13 @@ def evaluate(
     >>> copied.metrics["identical_share"]
     1.0
     """
-    if patient is None and isinstance(model, Generator):
-        facts = model.describe()
-        patient, visit = facts.get("patient"), facts.get("visit") if visit is None else visit
     roles = Roles(time, event, censored, entry, ids, endpoints=endpoints, patient=patient, visit=visit)
     return evaluate_roles(real, synthetic, holdout, roles, terms, models, seed, model, keys)
 
 
 def evaluate_roles(
     real: pd.DataFrame,
-    synthetic: pd.DataFrame,
+    synthetic: pd.DataFrame | Sequence[pd.DataFrame],
     holdout: pd.DataFrame | None,
     roles: Roles,
     terms: str | Sequence[str] | None,
@@ -95,5 +96,8 @@ def evaluate_roles(
         from survdiff.evaluation.assessment import assess
     except ModuleNotFoundError as error:
         raise missing_extra("evaluation", error) from error
+    copies: list[Any] = list(synthetic) if isinstance(synthetic, list | tuple) else [synthetic]
+    if isinstance(model, Generator) and isinstance(real, pd.DataFrame):
+        roles = with_model_roles(roles, model.describe(), list(real.columns))
     with own_torch_state(1):
-        return assess(real, synthetic, holdout, roles, terms, as_list(models), seed, model, as_list(keys))
+        return assess(real, copies, holdout, roles, terms, as_list(models), seed, model, as_list(keys))

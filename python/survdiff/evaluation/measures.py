@@ -11,6 +11,7 @@ class Measure(NamedTuple):
 class Concern(NamedTuple):
     topic: str  # disclosure, utility or fidelity
     sentence: str
+    is_copying: bool = False  # real rows or identifiers stand in the synthetic table
 
 
 class Answer(NamedTuple):

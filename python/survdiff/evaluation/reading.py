@@ -22,11 +22,16 @@ from survdiff.evaluation.holdout import check_holdout
 from survdiff.evaluation.views import baselines
 from survdiff.limits import SMALLEST_COHORT
 from survdiff.survival.follow_up import ROUNDING_ERROR
+from survdiff.wording import listing
 
 
 def read_cohorts(
-    real: pd.DataFrame, synthetic: pd.DataFrame, holdout: pd.DataFrame | None, roles: Roles
+    real: pd.DataFrame,
+    synthetic: pd.DataFrame | list[pd.DataFrame],
+    holdout: pd.DataFrame | None,
+    roles: Roles,
 ) -> Cohorts:
+    copies = synthetic if isinstance(synthetic, list) else [synthetic]
     loaded = load_cohort(real, roles)
     timeline = loaded.timeline or Timeline(loaded.outcome, None)
     outcome = loaded.outcome
@@ -35,6 +40,7 @@ def read_cohorts(
     reader = _Reader(list(loaded.frame.codecs), outcome, timeline, roles)
     # Loading has warned of the real rows without an outcome. Reading them again keeps the patients' order.
     ours = reader.read(real[~reader.lacks_outcome(real)], "real")
+    synthetic = _stacked(copies, roles)
     theirs = reader.read(synthetic, "synthetic")
     others = None if holdout is None else reader.read(holdout, "holdout")
     for j, codec in enumerate(reader.codecs):
@@ -47,9 +53,14 @@ def read_cohorts(
         theirs.cohort.rows,
         None,
         theirs.lost,
-        [str(name) for name in roles.identifiers if _are_copied(synthetic.get(name), real[name])],
+        [
+            str(name)
+            for name in roles.identifiers
+            if any(_are_copied(c.get(name), real[name]) for c in copies)
+        ],
         [str(name) for name in synthetic.columns if name not in real],
         from_histories=not ours.cohort.is_flat,
+        copies=len(copies),
     )
     cohorts = Cohorts(
         rows,
@@ -140,6 +151,34 @@ class _Reader:
         close = np.isclose(start, time, ROUNDING_ERROR, 0)
         start[close] = time[close]
         return cohort, cohort.totals((np.diff(order, prepend=-1) < 0) & (cohort.number > 0)) > 0
+
+
+def _stacked(copies: list[pd.DataFrame], roles: Roles) -> pd.DataFrame:
+    """One table, in which patients of different copies stay apart even if they share an identifier."""
+    if not copies:
+        raise DataError("synthetic holds no table. Pass a data frame, or a list of them.")
+    if len(copies) == 1:
+        return copies[0]
+    parts, patients = [], 0
+    for number, copy in enumerate(copies, start=1):
+        if not isinstance(copy, pd.DataFrame):
+            raise TypeError(f"Copy {number} of synthetic must be a data frame, not a {type(copy).__name__}.")
+        try:
+            checks.check_table(copy, replace(roles, ids=()))
+        except DataError as error:
+            raise DataError(f"In copy {number} of the synthetic table: {error}") from None
+        if len(odd := copy.columns.symmetric_difference(copies[0].columns, sort=False)):
+            raise DataError(
+                f"Copies 1 and {number} of the synthetic table differ in column {listing(odd)}. "
+                "Pass copies from one generator."
+            )
+        if roles.patient is not None:
+            codes, known = pd.factorize(copy[roles.patient].mask(is_blank(copy[roles.patient])))
+            copy = copy.copy()
+            copy[roles.patient] = np.where(codes < 0, np.nan, patients + codes)
+            patients += len(known)
+        parts.append(copy)
+    return pd.concat(parts, ignore_index=True)
 
 
 def _mended(histories: Cohort, timeline: Timeline) -> Cohort:

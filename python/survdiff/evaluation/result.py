@@ -35,6 +35,8 @@ class Evaluation:
         The same, beside what a fresh real sample would score.
     warnings : list of str
         A sentence for each figure that is beyond both chance and a practical threshold.
+    copies_patients : bool
+        Whether real rows, histories or identifiers are in the synthetic table, beyond what chance would give.
     notes : list of str
         What could not be measured, and what to bear in mind.
     hazard_ratios : pandas.DataFrame
@@ -96,6 +98,10 @@ class Evaluation:
     @property
     def warnings(self) -> list[str]:
         return [f"{finding.topic.capitalize()}: {finding.sentence}" for finding in self.findings]
+
+    @property
+    def copies_patients(self) -> bool:
+        return any(finding.is_copying for finding in self.findings)
 
     def plot(self, name: str = "survival") -> "Figure":
         """One of survival, hazard_ratios, times, margins, correlations, embedding and distances.

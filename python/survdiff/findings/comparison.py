@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.cohort.outcome import Outcome
 from survdiff.columns.codecs import Codec
 from survdiff.findings.estimating import batches, estimate_batch
@@ -21,7 +22,8 @@ def compare_findings(
     A hazard ratio is on the log scale, for a level or for half of a number's range of ranks. A correlation is
     Fisher's z. An estimate that the synthetic rows cannot give has a huge standard error.
     """
-    covariates = [j for j in range(len(codecs)) if j not in outcome.columns]
+    timing = {*outcome.columns, *endpoint_columns(outcome)}
+    covariates = [j for j in range(len(codecs)) if j not in timing]
     variables, rows = choose_variables(codecs, covariates, real, real), []
     for batch in batches(variables, shortlist(variables, outcome, real, synthetic, MOST_COMPARED)[0]):
         ours, theirs = (estimate_batch(batch, outcome, table) for table in (real, synthetic))

@@ -28,16 +28,22 @@ class _ModelForR:
 
     def describe(self) -> dict[str, Any]:
         facts = self.model.describe()
-        return facts | {"columns": [column | {"name": str(column["name"])} for column in facts["columns"]]}
+        lists = {part: [_named_in_text(each) for each in facts[part]] for part in ("columns", "endpoints")}
+        return _named_in_text(facts) | lists
+
+
+def _named_in_text(facts: dict[str, Any]) -> dict[str, Any]:
+    parts = ("name", "time", "event", "entry", "patient", "visit")
+    return facts | {part: str(facts[part]) for part in parts if facts.get(part) is not None}
 
 
 def evaluate(
-    real: Table, synthetic: Table, holdout: Table | None, request_json: str, payload: bytes | None
+    real: Table, copies: list[Table], holdout: Table | None, request_json: str, payload: bytes | None
 ) -> dict[str, Any]:
     request = json.loads(request_json)
     evaluation = evaluate_roles(
         frame_from_r(real),
-        frame_from_r(synthetic),
+        [frame_from_r(copy) for copy in copies],
         None if holdout is None else frame_from_r(holdout),
         Roles(**request["roles"]),
         request["terms"],
@@ -72,5 +78,6 @@ def evaluate(
             }
         ),
         "reasons": json.dumps([answer.reasons for answer in evaluation.conclusions]),
+        "copies_patients": evaluation.copies_patients,
         "html": bytearray(evaluation.html().encode()),
     }

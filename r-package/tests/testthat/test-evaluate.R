@@ -111,7 +111,7 @@ test_that("tables that cannot be compared are refused by name", {
   expect_refusal(survdiff_evaluate(model, cohort, other[-3]), '`synthetic` lacks the column "karno"')
   expect_refusal(survdiff_evaluate(model, cohort, other, other[-1]), '`holdout` lacks the column "time"')
   expect_refusal(survdiff_evaluate(model, cohort, transform(other, status = 1)), "synthetic table.*status")
-  expect_error(survdiff_evaluate(model, cohort, new_copies(list(other), TRUE)), "Take one")
+  expect_refusal(survdiff_evaluate(model, cohort, list(other, other[-3])), 'lacks the column "karno"')
   expect_error(survdiff_evaluate(model, cohort, other, terms = "karno"), "`terms` must be a one-sided")
   expect_error(survdiff_evaluate(model, cohort, other, models = "lasso"), "no model 'lasso'")
   expect_error(survdiff_evaluate(model, cohort, other, model = "cox"), "`model` must come from")
