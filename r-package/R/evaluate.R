@@ -37,8 +37,12 @@
 #' * `copies_patients`: whether real rows, histories or identifiers are in the synthetic table, beyond chance.
 #' * `hazard_ratios`: real and synthetic log hazard ratios with their standard errors, by term.
 #' * `prediction`: held-out scores, by model and training rows.
-#' * `analyses`: each finding of either table, with its verdict: reversed, lost, invented, changed, too noisy
-#'   or kept.
+#' * `analyses`: each finding of either table, with its `gap` in real standard errors and its verdict:
+#'   reversed, lost, invented, changed, too noisy, shifted or kept. `model_analyses` has the same for further
+#'   rows of `model`.
+#' * `unseen`: estimates from random analyses of kinds that calibration does not match, with their `gap`.
+#' * `table_one`: means, standard deviations, quantiles and shares of both tables, with their `gap`.
+#' * `ranges`: for each end of each number, the patients of either table who lie beyond all of the other's.
 #' * `revealed`: with `keys`, how often a matching synthetic row gives each other column of a unique patient.
 #' * `rules`: each rule that the real rows obey, the rows of each table that break it, and a verdict: broken,
 #'   unusual or kept.

@@ -51,7 +51,7 @@ def test_every_copy_counts(law, real):
     together, stacked = (evaluate(real, each, "time", "status") for each in (copies, pd.concat(copies)))
     pd.testing.assert_frame_equal(together.hazard_ratios, stacked.hazard_ratios)
     assert together.copies_patients
-    with pytest.raises(DataError, match="Copies 1 and 2 .* 'age'"):
+    with pytest.raises(DataError, match=r"Copies 1 and 2 .* 'age'"):
         evaluate(real, [law(2), law(3).drop(columns="age")], "time", "status")
 
 

@@ -49,7 +49,10 @@ def load_cohort(data: pd.DataFrame, roles: Roles) -> Loaded:
     # A start that all patients share is no delayed entry.
     if outcome.entry is not None and np.ptp(cohort.patients[:, outcome.entry]) == 0:
         outcome = replace(outcome, entry=None)
-    outcome = read_endpoints(frame.codecs, outcome, cohort.rows[cohort.last], roles)
+    ends = cohort.rows[cohort.last]
+    if outcome.entry is not None:
+        ends[:, outcome.entry] = cohort.rows[cohort.first, outcome.entry]
+    outcome = read_endpoints(frame.codecs, outcome, ends, roles)
     for j in sorted(set(endpoint_columns(outcome)).intersection(varying_columns(cohort)))[:1]:
         raise DataError(
             f"Column {frame.codecs[j].name!r}, named in endpoints, varies within patients. Repeat each "

@@ -20,7 +20,7 @@ MOST_NAMED = 2  # examples, so that a sentence stays readable
 
 class Analyses(NamedTuple):
     concerns: list[Concern]
-    table: pd.DataFrame  # COLUMNS and `verdict`, the gravest first
+    table: pd.DataFrame  # COLUMNS, `gap` and `verdict`, the gravest first
 
 
 def judge_analyses(comparison: Comparison, ratios: pd.DataFrame, level: float) -> Analyses:
@@ -34,16 +34,9 @@ def judge_analyses(comparison: Comparison, ratios: pd.DataFrame, level: float) -
     parts = [part[COLUMNS] for part in (_as_findings(comparison, ratios), found) if len(part)]
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS)
     table = table.astype(dict.fromkeys(ESTIMATES, float))
+    table["gap"] = verdicts.gaps(table)
     table["verdict"] = verdicts.verdicts(table)
-    rank = table.verdict.map([*verdicts.DIFFERENCES, verdicts.NOISY, verdicts.KEPT].index)
-    order = pd.DataFrame(
-        {
-            "rank": rank,
-            "seen": verdicts.apparent(table) != "reversed",
-            "gap": -(table.synthetic - table.real).abs() / table.real_std_error,
-        }
-    )
-    table = table.loc[order.sort_values(list(order)).index].reset_index(drop=True)
+    table = _gravest_first(table)
 
     unnamed = table[table.family != "model"]
     analyses = SCREENED_PER_FINDING * max(len(unnamed), 1)
@@ -55,6 +48,23 @@ def judge_analyses(comparison: Comparison, ratios: pd.DataFrame, level: float) -
         )
     ]
     return Analyses(concerns, table)
+
+
+def settled(of_table: pd.DataFrame, of_model: pd.DataFrame) -> pd.DataFrame:
+    """A difference that could be the table's noise stands, if the model's further rows show one too."""
+    further = (
+        of_model.drop_duplicates("name").set_index("name").reindex(of_table.name).set_axis(of_table.index)
+    )
+    stands = (of_table.verdict == verdicts.NOISY) & further.verdict.isin(verdicts.DIFFERENCES)
+    stands &= (of_table.synthetic - of_table.real) * (further.synthetic - further.real) > 0
+    verdict = of_table.verdict.mask(stands, verdicts.apparent(of_table))
+    return _gravest_first(of_table.assign(verdict=verdict, model_gap=further.gap))
+
+
+def _gravest_first(table: pd.DataFrame) -> pd.DataFrame:
+    rank = table.verdict.map([*verdicts.DIFFERENCES, verdicts.NOISY, verdicts.SHIFTED, verdicts.KEPT].index)
+    order = pd.DataFrame({"rank": rank, "seen": verdicts.apparent(table) != "reversed", "gap": -table.gap})
+    return table.loc[order.sort_values(list(order)).index].reset_index(drop=True)
 
 
 def summary(verdict: str, rows: pd.DataFrame) -> str:

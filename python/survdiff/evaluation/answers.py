@@ -1,5 +1,7 @@
 """The three answers that open a report, for a reader who is no statistician."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
 from survdiff.evaluation import verdicts
@@ -12,6 +14,13 @@ from survdiff.limits import SMALLEST_GROUP
 from survdiff.wording import listing
 
 FEWEST_HELD_OUT = 100  # with fewer, 1% of them is nobody, and only a gross leak is beyond chance
+WORSE_THAN_CHANCE = 2  # times new patients' mean gap, which they reach in about one table in a hundred
+NOTABLE_NOISE = 0.4  # real standard errors: with less, luck hardly ever takes an estimate out of "kept"
+
+
+class Evidence(NamedTuple):
+    sentences: list[str]
+    is_doubtful: bool
 
 
 def exposure(
@@ -87,27 +96,74 @@ def _remarks(comparison: Comparison, measures: dict[str, Measure], keys: list[in
     return remarks
 
 
-def agreement(concerns: list[Concern], of_table: pd.DataFrame, of_model: pd.DataFrame | None) -> Answer:
-    """The tables hold the verdicts on the synthetic table, and on many more rows of its model."""
-    question, analyses = "Do analyses agree?", of_table if of_model is None else of_model
-    groups = dict(iter(analyses.groupby("verdict")))
-    kept = len(groups.get(verdicts.KEPT, ()))
-    source = "this table" if of_model is None else "many more rows from the model"
-    tally = [f"{kept:,} of {len(analyses):,} findings came out much the same in {source}."] * (
-        len(analyses) > 0
+def beyond_calibration(unseen: pd.DataFrame, measures: dict[str, Measure]) -> Evidence:
+    """What Table 1 and the analyses that calibration never saw add to the second answer."""
+    sentences, doubtful = [], False
+    if "unseen_error" in measures:
+        error, by_chance = measures["unseen_error"]
+        near = int((unseen.gap <= verdicts.KEPT_WITHIN).sum())
+        sentences.append(
+            f"Of {len(unseen):,} estimates from analyses that calibration never saw, {near:,} are within one "
+            f"real standard error. Their mean gap is {error:.2f}, and as many new real patients would give "
+            f"{by_chance:.2f}. The largest is for “{unseen.name[0]}” ({verdicts.in_words(unseen.iloc[0])})."
+        )
+        doubtful = error > WORSE_THAN_CHANCE * by_chance
+    else:
+        sentences.append("The cohort has too few events or columns for analyses that calibration never saw.")
+    if "quantile_error" in measures and "table_one_error" in measures:
+        sentences.append(
+            f"In Table 1 the mean gap is {measures['table_one_error'].value:.2f} standard errors for means, "
+            f"spreads, medians and shares, and {measures['quantile_error'].value:.2f} for other quantiles."
+        )
+    return Evidence(sentences, doubtful)
+
+
+def _tally(analyses: pd.DataFrame, where: str) -> list[str]:
+    kept, shifted = (int((analyses.verdict == kind).sum()) for kind in verdicts.SAME_CONCLUSION)
+    sentence = (
+        f"In {where}, {kept:,} of {len(analyses):,} findings are kept: within one real standard error of the "
+        "real estimate."
     )
-    differences = [summary(kind, groups[kind]) for kind in verdicts.DIFFERENCES if kind in groups]
+    if shifted:
+        largest = verdicts.gaps(analyses[analyses.verdict == verdicts.SHIFTED]).max()
+        sentence += f" Another {shifted:,} give the same conclusion, but are off by up to {largest:.1f}."
+    return [sentence] * (len(analyses) > 0)
+
+
+def _luck(of_table: pd.DataFrame, where: str) -> list[str]:
+    noise = (of_table.synthetic_std_error / of_table.real_std_error).median() if len(of_table) else 0
+    sentence = (
+        f"With so few rows, the luck of the draw alone gives gaps of about {noise:.1f} standard errors. So "
+        f"{where} can show a gross fault, but not that any one estimate is as close in other draws."
+    )
+    return [sentence] * bool(noise > NOTABLE_NOISE)
+
+
+def agreement(
+    concerns: list[Concern],
+    of_table: pd.DataFrame,
+    of_model: pd.DataFrame | None,
+    further: Evidence | None = None,
+    copies: int = 1,
+) -> Answer:
+    """The tables hold the verdicts on the synthetic rows that were given, and on many more of their model."""
+    question, analyses = "Do analyses agree?", of_table if of_model is None else of_model
+    where = "this table" if copies == 1 else f"these {copies} copies together"
+    groups, further = dict(iter(analyses.groupby("verdict"))), further or Evidence([], False)
+    kept = analyses.verdict.isin(verdicts.SAME_CONCLUSION).sum()
+    tally = _tally(of_table, where) + _luck(of_table, where) + further.sentences
+    if of_model is not None:
+        tally += _tally(of_model, "many more rows from the model")
+    there = "" if of_model is None else "In those rows, "
+    differences = [there + summary(kind, groups[kind]) for kind in verdicts.DIFFERENCES if kind in groups]
     doubts = []
     if (noisy := groups.get(verdicts.NOISY)) is not None:
         doubts.append(
-            f"For {len(noisy):,}, the rows are too noisy to tell a fault from the luck of the "
-            f"draw{examples(noisy, 1)}."
+            f"For {len(noisy):,}, {'those' if there else 'the'} rows are too noisy to tell a fault from the luck "
+            f"of the draw{examples(noisy, 1)}."
         )
-    if of_model is not None and len(unlucky := of_table[of_table.verdict != verdicts.KEPT]):
-        doubts.append(
-            f"One table is noisier than that. In this one, {len(unlucky):,} came out "
-            f"differently{examples(unlucky, 1)}."
-        )
+    if of_model is not None and len(unlucky := of_table[~of_table.verdict.isin(verdicts.SAME_CONCLUSION)]):
+        doubts.append(f"In {where}, {len(unlucky):,} came out differently{examples(unlucky, 1)}.")
 
     mend = (
         "Have the generator preserve the analyses that recipients need, or tell them which findings not to "
@@ -130,6 +186,10 @@ def agreement(concerns: list[Concern], of_table: pd.DataFrame, of_model: pd.Data
         chance = ["A second sample of real patients could differ as much."]
         answer = "Most do, but some differ." if kept > len(analyses) / 2 else "Many differ."
         return Answer(question, "doubtful", answer, tally + differences + doubts + chance, mend)
+    if further.is_doubtful:
+        return Answer(
+            question, "doubtful", "Less well beyond what calibration matches.", tally + doubts, mend
+        )
     if doubts and of_model is None:
         more = "Evaluate again with the fitted model, or with a larger table, to have enough rows to tell."
         return Answer(question, "doubtful", "This table is too noisy to tell for some.", tally + doubts, more)
@@ -142,9 +202,11 @@ def agreement(concerns: list[Concern], of_table: pd.DataFrame, of_model: pd.Data
         )
     if doubts:
         return Answer(question, "good", "Yes, apart from the luck of one draw.", tally + doubts, several)
-    reasons = [*tally, "The columns and the survival curves are alike too."]
+    reasons = [*tally, "The columns, their tails and the survival curves are alike too."]
     next_step = "Recipients can explore the table. Any new finding must be confirmed on the real patients."
-    return Answer(question, "good", "Yes, all that were tried.", reasons, next_step)
+    return Answer(
+        question, "good", "Yes, none that was tried is further off than chance explains.", reasons, next_step
+    )
 
 
 def possible_rows(possibility: Possibility, of_histories: bool = False) -> Answer:
@@ -174,6 +236,7 @@ def possible_rows(possibility: Possibility, of_histories: bool = False) -> Answe
         "synthetic rows obey about as well."
         if (rules := len(possibility.rules))
         else "No rule between columns was found in the real rows.",
+        "A search found no common kind of synthetic patient that the cohort lacks.",
     ]
     if of_histories:
         reasons.append(

@@ -9,10 +9,10 @@ import pandas as pd
 from survdiff.cohort.formulas import read_terms, without_clusters
 from survdiff.cohort.roles import Roles, require_column
 from survdiff.errors import DataError
-from survdiff.evaluation import answers, generator, hazard_ratios, prediction, views
-from survdiff.evaluation.analyses import Analyses, judge_analyses
+from survdiff.evaluation import answers, generator, hazard_ratios, prediction, unseen, views
+from survdiff.evaluation.analyses import Analyses, judge_analyses, settled
 from survdiff.evaluation.comparison import Cohorts, Comparison
-from survdiff.evaluation.default_terms import without_followers
+from survdiff.evaluation.default_terms import followers, without_followers
 from survdiff.evaluation.disclosure.judgement import Disclosure, disclosure
 from survdiff.evaluation.distributions import judge_distributions
 from survdiff.evaluation.endpoints import judge_endpoints
@@ -22,14 +22,17 @@ from survdiff.evaluation.notes import notes
 from survdiff.evaluation.possibility import judge_possibility
 from survdiff.evaluation.reading import read_cohorts, with_synthetic
 from survdiff.evaluation.result import Evaluation
+from survdiff.evaluation.table_one import judge_table_one, table_one
+from survdiff.evaluation.tails import judge_tails
 from survdiff.runtime.streams import random_stream
 from survdiff.survival.terms import Term
 from survdiff.wording import listing
 
-# All six add up to the usual 5%, which is then the chance of any false warning.
-DISCLOSURE_LEVEL, DISTRIBUTIONS_LEVEL, HAZARD_RATIOS_LEVEL = 0.015, 0.015, 0.015
+# All nine add up to the usual 5%, which is then the chance of any false warning.
+DISCLOSURE_LEVEL, DISTRIBUTIONS_LEVEL, HAZARD_RATIOS_LEVEL = 0.015, 0.01, 0.015
 # Small, since their faults are gross.
 FINDINGS_LEVEL, PREDICTION_LEVEL, POSSIBILITY_LEVEL = 0.003, 0.001, 0.001
+UNSEEN_LEVEL, TAILS_LEVEL, TABLE_ONE_LEVEL = 0.002, 0.002, 0.001
 
 
 def assess(
@@ -68,11 +71,19 @@ def assess(
     share = 1 if drawn is None else 1 / 2
     ratios_level = share * HAZARD_RATIOS_LEVEL / (2 if roles.endpoints else 1)
     endpoints = judge_endpoints(patients, model_terms, ratios_level)
+    no_covariates = {*cohorts.timing, *followers(single_rows)}
+    covariates = [j for j in patients.covariates if j not in no_covariates]
+    plans = unseen.plan_analyses(patients, covariates, random_stream(seed, "unseen"))
+    of_unseen, described = unseen.compare_unseen(patients, plans), table_one(patients)
+    ranges, tail_measures, lost_tails = judge_tails(patients, TAILS_LEVEL, random_stream(seed, "tails"))
     parts = [
+        unseen.judge_unseen(of_unseen, UNSEEN_LEVEL),
         hazard_ratios.judge(patients, ratios, ratios_level),
         *of_histories.parts,
         prediction.judge(patients, scores, PREDICTION_LEVEL),
         judge_distributions(patients, of_histories.level_left, random_stream(seed, "likeness")),
+        judge_table_one(described, TABLE_ONE_LEVEL),
+        (tail_measures, lost_tails),
     ]
     of_table = judge_analyses(patients, ratios, share * FINDINGS_LEVEL)
     of_model = None if drawn is None else _judge_drawn(drawn, model_terms, share)
@@ -81,6 +92,7 @@ def assess(
 
     figures = [*(found for found, _ in parts[::-1]), exposure.measures, possibility.measures]
     measures = {name: m for found in figures for name, m in found.items() if not np.isnan(m.value)}
+    analyses = of_table.table if of_model is None else settled(of_table.table, of_model.table)
     return Evaluation(
         measures,
         exposure.concerns + possibility.concerns + disagreements,
@@ -91,16 +103,26 @@ def assess(
         seed,
         [
             answers.exposure(profiles, exposure.concerns, measures, key_columns),
-            answers.agreement(disagreements, of_table.table, of_model.table if of_model else None),
+            answers.agreement(
+                disagreements,
+                analyses,
+                of_model.table if of_model else None,
+                answers.beyond_calibration(of_unseen, measures),
+                patients.copies,
+            ),
             answers.possible_rows(possibility, patients.from_histories),
         ],
-        (of_model or of_table).table,
+        analyses,
         exposure.revealed,
         [] if facts is None else generator.statements(facts),
         possibility.rules,
         endpoints.summary,
         endpoints.ratios,
         endpoints.curves,
+        unseen=of_unseen.drop(columns="smallest_gap"),
+        table_one=described,
+        ranges=ranges,
+        model_analyses=of_model.table if of_model else pd.DataFrame(),
         **of_histories.tables,
     )
 

@@ -9,13 +9,18 @@ from survdiff.survival.terms import Term
 
 def without_followers(terms: list[Term], comparison: Comparison) -> tuple[list[Term], dict[str, str]]:
     """The terms that stay, and the reason for each of the others."""
+    reasons = followers(comparison)
+    left_out = {term.label: reasons[f.column] for term in terms for f in term.factors if f.column in reasons}
+    return [term for term in terms if term.label not in left_out], left_out
+
+
+def followers(comparison: Comparison) -> dict[int, str]:
+    """By column, why it is no covariate."""
     # A transplant follows from its interval's start, and is a covariate all the same.
     clock = {comparison.outcome.entry} if comparison.from_histories else set()
     derived = [rule.target for rule in comparison.rules.derivations if not set(rule.columns[:-1]) <= clock]
     reasons = dict.fromkeys(derived, "it follows from other columns")
-    reasons |= dict.fromkeys(_telling_of_outcome(comparison), "it tells of the outcome")
-    left_out = {term.label: reasons[f.column] for term in terms for f in term.factors if f.column in reasons}
-    return [term for term in terms if term.label not in left_out], left_out
+    return reasons | dict.fromkeys(_telling_of_outcome(comparison), "it tells of the outcome")
 
 
 def _telling_of_outcome(comparison: Comparison) -> set[int]:

@@ -46,12 +46,31 @@ def statements(facts: dict[str, Any]) -> list[Statement]:
     """`facts` is the model's description."""
     rules = facts.get("rules") or []
     return [
+        Statement("The fit's own check", _check(facts.get("checked"))),
         Statement("Preserved analyses", _preserved(facts)),
-        Statement("Other findings", _findings(facts.get("findings") or {})),
+        Statement("Other findings", _findings(facts.get("findings") or {}, facts.get("gaps") or {})),
         Statement("Rules kept", list(rules) or ["The model records no rule between columns."]),
         Statement("The saved file", _file(facts)),
         Statement("Differential privacy", _privacy(facts)),
     ]
+
+
+def _check(checked: dict[str, Any] | None) -> list[str]:
+    how = (
+        "This model does not record that its claims were measured on fresh rows."
+        if checked is None
+        else f"The fit measured its claims on {checked['rows']:,} rows of its own. It counts an estimate as "
+        f"matched if it is within {checked['within']:g} real standard errors."
+    )
+    return [
+        how,
+        "What follows is the model's account of the analyses it aimed at. The rest of this page measures "
+        "other rows and a list of its own, so the counts differ. For the rows that were given, rely on that.",
+    ]
+
+
+def _with_gaps(names: list[str], gaps: dict[str, float]) -> list[str]:
+    return [f"{name} ({gaps[name]:.1f} standard errors off)" if gaps.get(name) else name for name in names]
 
 
 def _preserved(facts: dict[str, Any]) -> list[str]:
@@ -63,22 +82,22 @@ def _preserved(facts: dict[str, Any]) -> list[str]:
             sentences.append(
                 f"Made to match the real cohort{noise} in {where}: {', '.join(model['preserved'])}."
             )
-        if model["not_preserved"]:
-            sentences.append(f"Not matched in {where}: {', '.join(model['not_preserved'])}.")
+        if missed := ", ".join(_with_gaps(model["not_preserved"], facts.get("gaps") or {})):
+            sentences.append(f"Not matched in {where}: {missed}.")
     return sentences or ["No analysis was made to match the real cohort."]
 
 
-def _findings(findings: dict[str, list[str]]) -> list[str]:
+def _findings(findings: dict[str, list[str]], gaps: dict[str, float]) -> list[str]:
     kept, missed = findings.get("kept", []), findings.get("not_kept", [])
     if not kept and not missed:
         return ["The model was matched to no other finding."]
     sentences = [
-        f"The fit kept {len(kept):,} of the {len(kept) + len(missed):,} patterns that stood out in the "
-        "cohort."
+        f"By its own check, the fit matched {len(kept):,} of the {len(kept) + len(missed):,} patterns that "
+        "it looked at."
     ]
     if missed:
         rest = f"; and {len(missed) - MOST_LISTED:,} more" if len(missed) > MOST_LISTED else ""
-        sentences.append(f"Not kept: {'; '.join(missed[:MOST_LISTED])}{rest}.")
+        sentences.append(f"Not matched: {'; '.join(_with_gaps(missed[:MOST_LISTED], gaps))}{rest}.")
     return sentences
 
 

@@ -22,6 +22,10 @@ SECTIONS = {
         "key_inference": "Share of their other values that a match gives",
     },
     "Do analyses agree?": {
+        "unseen_error": "Mean gap in analyses that calibration never saw, in real standard errors",
+        "quantile_error": "Mean gap in Table 1's outer quantiles, in real standard errors",
+        "table_one_error": "Mean gap in the rest of Table 1, in real standard errors",
+        "tail_share": "Share of real patients beyond the synthetic range, in the worst tail",
         "hr_error": "Mean gap in hazard ratios, in real standard errors",
         "ci_overlap": "Overlap of their 95% intervals (higher is better)",
         "transition_error": "Mean gap in rates of events, in real standard errors",
@@ -52,5 +56,6 @@ VERDICTS = {
     "invented": "clear in the synthetic rows only, and less than half as strong in the real cohort",
     "changed": "much stronger or weaker in the synthetic rows",
     "too noisy": "different, but another draw of as many rows might agree",
-    "kept": "much the same in both",
+    "shifted": "over one real standard error apart, but with the same conclusion",
+    "kept": "within one real standard error",
 }

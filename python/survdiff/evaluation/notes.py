@@ -28,10 +28,15 @@ def notes(
     facts: dict[str, Any] | None,
 ) -> list[str]:
     said = [
-        "A generator that was made to match a Cox model agrees with its hazard ratios by construction. "
-        "That agreement is no evidence about other analyses.",
+        "A calibrated generator agrees by construction with its Cox models, with means and shares, and with "
+        "many findings of one or two columns. That agreement is no evidence about other analyses.",
         "These figures test a few kinds of disclosure. The absence of a warning does not rule out others.",
     ]
+    if comparison.copies > 1:
+        said.append(
+            f"The {comparison.copies} copies are judged as one table of {len(comparison.synthetic):,} "
+            "patients. An analysis of a single copy is noisier."
+        )
     if comparison.from_histories:
         said.append(BY_PATIENT)
     if comparison.holdout is None:

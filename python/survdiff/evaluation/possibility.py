@@ -9,6 +9,7 @@ from scipy.stats import hypergeom
 
 from survdiff.evaluation.broken_rules import broken_rules
 from survdiff.evaluation.comparison import Comparison
+from survdiff.evaluation.empty_regions import filled_regions
 from survdiff.evaluation.measures import Concern, Measure
 
 SHARE_THRESHOLD = 0.01  # of rows: fewer strange values are an oddity, however large the table
@@ -16,6 +17,8 @@ RULE_THRESHOLD = 2  # times the real share of violations, which a model keeps on
 # A rule was chosen because the real rows happen to obey it, so new patients break it a little more often.
 LUCKY_ROWS = 2
 UNUSUAL_LEVEL = 0.01  # not shared among the rules, since it gives a remark and no warning
+REGIONS_TRIED = 20_000  # about as many as a search has independent chances to find one empty
+UNUSUAL_REGION_LEVEL = 0.05  # the usual level, for all regions together
 MOST_NAMED_RULES = 5  # the table of rules has the rest
 
 
@@ -61,7 +64,7 @@ def judge_possibility(
             impossible |= breach.rows
         elif not breach.real_rows:
             oddities.append(sentence)
-    rules, breaking = _judge_rules(comparison, level / 2)
+    rules, breaking = _judge_rules(comparison, level / 2, impossible)
     concerns += [Concern("fidelity", sentence) for sentence in _about(rules[rules.verdict == "broken"], m)]
     oddities += _about(rules[rules.verdict == "unusual"], m)
     impossible |= breaking
@@ -74,8 +77,13 @@ def _p_value(count: int, real_rows: int, comparison: Comparison) -> float:
     return float(hypergeom.sf(count - 1, n + m, count + min(real_rows, n), m))
 
 
-def _judge_rules(comparison: Comparison, level: float) -> tuple[pd.DataFrame, np.ndarray]:
-    """The table of rules, the most broken first, and the rows behind those that are broken beyond chance."""
+def _judge_rules(
+    comparison: Comparison, level: float, strange: np.ndarray
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table of rules, the most broken first, and the rows behind those that are broken beyond chance.
+
+    An empty region of the cohort is listed as a rule only where the synthetic rows fill it.
+    """
     n, m = len(comparison.real), len(comparison.synthetic)
     judged, impossible, each_level = [], np.zeros(m, bool), level / max(len(comparison.rules.all), 1)
     for sentence, real_rows, rows in broken_rules(comparison):
@@ -88,6 +96,13 @@ def _judge_rules(comparison: Comparison, level: float) -> tuple[pd.DataFrame, np
             elif _p_value(count, real_rows, comparison) < UNUSUAL_LEVEL:
                 verdict = "unusual"
         judged.append((sentence, real_rows, count, real_rows / n, count / m, verdict))
+    for sentence, real_rows, rows in filled_regions(comparison, strange | impossible):
+        count = int(rows.sum())
+        p_value = _p_value(count, real_rows, comparison) * REGIONS_TRIED
+        if p_value < UNUSUAL_REGION_LEVEL and count / m > SHARE_THRESHOLD:
+            verdict = "broken" if p_value < level else "unusual"
+            impossible |= rows & (verdict == "broken")
+            judged.append((sentence, real_rows, count, real_rows / n, count / m, verdict))
     types = {"rule": str, "real_rows": int, "synthetic_rows": int}
     types |= {"real_share": float, "synthetic_share": float, "verdict": str}
     table = pd.DataFrame(judged, columns=list(types)).astype(types)

@@ -11,7 +11,6 @@ from lifelines import CoxPHFitter, WeibullAFTFitter
 from lifelines.exceptions import ConvergenceError
 from scipy.stats import norm
 
-from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.errors import missing_scikit_survival
 from survdiff.evaluation.accuracy import censoring_curve, concordance, integrated_brier
 from survdiff.evaluation.comparison import Comparison
@@ -119,7 +118,7 @@ def judge(
 def _patients(comparison: Comparison, values: np.ndarray) -> Patients:
     """Any cause is the event. With delayed entry the clock starts at entry, which becomes a covariate."""
     outcome, columns = comparison.outcome, []
-    baseline = [j for j in comparison.covariates if j not in endpoint_columns(outcome)]
+    baseline = comparison.covariates
     for j in baseline + outcome.columns[2:]:
         real, column = comparison.real[:, j], values[:, j]
         present = real[~np.isnan(real)]

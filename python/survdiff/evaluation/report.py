@@ -17,6 +17,8 @@ from survdiff.evaluation.verdicts import in_words
 from survdiff.version import VERSION
 
 MOST_ANALYSES = 25  # the gravest come first, and `analyses` has them all
+MOST_UNSEEN = 10  # the furthest off come first, and `unseen` has them all
+MOST_DESCRIBED = 24  # columns of Table 1: those that differ most
 MOST_RULES = 40  # the most broken come first, and `rules` has them all
 
 
@@ -38,6 +40,9 @@ def render(evaluation: object, gallery: Gallery) -> str:
         verdicts=VERDICTS,
         in_words=in_words,
         most_analyses=MOST_ANALYSES,
+        most_unseen=MOST_UNSEEN,
+        most_described=MOST_DESCRIBED,
+        copies=comparison.copies,
         most_rules=MOST_RULES,
         no_holdout=NO_HOLDOUT,
         sizes=[

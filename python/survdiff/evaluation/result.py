@@ -44,7 +44,14 @@ class Evaluation:
     prediction : pandas.DataFrame
         Held-out scores by model and training rows.
     analyses : pandas.DataFrame
-        Each finding of either table with its verdict: reversed, lost, invented, changed, too noisy or kept.
+        Each finding of either table, with its `gap` in real standard errors and its verdict: reversed, lost,
+        invented, changed, too noisy, shifted or kept. `model_analyses` is of more rows from `model`.
+    unseen : pandas.DataFrame
+        Estimates from random analyses of kinds that calibration does not match, with their `gap`.
+    table_one : pandas.DataFrame
+        Means, standard deviations, quantiles and shares of both tables, with their `gap`.
+    ranges : pandas.DataFrame
+        For each end of each number, the patients of either table who lie beyond all of the other's.
     revealed : pandas.DataFrame
         With `keys`, how often a matching synthetic row gives each other column of a unique patient.
     rules : pandas.DataFrame
@@ -81,6 +88,10 @@ class Evaluation:
     transition_curves: pd.DataFrame = field(default_factory=pd.DataFrame)
     counts: pd.DataFrame = field(default_factory=pd.DataFrame)
     date: datetime.date = field(default_factory=datetime.date.today)
+    unseen: pd.DataFrame = field(default_factory=pd.DataFrame)
+    table_one: pd.DataFrame = field(default_factory=pd.DataFrame)
+    ranges: pd.DataFrame = field(default_factory=pd.DataFrame)
+    model_analyses: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def answers(self) -> pd.DataFrame:

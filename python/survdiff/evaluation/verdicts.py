@@ -1,4 +1,4 @@
-"""What became of each finding: kept, lost, reversed, invented, changed, or too noisy to tell."""
+"""What became of each finding: kept, shifted, lost, reversed, invented, changed, or too noisy to tell."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,9 @@ from scipy.stats import norm
 
 Z = norm.ppf(0.975)
 ESTIMATES = ["real", "real_std_error", "synthetic", "synthetic_std_error"]
-KEPT, NOISY = "kept", "too noisy"
+KEPT, SHIFTED, NOISY = "kept", "shifted", "too noisy"
+SAME_CONCLUSION = (KEPT, SHIFTED)
+KEPT_WITHIN = 1.0  # real standard errors: a smaller gap is within the real estimate's own noise
 DIFFERENCES = ("reversed", "lost", "invented", "changed")  # the gravest first
 
 # Below any of these, a gap would not change what an analyst concludes.
@@ -14,6 +16,17 @@ SMALLEST_GAP = {"hazard ratio": 0.1, "correlation": 0.1}  # on the log scale, an
 CHANGED_ERRORS, CHANGED_SHARE = 2, 0.25  # outside the real interval, and enough to matter in a large cohort
 LOST_SHARE = 0.5  # of an effect: with less than half of it left, an analyst would tell another story
 LUCK = 0.05  # the usual level, here for blaming the generator for the luck of one draw
+
+
+def gaps(table: pd.DataFrame) -> pd.Series:
+    """In real standard errors."""
+    return (table.synthetic - table.real).abs() / table.real_std_error
+
+
+def mean_gap_by_chance(table: pd.DataFrame) -> float:
+    """For new real patients, whose estimates are as precise as most of the synthetic ones."""
+    ratios = (table.synthetic_std_error / table.real_std_error).dropna()
+    return float(np.sqrt(2 / np.pi * (1 + ratios.median() ** 2))) if len(ratios) else np.nan
 
 
 def apparent(table: pd.DataFrame) -> pd.Series:
@@ -26,8 +39,9 @@ def apparent(table: pd.DataFrame) -> pd.Series:
         matters & was_found & (synthetic / real < LOST_SHARE),
         matters & ~was_found & is_found & (real / synthetic < LOST_SHARE),
         matters & (gap > CHANGED_ERRORS * error) & (gap > CHANGED_SHARE * real.abs()),
+        gap > KEPT_WITHIN * error,
     ]
-    named = np.select(kinds, DIFFERENCES, KEPT)
+    named = np.select(kinds, [*DIFFERENCES, SHIFTED], KEPT)
     return pd.Series(np.where(synthetic.isna(), NOISY, named), table.index, object)
 
 
@@ -37,7 +51,7 @@ def verdicts(table: pd.DataFrame) -> pd.Series:
         LUCK / 2 / max(len(table), 1)
     )
     seen = apparent(table)
-    return seen.where((seen == KEPT) | certain, NOISY)
+    return seen.where(seen.isin(SAME_CONCLUSION) | certain, NOISY)
 
 
 def beyond_chance(table: pd.DataFrame, level: float, analyses: int) -> pd.Series:
@@ -56,9 +70,14 @@ def beyond_chance(table: pd.DataFrame, level: float, analyses: int) -> pd.Series
 
 
 def in_words(row: pd.Series) -> str:
-    """Such as "a hazard ratio of 1.43 became 0.71"."""
+    """Such as "a hazard ratio of 1.43 became 0.71, 4.4 standard errors off"."""
     if np.isnan(row.synthetic):
         return "the synthetic rows give no estimate"
     logs = np.array([row.real, row.synthetic]).clip(-20, 20)
-    real, synthetic = np.exp(logs) if row.measure == "hazard ratio" else np.tanh(logs)
-    return f"a {row.measure} of {real:.2f} became {synthetic:.2f}"
+    shown = {"hazard ratio": np.exp(logs), "odds ratio": np.exp(logs), "correlation": np.tanh(logs)}
+    real, synthetic = shown.get(row.measure, (row.real, row.synthetic))
+    article, gap = (
+        "an" if row.measure == "odds ratio" else "a",
+        abs(row.synthetic - row.real) / row.real_std_error,
+    )
+    return f"{article} {row.measure} of {real:.2f} became {synthetic:.2f}, {gap:.1f} standard errors off"

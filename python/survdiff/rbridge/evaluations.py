@@ -14,7 +14,8 @@ from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r
 
 # Tables that only some evaluations have.
 INDEXED = ("endpoints", "endpoint_ratios", "histories", "impossible_histories")
-PLAIN = ("endpoint_curves", "trajectories", "transition_curves", "counts")
+PLAIN: tuple[str, ...] = ("endpoint_curves", "trajectories", "transition_curves", "counts")
+PLAIN += ("unseen", "table_one", "ranges", "model_analyses")
 
 
 @dataclass(frozen=True)

@@ -132,3 +132,17 @@ test_that("broken rules are counted, and the default terms leave out what follow
   expect_equal(result$hazard_ratios$term, c("age", "karno"))
   expect_equal(nrow(evaluation$rules), 0)
 })
+
+test_that("the model supplies the status's reading and the endpoints, and all copies are judged", {
+  data <- survival::mgus2[1:400, c("age", "sex", "ptime", "pstat", "futime", "death")]
+  data$death <- 1 - data$death
+  fit <- survdiff_fit(Surv(futime, death == 0) ~ ., data, endpoints = ~ Surv(ptime, pstat), seed = 1)
+  copies <- simulate(fit, nsim = 2, seed = 1)
+  found <- survdiff_evaluate(Surv(futime, death) ~ ., data, copies, model = fit)
+  expected <- survival::coxph(survival::Surv(futime, death == 0) ~ age + sex, rbind(copies[[1]], copies[[2]]))
+  expect_equal(found$hazard_ratios$synthetic, unname(coef(expected)), tolerance = 1e-5)
+  expect_equal(found$endpoints$synthetic_patients[1], 800)
+  expect_false(any(grepl("ptime|pstat", c(found$analyses$name, found$unseen$name))))
+  expect_false(found$copies_patients)
+  expect_refusal(survdiff_evaluate(Surv(futime, death == 1) ~ ., data, copies, model = fit), "bare status")
+})
