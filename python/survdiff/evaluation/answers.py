@@ -159,8 +159,8 @@ def agreement(
     doubts = []
     if (noisy := groups.get(verdicts.NOISY)) is not None:
         doubts.append(
-            f"For {len(noisy):,}, {'those' if there else 'the'} rows are too noisy to tell a fault from the luck "
-            f"of the draw{examples(noisy, 1)}."
+            f"For {len(noisy):,}, {'those' if there else 'the'} rows are too noisy to tell a fault from "
+            f"the luck of the draw{examples(noisy, 1)}."
         )
     if of_model is not None and len(unlucky := of_table[~of_table.verdict.isin(verdicts.SAME_CONCLUSION)]):
         doubts.append(f"In {where}, {len(unlucky):,} came out differently{examples(unlucky, 1)}.")
