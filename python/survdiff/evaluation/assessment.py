@@ -29,10 +29,10 @@ from survdiff.survival.terms import Term
 from survdiff.wording import listing
 
 # All nine add up to the usual 5%, which is then the chance of any false warning.
-DISCLOSURE_LEVEL, DISTRIBUTIONS_LEVEL, HAZARD_RATIOS_LEVEL = 0.015, 0.01, 0.015
+DISCLOSURE_LEVEL, DISTRIBUTIONS_LEVEL, HAZARD_RATIOS_LEVEL = 0.015, 0.011, 0.015
 # Small, since their faults are gross.
 FINDINGS_LEVEL, PREDICTION_LEVEL, POSSIBILITY_LEVEL = 0.003, 0.001, 0.001
-UNSEEN_LEVEL, TAILS_LEVEL, TABLE_ONE_LEVEL = 0.002, 0.002, 0.001
+UNSEEN_LEVEL, TAILS_LEVEL, TABLE_ONE_LEVEL = 0.002, 0.001, 0.001
 
 
 def assess(
