@@ -27,7 +27,8 @@ columns of \code{synthetic}. Use \code{~ .} to judge a whole table.}
 
 \item{real}{The real patients that the generator learnt from.}
 
-\item{synthetic}{One synthetic data frame.}
+\item{synthetic}{A synthetic data frame, or several copies, as a list or from \code{\link[=simulate]{simulate()}}. Copies are
+judged together, as a recipient would hold them.}
 
 \item{holdout}{Real patients that the generator never saw, for prediction and most disclosure figures.}
 
@@ -44,8 +45,9 @@ and tested on \code{holdout}.}
 \item{seed}{For the resampling behind what a fresh sample would score. \code{NULL} draws one from R's random
 numbers.}
 
-\item{model}{The result of \code{\link[=survdiff_fit]{survdiff_fit()}} that drew \code{synthetic}. Findings are then compared on enough of
-its rows to tell a fault from the luck of one draw, and the report says what it keeps and holds.}
+\item{model}{The result of \code{\link[=survdiff_fit]{survdiff_fit()}} that drew \code{synthetic}. It supplies the entry, \code{endpoints},
+\code{patient}, \code{visit}, and the reading of a bare status in \code{Surv()}. An argument that contradicts it is an
+error. Analyses are also run on enough further rows to tell a fault from the luck of one draw.}
 
 \item{keys}{Names of the columns that an outsider could know, such as age and sex.}
 
@@ -61,10 +63,15 @@ A list of class \code{survdiff_evaluation}, which holds no patient rows and surv
 \item \code{metrics}: a named list of the figures that could be measured.
 \item \code{figures}: a data frame of the same, beside a fresh sample's.
 \item \code{warnings}, \code{notes}: sentences on what is wrong, and on what was not measured.
+\item \code{copies_patients}: whether real rows, histories or identifiers are in the synthetic table, beyond chance.
 \item \code{hazard_ratios}: real and synthetic log hazard ratios with their standard errors, by term.
 \item \code{prediction}: held-out scores, by model and training rows.
-\item \code{analyses}: each finding of either table, with its verdict: reversed, lost, invented, changed, too noisy
-or kept.
+\item \code{analyses}: each finding of either table, with its \code{gap} in real standard errors and its verdict:
+reversed, lost, invented, changed, too noisy, shifted or kept. \code{model_analyses} has the same for further
+rows of \code{model}.
+\item \code{unseen}: estimates from random analyses of kinds that calibration does not match, with their \code{gap}.
+\item \code{table_one}: means, standard deviations, quantiles and shares of both tables, with their \code{gap}.
+\item \code{ranges}: for each end of each number, the patients of either table who lie beyond all of the other's.
 \item \code{revealed}: with \code{keys}, how often a matching synthetic row gives each other column of a unique patient.
 \item \code{rules}: each rule that the real rows obey, the rows of each table that break it, and a verdict: broken,
 unusual or kept.
