@@ -29,5 +29,7 @@ reference:
     contents: [survdiff_trial, survdiff_power]
   - title: Judge a synthetic cohort
     contents: [survdiff_evaluate, plot.survdiff_evaluation, survdiff_report]
+  - title: Release a cohort
+    contents: [survdiff_release, survdiff_read_release]
   - title: Installation
     contents: [survdiff_sitrep]

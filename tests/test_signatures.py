@@ -23,6 +23,9 @@ SIGNATURES = {
     "SurvDiff.describe": "(self)",
     "SurvDiff.save": "(self, path)",
     "SurvDiff.to_bytes": "(self)",
+    "SurvDiff.release": "(self, path, real, *, copies=5, keys=(), seed=None)",
+    "read_release": "(path)",
+    "Release.pool": "(self, fits, conf_level=0.95)",
     "load": "(path, device='auto')",
     "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95, model=None, *, times=None, rmean=None, "
     "quantiles=None)",

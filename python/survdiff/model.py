@@ -17,11 +17,13 @@ from survdiff.cohort.formulas import Preserve
 from survdiff.cohort.roles import Roles
 from survdiff.diffusion.objective import LOSSES
 from survdiff.errors import DataError
+from survdiff.evaluation import Evaluation
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.private import fit_privately
 from survdiff.fitting.run import Run
 from survdiff.privacy.declaration import Privacy
+from survdiff.release.custodian import write_release
 from survdiff.runtime.devices import choose_device, own_torch_state
 from survdiff.runtime.files import write_atomically
 from survdiff.runtime.progress import Progress, reporting
@@ -325,6 +327,40 @@ class SurvDiff:
             reporting(self.progress, "Running trials", "trial") as report,
         ):
             return estimate_power(fitted, protocol, n, stream, report, trials, alpha, test, adjust, tau)
+
+    def release(
+        self,
+        path: str | os.PathLike[str],
+        real: pd.DataFrame,
+        *,
+        copies: int = 5,
+        keys: Sequence[Hashable] | str = (),
+        seed: int | None = None,
+    ) -> Evaluation:
+        """Write a folder of synthetic copies for a recipient, who opens it with `read_release`.
+
+        Nothing is written if real patients are copied more often than chance explains. The custodian's report
+        goes beside the folder, with `-custodian.html` added to its name, and is not for the recipient.
+
+        Parameters
+        ----------
+        path : path
+            The folder to create. It must not exist.
+        real : pandas.DataFrame
+            The table that the model was fitted to. It is compared with the copies, and never written.
+        copies : int
+            Each is as large as the cohort.
+        keys : column names
+            What an outsider could know of a patient, as in `evaluate`.
+        seed : int, optional
+            As in `sample`. It is not released.
+
+        Returns
+        -------
+        Evaluation
+            Of all the copies together.
+        """
+        return write_release(self, self.annotations_, path, real, copies, keys, seed)
 
     def _stream_for(self, seed: int | None, purpose: str) -> np.random.Generator:
         return random_stream(seed, purpose) if seed is not None or self.seed is None else self._stream

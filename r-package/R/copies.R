@@ -27,6 +27,7 @@ with.survdiff_copies <- function(data, expr, ...) {
     histories = attr(data, "histories"),
     poolable = attr(data, "poolable"),
     privacy = attr(data, "privacy"),
+    release = attr(data, "release"),
     class = c("survdiff_fits", "list")
   )
 }

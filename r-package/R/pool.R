@@ -14,7 +14,7 @@
 #'   or a data frame of `estimate` and `std_error`, with its terms as row names or in a column `term`. A
 #'   column `robust.se` is used where there is one. Estimates that the table's own tests or intervals show to
 #'   be exponentiated are refused.
-#' @param n_real The number of real patients that the model was fitted to.
+#' @param n_real The number of real patients that the model was fitted to. A release supplies it.
 #' @param n_synthetic Patients in each copy. `with()` supplies it; for any other list the default is `n_real`.
 #'   With several rows a patient, put `cluster(id)` in the analysis, and its robust variances are pooled.
 #' @param conf_level The intervals' coverage.
@@ -24,7 +24,7 @@
 #'   A time beyond a curve's follow-up gives `NA`, as does a quantile whose interval has no end. These terms
 #'   have no p-value; [survdiff_contrast()] compares groups.
 #' @param model The model that gave the copies. It is needed under differential privacy, where `with()`
-#'   supplies it.
+#'   supplies it. The copies from [survdiff_read_release()] may stand for it.
 #' @return A data frame of class `survdiff_pool`, with a row named for each term and the columns `estimate`,
 #'   `std_error`, `conf_low`, `conf_high` and `p_value`. `tidy()` gives it in broom's layout.
 #' @seealso [survdiff_contrast()] for `vcov()`, `confint()`, `anova()` and contrasts.
@@ -44,7 +44,12 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, t
   if (!(rlang::is_bare_list(fits) || inherits(fits, "list")) || length(fits) == 0) {
     stop_usage("{.arg fits} must be a list of fitted models. Wrap a single one in {.fn list}.")
   }
-  if (missing(n_real)) {
+  if (!is.null(attr(model, "release"))) {
+    fits <- as_fits_of_release(fits, model)
+    model <- NULL
+  }
+  if (missing(n_real)) n_real <- attr(fits, "release")[["patients"]]
+  if (is.null(n_real)) {
     stop_usage("{.arg n_real} is needed: the number of real patients that the model was fitted to.")
   }
   check_count(n_real)

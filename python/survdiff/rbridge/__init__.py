@@ -9,7 +9,7 @@ import torch
 
 from survdiff.cohort.checks import check_size
 from survdiff.errors import DataWarning
-from survdiff.rbridge import blas, declarations, evaluations, faults, models, statuses, trials
+from survdiff.rbridge import blas, declarations, evaluations, faults, models, releases, statuses, trials
 from survdiff.rbridge.notices import notice
 from survdiff.runtime.devices import choose_device
 from survdiff.wording import speaking_r
@@ -32,6 +32,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "save": models.save,
     "load": models.open_file,
     "evaluate": evaluations.evaluate,
+    "release": releases.release,
     "device": lambda: str(choose_device("auto")),
 }
 

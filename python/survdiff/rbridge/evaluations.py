@@ -9,6 +9,7 @@ import pandas as pd
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.entry import evaluate_roles
 from survdiff.evaluation.glossary import MEANINGS
+from survdiff.evaluation.result import Evaluation
 from survdiff.model import SurvDiff, from_bytes
 from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r
 
@@ -46,6 +47,10 @@ def evaluate(
         None if payload is None else _ModelForR(from_bytes(payload, "cpu")),
         request["keys"],
     )
+    return evaluation_for_r(evaluation)
+
+
+def evaluation_for_r(evaluation: Evaluation) -> dict[str, Any]:
     # Only now, since `evaluate_roles` says how to install the extra that this import needs.
     from survdiff.evaluation.curves import survival_curves
 

@@ -38,6 +38,8 @@ public <- alist(
     follow_up = NULL, events = NULL, dropout = NULL, eligible = NULL, adjust = NULL, tau = NULL, seed = NULL
   ),
   simulate.survdiff_model(object, nsim = 1, seed = NULL, ..., n = NULL, newdata = NULL, censor_at = NULL),
+  survdiff_release(fit, data, path, nsim = 5, ..., keys = NULL, seed = NULL),
+  survdiff_read_release(path),
   with.survdiff_copies(data, expr, ...),
   plot.survdiff_evaluation(
     x,

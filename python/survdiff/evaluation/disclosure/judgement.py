@@ -21,6 +21,7 @@ REVEALED_THRESHOLD = 0.1  # above chance: that of `attribute_inference`, which a
 SURE = norm.ppf(0.99)
 # In a table of few coarse columns most rows match a real one, and a few more matches single nobody out.
 MATCHES, ODDS_THRESHOLD = ("identical_share", "copied_share", "near_copy_share"), 3
+COPIES = (*MATCHES, "copied_patients", "twin_share")
 
 # How far above a fresh sample's score a figure must be, and what it then means.
 THRESHOLDS = {
@@ -116,7 +117,7 @@ def disclosure(
 
     shared_level = level * (1 - LEVEL_FOR_COPIES) / (len(tests) - 1 + bool(revealed))
     concerns = [
-        Concern("disclosure", f"column {name!r} holds real identifiers.")
+        Concern("disclosure", f"column {name!r} holds real identifiers.", is_copy=True)
         for name in comparison.real_identifiers
     ]
     for name, (measure, p_value) in tests.items():
@@ -126,7 +127,7 @@ def disclosure(
             continue
         common_anyway = name in MATCHES and not _raises_odds(measure)
         if p_value < limit and measure.value - measure.fresh_sample > threshold and not common_anyway:
-            concerns.append(Concern("disclosure", sentence.format(*measure)))
+            concerns.append(Concern("disclosure", sentence.format(*measure), name in COPIES))
     for j, ((right, by_chance), p_value) in revealed.items():
         if p_value < shared_level / len(revealed) and right - by_chance > REVEALED_THRESHOLD:
             sentence = (

@@ -42,7 +42,8 @@ def _copied_histories(
         f"the synthetic table holds an exact copy of the first {length} rows of {measure.value:,.0f} of the "
         f"real patients. Chance would give {measure.fresh_sample:,.0f}."
     )
-    return {"copied_histories": measure}, [Concern("disclosure", sentence)] * (p_value < level / len(found))
+    concern = Concern("disclosure", sentence, is_copy=True)
+    return {"copied_histories": measure}, [concern] * (p_value < level / len(found))
 
 
 def _chance_of_equal_single_rows(real: Cohort, rng: np.random.Generator) -> float:

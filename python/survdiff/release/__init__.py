@@ -1,0 +1,1 @@
+"""A folder of synthetic copies for a recipient. Only `custodian` may import torch."""

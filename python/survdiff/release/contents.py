@@ -1,0 +1,69 @@
+"""The files that a recipient gets. The real rows and their evaluation never reach this module."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survdiff.release.cells import describe_column, write_csv
+from survdiff.release.codebook import codebook, describe_table
+from survdiff.release.folder import FORMAT, MANIFEST
+from survdiff.release.page import page
+from survdiff.release.sas import sas_program
+from survdiff.release.stata import write_stata
+from survdiff.version import VERSION
+
+# A closed list, so that a new fact about a model reaches recipients only by choice.
+RELEASED_FACTS = (
+    *("patients", "time", "event", "entry", "censored", "causes", "endpoints"),
+    *("patient", "visit", "rows", "varying"),
+    *("calibrated", "models", "findings", "gaps", "checked", "rules", "epsilon", "delta"),
+)
+
+
+def release_files(
+    tables: dict[str, list[pd.DataFrame]], facts: dict[str, Any], prototypes: dict[str, Any]
+) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and content. `tables` holds the copies of each table, and `facts` describe the model."""
+    described = {}
+    for name, copies in tables.items():
+        rows = pd.concat(copies)
+        columns = describe_table(rows, facts, prototypes)
+        for column, (_, values) in zip(columns, rows.items(), strict=True):
+            if column["type"] == "character":
+                column["bytes"] = max([1, *(len(str(text).encode()) for text in values.dropna().unique())])
+        files = [f"{name}-{number}.csv" for number in range(1, len(copies) + 1)]
+        described[name] = {"files": files, "columns": columns, "r": prototypes or None}
+        for file, copy in zip(files, copies, strict=True):
+            yield file, write_csv(copy, columns)
+            yield file.removesuffix("csv") + "dta", write_stata(copy, columns)
+    model = {key: facts[key] for key in RELEASED_FACTS if key in facts}
+    model["columns"] = [{part: each[part] for part in ("name", "role", "kind")} for each in facts["columns"]]
+    manifest = {
+        "format": FORMAT,
+        "version": VERSION,
+        "copies": len(files),
+        "model": model,
+        "tables": described,
+    }
+    entries = codebook(described).replace({"": None}).astype("string")
+    yield (
+        "codebook.csv",
+        write_csv(entries, [{"name": name} | describe_column(entries[name]) for name in entries]),
+    )
+    yield "read.sas", sas_program(described).encode()
+    yield "README.txt", page(manifest).encode()
+    yield MANIFEST, json.dumps(_plain(manifest), indent=1, default=str).encode()
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no infinity, and no numpy numbers."""
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,89 @@
+"""Draw the copies, compare them with the real cohort, and write the release unless a patient is copied."""
+
+import os
+from collections.abc import Hashable, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from survdiff.errors import DataError, warn
+from survdiff.evaluation import Evaluation, evaluate
+from survdiff.evaluation.generator import Generator
+from survdiff.release.contents import release_files
+from survdiff.release.folder import FIRST_TABLE, check_destination, report_beside, write_folder
+from survdiff.wording import listing
+
+
+def write_release(
+    model: Generator,
+    annotations: dict[str, Any],
+    path: str | os.PathLike[str],
+    real: pd.DataFrame,
+    copies: int,
+    keys: Sequence[Hashable] | str,
+    seed: int | None,
+) -> Evaluation:
+    if isinstance(copies, bool) or not isinstance(copies, Integral) or copies < 1:
+        raise ValueError(f"copies must be a whole number, at least 1, not {copies!r}.")
+    facts, folder = model.describe(), Path(os.path.abspath(Path(path).expanduser()))
+    check_destination(folder)
+    real = _fitted_columns(real, facts)
+    rows = model.sample(facts["patients"] * int(copies), seed=seed)
+    # As one table, since the recipient holds every copy.
+    evaluation = evaluate(
+        real,
+        rows[list(real.columns)],
+        facts["time"],
+        facts["event"],
+        censored=facts["censored"],
+        entry=facts["entry"],
+        ids=[
+            c["name"]
+            for c in facts["columns"]
+            if c["role"] == "id" and c["name"] in real and c["name"] != facts["patient"]
+        ],
+        endpoints=[(each["time"], each["event"], each["censored"]) for each in facts["endpoints"]],
+        model=model,
+        keys=keys,
+    )
+    exposures = [concern for concern in evaluation.findings if concern.topic == "disclosure"]
+    if copied := [concern.sentence for concern in exposures if concern.is_copy]:
+        raise DataError(
+            f"Nothing was released, because real patients are copied: {' Also, '.join(copied)} Fit again with "
+            "fewer epochs, with coarser or fewer columns, or with differential privacy."
+        )
+    prototypes = (annotations.get("r") or {}).get("prototypes") or {}
+    files = release_files({FIRST_TABLE: _split(rows, facts)}, facts, prototypes)
+    write_folder(folder, files, evaluation.html().encode())
+    if exposures:
+        warn(
+            f"Read {report_beside(folder)} before you send the release: "
+            f"{' Also, '.join(concern.sentence for concern in exposures)}"
+        )
+    return evaluation
+
+
+def _fitted_columns(real: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
+    """A copy of a patient who is not in `real` would go unseen."""
+    if not isinstance(real, pd.DataFrame):
+        raise TypeError(
+            f"real must be the data frame that the model was fitted to, not a {type(real).__name__}."
+        )
+    remedy = "Give the whole table that the model was fitted to, so that every patient can be looked for."
+    needed = [c["name"] for c in facts["columns"] if c["role"] != "id" or c["name"] == facts["patient"]]
+    if absent := [name for name in needed if name not in real]:
+        raise DataError(f"The real table has no column {listing(absent)}. {remedy}")
+    patients = len(real) if facts["patient"] is None else real[facts["patient"]].nunique()
+    # A private model knows only a declared size.
+    if facts["epsilon"] is None and patients < facts["patients"]:
+        raise DataError(
+            f"The real table has {patients:,} patients, and the model learnt from {facts['patients']:,}. {remedy}"
+        )
+    return real[[column["name"] for column in facts["columns"] if column["name"] in real]]
+
+
+def _split(rows: pd.DataFrame, facts: dict[str, Any]) -> list[pd.DataFrame]:
+    number = pd.RangeIndex(len(rows)) if facts["patient"] is None else pd.factorize(rows[facts["patient"]])[0]
+    return [copy for _, copy in rows.groupby(number // facts["patients"])]

@@ -1,0 +1,67 @@
+"""A release as its recipient opens it."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from survdiff.errors import DataError
+from survdiff.inference.pooling import pool
+from survdiff.release.cells import read_csv
+from survdiff.release.codebook import codebook
+from survdiff.release.folder import FIRST_TABLE, FORMAT, MANIFEST, CheckedFolder
+
+
+@dataclass(frozen=True)
+class _ReleasedModel:
+    """What `pool` asks of a model."""
+
+    facts: dict[str, Any]
+    privacy: None = None
+
+    def describe(self) -> dict[str, Any]:
+        return self.facts
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Release:
+    """Synthetic copies of a cohort, from `read_release`.
+
+    Attributes
+    ----------
+    copies : list of pandas.DataFrame
+    codebook : pandas.DataFrame
+        Each column's `name`, its `portable_name` in SAS and Stata, and its `label`, `role`, `type` and `values`.
+    facts : dict
+        Part of the model's `describe()`: the cohort's size as `patients`, the outcome, and what is preserved.
+    """
+
+    copies: list[pd.DataFrame]
+    codebook: pd.DataFrame
+    facts: dict[str, Any]
+
+    def pool(self, fits: Iterable[Any], conf_level: float = 0.95) -> pd.DataFrame:
+        """As `survdiff.pool`, with the cohort's size and a private model's noise taken from the release."""
+        patients, model = self.facts["patients"], _ReleasedModel(self.facts)
+        return pool(fits, patients, conf_level=conf_level, model=model)
+
+    def __repr__(self) -> str:
+        return f"<Release: {len(self.copies)} synthetic copies of {self.facts['patients']} patients>"
+
+
+def read_release(path: str | os.PathLike[str]) -> Release:
+    """Open the folder that `SurvDiff.release` or R's `survdiff_release` wrote, and verify its checksums.
+
+    No code in the folder is run, and torch is not imported.
+    """
+    folder = CheckedFolder(Path(path).expanduser())
+    manifest = json.loads(folder.read(MANIFEST))
+    if manifest["format"] > FORMAT:
+        raise DataError(f"{path} was written by a newer SurvDiff, {manifest['version']}. Update to read it.")
+    table = manifest["tables"][FIRST_TABLE]
+    copies = [read_csv(folder.read(file), table["columns"]) for file in table["files"]]
+    return Release(copies, codebook(manifest["tables"]), manifest["model"])
