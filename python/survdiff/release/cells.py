@@ -104,7 +104,10 @@ def _values(texts: pd.Series, column: Column) -> pd.Series:
         return pd.Series(pd.Categorical.from_codes(codes, levels, column["ordered"]))
     dtype = build_dtype(native["dtype"])
     if column["type"] in ("date", "datetime"):
-        values = pd.Series(np.array([text and text.removesuffix("Z") for text in texts], "datetime64"))
+        unit = "ns" if "[ns" in str(dtype) else "us"
+        values = pd.Series(
+            np.array([text and text.removesuffix("Z") for text in texts], f"datetime64[{unit}]")
+        )
         values = values.dt.tz_localize("UTC").dt.tz_convert(column["zone"]) if "zone" in column else values
         values = values.dt.date if native["values"] == "date" else values
     elif column["type"] == "duration":
