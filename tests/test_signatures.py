@@ -25,7 +25,7 @@ SIGNATURES = {
     "SurvDiff.to_bytes": "(self)",
     "SurvDiff.release": "(self, path, real, *, copies=5, keys=(), seed=None)",
     "read_release": "(path)",
-    "Release.pool": "(self, fits, conf_level=0.95)",
+    "Release.pool": "(self, fits, conf_level=0.95, **options)",
     "load": "(path, device='auto')",
     "pool": "(fits, n_real, n_synthetic=None, conf_level=0.95, model=None, *, times=None, rmean=None, "
     "quantiles=None)",

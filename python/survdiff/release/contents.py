@@ -18,7 +18,7 @@ from survdiff.version import VERSION
 
 # A closed list, so that a new fact about a model reaches recipients only by choice.
 RELEASED_FACTS = (
-    *("patients", "time", "event", "entry", "censored", "causes", "endpoints"),
+    *("patients", "columns", "time", "event", "entry", "censored", "causes", "endpoints"),
     *("patient", "visit", "rows", "varying"),
     *("calibrated", "models", "findings", "gaps", "checked", "rules", "epsilon", "delta"),
 )
@@ -27,7 +27,7 @@ RELEASED_FACTS = (
 def release_files(
     tables: dict[str, list[pd.DataFrame]], facts: dict[str, Any], prototypes: dict[str, Any]
 ) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and content. `tables` holds the copies of each table, and `facts` describe the model."""
+    """Each file's name and content. `tables` holds each table's copies, and `facts` describe the model."""
     described = {}
     for name, copies in tables.items():
         rows = pd.concat(copies)
@@ -41,7 +41,6 @@ def release_files(
             yield file, write_csv(copy, columns)
             yield file.removesuffix("csv") + "dta", write_stata(copy, columns)
     model = {key: facts[key] for key in RELEASED_FACTS if key in facts}
-    model["columns"] = [{part: each[part] for part in ("name", "role", "kind")} for each in facts["columns"]]
     manifest = {
         "format": FORMAT,
         "version": VERSION,

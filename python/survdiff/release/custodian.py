@@ -51,8 +51,8 @@ def write_release(
     exposures = [concern for concern in evaluation.findings if concern.topic == "disclosure"]
     if copied := [concern.sentence for concern in exposures if concern.is_copy]:
         raise DataError(
-            f"Nothing was released, because real patients are copied: {' Also, '.join(copied)} Fit again with "
-            "fewer epochs, with coarser or fewer columns, or with differential privacy."
+            f"Nothing was released, because real patients are copied: {' Also, '.join(copied)} Fit again "
+            "with fewer epochs, with coarser or fewer columns, or with differential privacy."
         )
     prototypes = (annotations.get("r") or {}).get("prototypes") or {}
     files = release_files({FIRST_TABLE: _split(rows, facts)}, facts, prototypes)
@@ -79,7 +79,8 @@ def _fitted_columns(real: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
     # A private model knows only a declared size.
     if facts["epsilon"] is None and patients < facts["patients"]:
         raise DataError(
-            f"The real table has {patients:,} patients, and the model learnt from {facts['patients']:,}. {remedy}"
+            f"The real table has {patients:,} patients, and the model learnt from {facts['patients']:,}. "
+            f"{remedy}"
         )
     return real[[column["name"] for column in facts["columns"] if column["name"] in real]]
 

@@ -42,8 +42,8 @@ def page(manifest: dict[str, Any]) -> str:
     size = f"{facts['patients']:,} patients"
     opening = (
         f"This folder holds {copies} synthetic {'copy' if copies == 1 else 'copies'} of a cohort, each of "
-        f"{size}. {'The declared size of the real cohort is' if is_private else 'The real cohort has'} {size}. "
-        f"The rows were drawn from a model, by SurvDiff {manifest['version']}."
+        f"{size}. {'The declared size of the real cohort is' if is_private else 'The real cohort has'} "
+        f"{size}. The rows were drawn from a model, by SurvDiff {manifest['version']}."
     )
     by_hand = (
         "To pool by hand, average the estimates, on the log scale for ratios. Their variance is the mean of "
@@ -79,7 +79,7 @@ def _checked(facts: dict[str, Any]) -> list[str]:
     if checked:
         held, missed = "Preserved", "Not preserved"
         points.append(
-            f"Analyses were refitted on {checked['rows']:,} fresh rows from the model. One that is preserved "
+            f"Analyses were refitted on {checked['rows']:,} fresh patients from the model. One that is preserved "
             f"or kept came within {checked['within']:g} standard errors of the real estimate."
         )
     else:
@@ -88,7 +88,7 @@ def _checked(facts: dict[str, Any]) -> list[str]:
     for model in facts["models"]:
         where = f"in the Cox model {model['name']!r}" if len(facts["models"]) > 1 else "in the Cox model"
         for word, terms in ((held, model["preserved"]), (missed, model["not_preserved"])):
-            points += [f"{word} {where}: {_listed(terms, gaps if word == missed else {})}."] * bool(terms)
+            points += [f"{word} {where}: {_listed(terms, model.get('gaps', {}))}."] * bool(terms)
     kept, lost = facts["findings"]["kept"], facts["findings"]["not_kept"]
     if kept or lost:
         points.append(
@@ -103,9 +103,11 @@ def _cautions(facts: dict[str, Any]) -> list[str]:
     points = [
         "Do not stack the copies, or report one copy's intervals. Both are too narrow.",
         "Do not take an analysis that is not listed above to agree with the real cohort. Small subgroups, "
-        "extreme values and rare events are the least reliable. Ask the custodian to confirm what you publish.",
+        "extreme values and rare events are the least reliable. Ask the custodian to confirm what you "
+        "publish.",
         "Do not read a row as a person, or link rows to other data. Identifiers are made up.",
-        "Do not treat the copies as anonymous. They derive from real patients, and the custodian's terms apply.",
+        "Do not treat the copies as anonymous. They derive from real patients, and the custodian's terms "
+        "apply.",
     ]
     if facts["patient"] is not None:
         points.append(f"Do not count rows as patients. Cluster on {facts['patient']!r}.")

@@ -35,7 +35,7 @@ class Release:
     ----------
     copies : list of pandas.DataFrame
     codebook : pandas.DataFrame
-        Each column's `name`, its `portable_name` in SAS and Stata, and its `label`, `role`, `type` and `values`.
+        Each column's `name`, `portable_name` (in SAS and Stata), `label`, `role`, `type` and `values`.
     facts : dict
         Part of the model's `describe()`: the cohort's size as `patients`, the outcome, and what is preserved.
     """
@@ -44,10 +44,10 @@ class Release:
     codebook: pd.DataFrame
     facts: dict[str, Any]
 
-    def pool(self, fits: Iterable[Any], conf_level: float = 0.95) -> pd.DataFrame:
+    def pool(self, fits: Iterable[Any], conf_level: float = 0.95, **options: Any) -> pd.DataFrame:
         """As `survdiff.pool`, with the cohort's size and a private model's noise taken from the release."""
         patients, model = self.facts["patients"], _ReleasedModel(self.facts)
-        return pool(fits, patients, conf_level=conf_level, model=model)
+        return pool(fits, patients, conf_level=conf_level, model=model, **options)
 
     def __repr__(self) -> str:
         return f"<Release: {len(self.copies)} synthetic copies of {self.facts['patients']} patients>"
