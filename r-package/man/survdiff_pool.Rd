@@ -25,7 +25,7 @@ or a data frame of \code{estimate} and \code{std_error}, with its terms as row n
 column \code{robust.se} is used where there is one. Estimates that the table's own tests or intervals show to
 be exponentiated are refused.}
 
-\item{n_real}{The number of real patients that the model was fitted to.}
+\item{n_real}{The number of real patients that the model was fitted to. A release supplies it.}
 
 \item{n_synthetic}{Patients in each copy. \code{with()} supplies it; for any other list the default is \code{n_real}.
 With several rows a patient, put \code{cluster(id)} in the analysis, and its robust variances are pooled.}
@@ -39,7 +39,7 @@ A time beyond a curve's follow-up gives \code{NA}, as does a quantile whose inte
 have no p-value; \code{\link[=survdiff_contrast]{survdiff_contrast()}} compares groups.}
 
 \item{model}{The model that gave the copies. It is needed under differential privacy, where \code{with()}
-supplies it.}
+supplies it. The copies from \code{\link[=survdiff_read_release]{survdiff_read_release()}} may stand for it.}
 
 \item{x}{The result of \code{survdiff_pool()}.}
 

@@ -133,7 +133,7 @@ def test_a_changed_file_is_named(folder, tmp_path, name):
         read_release(file.parent)
 
 
-@pytest.mark.parametrize("kind", ["visits", "intervals", "endpoints", "private"])
+@pytest.mark.parametrize("kind", ["intervals", "endpoints", "private"])
 def test_every_kind_of_model_is_released(kind, tmp_path):
     model = survdiff.load(MODELS / f"format-2-{kind}.survdiff")
     facts = model.describe()

@@ -11,7 +11,7 @@ class Measure(NamedTuple):
 class Concern(NamedTuple):
     topic: str  # disclosure, utility or fidelity
     sentence: str
-    is_copy: bool = False  # real rows or identifiers are in the table, exactly or in disguise
+    is_copy: bool = False  # real rows are in the table, exactly or in disguise
 
 
 class Answer(NamedTuple):

@@ -63,7 +63,7 @@ def page(manifest: dict[str, Any]) -> str:
 def _checked(facts: dict[str, Any]) -> list[str]:
     checked, gaps = facts.get("checked"), facts.get("gaps") or {}
     points = [
-        "The copies were compared with the real cohort, and hold no more matches to real patients than "
+        "The copies were compared with the real cohort, and no copying of patients was found beyond what "
         "chance explains. That does not show that nobody can be identified."
     ]
     if facts["epsilon"] is not None:
@@ -79,8 +79,8 @@ def _checked(facts: dict[str, Any]) -> list[str]:
     if checked:
         held, missed = "Preserved", "Not preserved"
         points.append(
-            f"Analyses were refitted on {checked['rows']:,} fresh patients from the model. One that is preserved "
-            f"or kept came within {checked['within']:g} standard errors of the real estimate."
+            f"Analyses were refitted on {checked['rows']:,} fresh patients from the model. One that is "
+            f"preserved or kept came within {checked['within']:g} standard errors of the real estimate."
         )
     else:
         held, missed = "Calibrated", "Not calibrated"

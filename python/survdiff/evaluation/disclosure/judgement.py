@@ -117,7 +117,7 @@ def disclosure(
 
     shared_level = level * (1 - LEVEL_FOR_COPIES) / (len(tests) - 1 + bool(revealed))
     concerns = [
-        Concern("disclosure", f"column {name!r} holds real identifiers.", is_copy=True)
+        Concern("disclosure", f"column {name!r} holds real identifiers.")
         for name in comparison.real_identifiers
     ]
     for name, (measure, p_value) in tests.items():
