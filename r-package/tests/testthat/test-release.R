@@ -17,7 +17,8 @@ test_that("a recipient reads the simulated rows and pools them, with no Python",
   )
   fit <- quiet_fit(Surv(time, status) ~ ., data, ids = "id")
   folder <- file.path(withr::local_tempdir(), "out")
-  expect_s3_class(survdiff_release(fit, data, folder, nsim = 2, keys = "grade", seed = 1), "survdiff_evaluation")
+  evaluation <- survdiff_release(fit, data, folder, nsim = 2, keys = "grade", seed = 1)
+  expect_s3_class(evaluation, "survdiff_evaluation")
   expect_error(survdiff_release(fit, data, folder), "replaces nothing")
 
   drawn <- simulate(fit, nsim = 2, seed = 1)
