@@ -48,7 +48,7 @@ def describe_table(rows: pd.DataFrame, facts: dict[str, Any], prototypes: dict[s
         notes[each["event"]] = f"Status at {each['time']}. Censored: {censored}. Event: {causes}."
     columns = []
     for (name, values), portable in zip(rows.items(), portable_names(map(str, rows.columns)), strict=True):
-        column = {
+        column: Column = {
             "name": str(name),
             "portable_name": portable,
             "role": roles[name],
