@@ -112,7 +112,7 @@ class Evaluation:
 
     @property
     def copies_patients(self) -> bool:
-        return any(finding.is_copying for finding in self.findings)
+        return any(finding.is_copy for finding in self.findings)
 
     def plot(self, name: str = "survival") -> "Figure":
         """One of survival, hazard_ratios, times, margins, correlations, embedding and distances.
