@@ -11,6 +11,7 @@ STUDIES = {
     "peers": ("comparison", "quality and CPU time beside the peers, and the plot of the two"),
     "findings": ("findings", "analyses that nobody named, on the rows of the peers study"),
     "cohorts": ("public.study", "random analyses and Table 1 of 28 public cohorts, beside CART and ARF"),
+    "reliability": ("reliability", "how often each grade of a release is over a standard error off"),
     "rules": ("planted", "planted rules that are kept, and rules that are found where there are none"),
     "exposure": ("exposure", "distance, density and shadow membership tests, beside the peers"),
     "paper": ("reproduction", "the paper's preset and five downstream models beside the published figures"),
@@ -36,7 +37,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,
-        epilog="studies:\n" + "\n".join(f"  {name:<11}{about}" for name, (_, about) in STUDIES.items()),
+        epilog="studies:\n" + "\n".join(f"  {name:<12}{about}" for name, (_, about) in STUDIES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("studies", nargs="*", metavar="STUDY", help="by default all of them")
@@ -49,7 +50,9 @@ def main() -> None:
         metavar="GENERATOR",
         help="leave these out of peers, findings, cohorts, exposure and histories: %(choices)s",
     )
-    parser.add_argument("--group", choices=schedule.PUBLIC_GROUPS, help="in cohorts, run this group only")
+    parser.add_argument(
+        "--group", choices=schedule.PUBLIC_GROUPS, help="in cohorts and reliability, run this group only"
+    )
     parser.add_argument(
         "--generators",
         nargs="+",

@@ -23,6 +23,7 @@ from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.private import fit_privately
 from survdiff.fitting.run import Run
 from survdiff.privacy.declaration import Privacy
+from survdiff.release.bases import bases_by_copy
 from survdiff.release.custodian import write_release
 from survdiff.runtime.devices import choose_device, own_torch_state
 from survdiff.runtime.files import write_atomically
@@ -229,6 +230,19 @@ class SurvDiff:
             horizon = None if censor_at is None else read_horizon(fixed, censor_at)
             return fitted.sample(fixed, horizon, stream, report)
 
+    def _release_rows(self, copies: int, seed: int | None) -> tuple[pd.DataFrame, list[np.ndarray]]:
+        """The rows that `sample` gives for so many copies, and the basis that each copy is graded on."""
+        fitted = self._fitted
+        source, stream = fitted.source, self._stream_for(seed, "sample")
+        given = read_given(source.schema, None, copies * source.patients, source.patients)
+        check_size(round(given.rows * fitted.rows_a_patient), len(source.schema.columns))
+        with (
+            own_torch_state(source.settings.threads, share_out=source.device.type == "cpu"),
+            reporting(self.progress, "Sampling", "row") as report,
+        ):
+            cohort = fitted.draw(given, None, stream, report)
+            return fitted.table(given, cohort), bases_by_copy(fitted, cohort)
+
     def trial(
         self,
         n: int,
@@ -360,7 +374,7 @@ class SurvDiff:
         Evaluation
             Of all the copies together.
         """
-        return write_release(self, self.annotations_, path, real, copies, keys, seed)
+        return write_release(self, self._release_rows, self.annotations_, path, real, copies, keys, seed)
 
     def _stream_for(self, seed: int | None, purpose: str) -> np.random.Generator:
         return random_stream(seed, purpose) if seed is not None or self.seed is None else self._stream

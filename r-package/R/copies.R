@@ -28,6 +28,7 @@ with.survdiff_copies <- function(data, expr, ...) {
     poolable = attr(data, "poolable"),
     privacy = attr(data, "privacy"),
     release = attr(data, "release"),
+    grading = attr(data, "grading"),
     class = c("survdiff_fits", "list")
   )
 }

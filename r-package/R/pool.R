@@ -27,6 +27,10 @@
 #'   supplies it. The copies from [survdiff_read_release()] may stand for it.
 #' @return A data frame of class `survdiff_pool`, with a row named for each term and the columns `estimate`,
 #'   `std_error`, `conf_low`, `conf_high` and `p_value`. `tidy()` gives it in broom's layout.
+#'
+#'   Fits of a [release][survdiff_read_release] also get a `reliability` of "high", "medium" or "low", for how
+#'   likely the term is to lie within a standard error of the real cohort's, and a `reliability_reason`. Only
+#'   `coxph`, `survreg`, `glm` and `lm` fits of the copies' own rows have one; others are "not graded".
 #' @seealso [survdiff_contrast()] for `vcov()`, `confint()`, `anova()` and contrasts.
 #' @examples
 #' library(survival)
@@ -79,7 +83,7 @@ survdiff_pool <- function(fits, n_real, n_synthetic = NULL, conf_level = 0.95, t
     ),
     kind = if (any(are_curves)) "curves" else "coefficients",
     private = !is.null(privacy), terms = coefficients_by_term(fits[[1]])
-  )
+  ) |> with_reliability(fits)
 }
 
 new_pool <- function(estimate, covariance, pooling, kind, private, terms = NULL) {
@@ -226,6 +230,8 @@ tidy.survdiff_pool <- function(x, exponentiate = FALSE,
   data.frame(
     term = rownames(x), estimate = scale(x$estimate), std.error = x$std_error,
     statistic = x$estimate / x$std_error, p.value = x$p_value,
-    conf.low = scale(x$conf_low), conf.high = scale(x$conf_high)
+    conf.low = scale(x$conf_low), conf.high = scale(x$conf_high),
+    as.data.frame(x)[startsWith(names(x), "reliability")],
+    row.names = NULL
   )
 }

@@ -29,6 +29,7 @@ survdiff_read_release <- function(path) {
     new_copies(copies, TRUE, privacy_facts(list(about = about))),
     histories = if (!is.null(facts[["patient"]])) facts[c("patient", "patients", "rows")],
     release = facts,
+    grading = read_grading(checked("reliability.bin"), manifest$reliability, copies),
     codebook = list2DF(read_cells(checked("codebook.csv")))
   )
 }

@@ -93,7 +93,7 @@ def test_the_recipient_never_imports_torch(folder):
 def test_one_copied_patient_in_the_last_copy_stops_the_release(fitted, real, tmp_path, monkeypatch):
     rows = fitted.sample(240, seed=3)
     rows.iloc[-1, 1:] = real.iloc[5, 1:]
-    monkeypatch.setattr(SurvDiff, "sample", lambda *_, **__: rows)
+    monkeypatch.setattr(SurvDiff, "_release_rows", lambda *_: (rows, []))
     with pytest.raises(DataError, match="exact copy of 1 of the real patients"):
         fitted.release(tmp_path / "out", real, copies=2)
     assert not list(tmp_path.iterdir())

@@ -28,6 +28,11 @@ class Tilt:
     diagnostics: Diagnostics
 
     @takes_arrays
+    def by_patient(self, cohort: Cohort) -> Array:
+        """(features, patients)."""
+        return torch.cat([features.by_patient(cohort) for features in self.features])
+
+    @takes_arrays
     def acceptance(self, cohort: Cohort) -> Array:
         slopes = constant(self.slopes, cohort.rows, torch.float32).split(
             [each.size for each in self.features]

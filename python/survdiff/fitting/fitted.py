@@ -9,6 +9,7 @@ from torch import Tensor
 
 from survdiff.calibration.diagnostics import Diagnostics
 from survdiff.calibration.tilt import Tilt
+from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import endpoints_of
 from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError
@@ -61,13 +62,21 @@ class Fitted:
     def sample(
         self, given: Given, horizon: Horizon | None, stream: np.random.Generator, report: Report
     ) -> pd.DataFrame:
-        acceptance, frame = None if self.tilt is None else self.tilt.acceptance, given.schema.frame
+        return self.table(given, self.draw(given, horizon, stream, report))
+
+    def draw(
+        self, given: Given, horizon: Horizon | None, stream: np.random.Generator, report: Report
+    ) -> Cohort:
+        acceptance = None if self.tilt is None else self.tilt.acceptance
         cohort = draw_cohort(self.generator, given, stream, report, acceptance=acceptance, horizon=horizon)
         if horizon is not None:
             warn_of_censoring(self.source.schema, cohort.patients, horizon)
         reason = AFTER_GIVEN * bool(given.columns) if horizon is None else AFTER_CUT
         warn_of_unkept(given.schema, cohort.patients, reason, given.columns)
-        cohort = given.labelled(cohort)
+        return cohort
+
+    def table(self, given: Given, cohort: Cohort) -> pd.DataFrame:
+        cohort, frame = given.labelled(cohort), given.schema.frame
         return frame.restore(cohort.rows) if self.histories is None else self.histories.table(frame, cohort)
 
     def describe(self) -> dict[str, Any]:

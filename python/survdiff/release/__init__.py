@@ -1,1 +1,1 @@
-"""A folder of synthetic copies for a recipient. Only `custodian` may import torch."""
+"""A folder of synthetic copies for a recipient. Only `custodian` and `bases` may import torch."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survdiff.inference.reliability.features import BASES, bases_to_bytes, doubts_of
 from survdiff.release.cells import describe_column, write_csv
 from survdiff.release.codebook import codebook, describe_table
 from survdiff.release.folder import FORMAT, MANIFEST
@@ -25,7 +26,10 @@ RELEASED_FACTS = (
 
 
 def release_files(
-    tables: dict[str, list[pd.DataFrame]], facts: dict[str, Any], prototypes: dict[str, Any]
+    tables: dict[str, list[pd.DataFrame]],
+    facts: dict[str, Any],
+    prototypes: dict[str, Any],
+    bases: list[np.ndarray],
 ) -> Iterator[tuple[str, bytes]]:
     """Each file's name and content. `tables` holds each table's copies, and `facts` describe the model."""
     described = {}
@@ -47,12 +51,14 @@ def release_files(
         "copies": len(files),
         "model": model,
         "tables": described,
+        "reliability": doubts_of(facts) | {"shapes": [basis.shape for basis in bases]},
     }
     entries = codebook(described).replace({"": None}).astype("string")
     yield (
         "codebook.csv",
         write_csv(entries, [{"name": name} | describe_column(entries[name]) for name in entries]),
     )
+    yield BASES, bases_to_bytes(bases)
     yield "read.sas", sas_program(described).encode()
     yield "README.txt", page(manifest).encode()
     yield MANIFEST, json.dumps(_plain(manifest), indent=1, default=str).encode()

@@ -1,11 +1,12 @@
 """Draw the copies, compare them with the real cohort, and write the release unless a patient is copied."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survdiff.errors import DataError, warn
@@ -18,6 +19,7 @@ from survdiff.wording import listing
 
 def write_release(
     model: Generator,
+    draw: Callable[[int, int | None], tuple[pd.DataFrame, list[np.ndarray]]],
     annotations: dict[str, Any],
     path: str | os.PathLike[str],
     real: pd.DataFrame,
@@ -30,7 +32,7 @@ def write_release(
     facts, folder = model.describe(), Path(os.path.abspath(Path(path).expanduser()))
     check_destination(folder)
     real = _fitted_columns(real, facts)
-    rows = model.sample(facts["patients"] * int(copies), seed=seed)
+    rows, bases = draw(int(copies), seed)
     # As one table, since the recipient holds every copy.
     evaluation = evaluate(
         real,
@@ -55,7 +57,7 @@ def write_release(
             "with fewer epochs, with coarser or fewer columns, or with differential privacy."
         )
     prototypes = (annotations.get("r") or {}).get("prototypes") or {}
-    files = release_files({FIRST_TABLE: _split(rows, facts)}, facts, prototypes)
+    files = release_files({FIRST_TABLE: _split(rows, facts)}, facts, prototypes, bases)
     write_folder(folder, files, evaluation.html().encode())
     if exposures:
         warn(

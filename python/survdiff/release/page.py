@@ -23,6 +23,9 @@ In Python:
     release = read_release("path/to/this/folder")
     release.pool([CoxPHFitter().fit(copy, "time", "status", formula="x") for copy in release.copies])
 
+Both grade each term's reliability as high, medium or low: how likely it is to lie within one standard
+error of the real cohort's estimate. Below high, reliability_reason says why.
+
 In SAS, run read.sas. In Stata, open the .dta files. Neither has been tried in those programs.
 """
 _FILES = """\
@@ -32,6 +35,7 @@ patients-*.dta    the same for Stata 14 or later
 read.sas          reads the CSV files into SAS
 codebook.csv      each column's role, type and levels, and its name in SAS and Stata
 release.json      the same for programs, with all that is claimed above
+reliability.bin   what the model was calibrated on, worked out for the synthetic patients
 checksums.sha256  verified by the R and Python readers, or by: sha256sum -c checksums.sha256
 """
 

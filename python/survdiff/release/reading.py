@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survdiff.errors import DataError
 from survdiff.inference.pooling import pool
+from survdiff.inference.reliability.features import BASES, bases_from_bytes
+from survdiff.inference.reliability.influence import as_poolable
+from survdiff.inference.reliability.matching import grade_fits
 from survdiff.release.cells import read_csv
 from survdiff.release.codebook import codebook
 from survdiff.release.folder import FIRST_TABLE, FORMAT, MANIFEST, CheckedFolder
@@ -43,11 +47,22 @@ class Release:
     copies: list[pd.DataFrame]
     codebook: pd.DataFrame
     facts: dict[str, Any]
+    _bases: list[np.ndarray]
+    _doubts: dict[str, Any]
 
     def pool(self, fits: Iterable[Any], conf_level: float = 0.95, **options: Any) -> pd.DataFrame:
-        """As `survdiff.pool`, with the cohort's size and a private model's noise taken from the release."""
+        """As `survdiff.pool`, with the cohort's size and a private model's noise taken from the release.
+
+        It also takes statsmodels' results. Each term gains a `reliability` of "high", "medium", "low" or "not
+        graded", and a `reliability_reason`.
+        """
         patients, model = self.facts["patients"], _ReleasedModel(self.facts)
-        return pool(fits, patients, conf_level=conf_level, model=model, **options)
+        is_one = isinstance(fits, pd.DataFrame | dict) or not isinstance(fits, Iterable)
+        fits = [fits] if is_one else list(fits)
+        pooled = pool(list(map(as_poolable, fits)), patients, conf_level=conf_level, model=model, **options)
+        grades = grade_fits(fits, list(pooled.index), self.copies, self._bases, self._doubts)
+        pooled[list(grades)] = grades.to_numpy()
+        return pooled
 
     def __repr__(self) -> str:
         return f"<Release: {len(self.copies)} synthetic copies of {self.facts['patients']} patients>"
@@ -64,4 +79,6 @@ def read_release(path: str | os.PathLike[str]) -> Release:
         raise DataError(f"{path} was written by a newer SurvDiff, {manifest['version']}. Update to read it.")
     table = manifest["tables"][FIRST_TABLE]
     copies = [read_csv(folder.read(file), table["columns"]) for file in table["files"]]
-    return Release(copies, codebook(manifest["tables"]), manifest["model"])
+    doubts = manifest["reliability"]
+    bases = bases_from_bytes(folder.read(BASES), doubts["shapes"])
+    return Release(copies, codebook(manifest["tables"]), manifest["model"], bases, doubts)
