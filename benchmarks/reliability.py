@@ -66,7 +66,7 @@ def _targets(terms: pd.DataFrame) -> dict[str, Any]:
         "high": f"{high.mean():.1%}",
         "off, of the high": f"{(off & high).sum()} ({off[high].mean():.1%})",
         "off": off.sum(),
-        "not high, of the off": f"{(~high[off]).mean():.1%}",
+        "not high, of the off": f"{(off & ~high).sum()} ({(~high[off]).mean():.1%})" if off.any() else "none",
     }
 
 
