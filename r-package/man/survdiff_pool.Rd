@@ -53,6 +53,10 @@ errors stay on the log scale.}
 \value{
 A data frame of class \code{survdiff_pool}, with a row named for each term and the columns \code{estimate},
 \code{std_error}, \code{conf_low}, \code{conf_high} and \code{p_value}. \code{tidy()} gives it in broom's layout.
+
+Fits of a \link[=survdiff_read_release]{release} also get a \code{reliability} of "high", "medium" or "low", for how
+likely the term is to lie within a standard error of the real cohort's, and a \code{reliability_reason}. Only
+\code{coxph}, \code{survreg}, \code{glm} and \code{lm} fits of the copies' own rows have one; others are "not graded".
 }
 \description{
 An interval from synthetic rows alone is too narrow: it leaves out either the real cohort's sampling error

@@ -41,8 +41,8 @@ def grade(
     """`doubts` is what `features.doubts_of` gives. `response` names what a model explains, if not a time."""
     uncalibrated, concentrated = np.mean(by_copy, 0)
     rows = [
-        _grade(*shares, _not_kept(str(term), response, doubts))
-        for term, *shares in zip(terms, uncalibrated, concentrated, strict=True)
+        _grade(outside, largest, _not_kept(str(term), response, doubts))
+        for term, outside, largest in zip(terms, uncalibrated, concentrated, strict=True)
     ]
     return pd.DataFrame(rows, pd.Index(terms), ["reliability", "reliability_reason"])
 
