@@ -11,7 +11,11 @@ class Measure(NamedTuple):
 class Concern(NamedTuple):
     topic: str  # disclosure, utility or fidelity
     sentence: str
+<<<<<<< HEAD
     is_copy: bool = False  # real rows are in the table, exactly or in disguise
+=======
+    is_copying: bool = False  # real rows or identifiers stand in the synthetic table
+>>>>>>> main
 
 
 class Answer(NamedTuple):

@@ -48,11 +48,11 @@ def influence_of(fit: Any, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_poolable(fit: Any) -> Any:
-    """A statsmodels result as a table, with the errors that it reports. Any other fit is left as it is."""
+    """A statsmodels result as its estimates and their covariances. Any other fit is left as it is."""
     if not hasattr(fit, "bse"):
         return fit
     terms = fit.params.index if isinstance(fit.params, pd.Series) else fit.model.exog_names
-    return pd.DataFrame({"estimate": np.asarray(fit.params), "std_error": np.asarray(fit.bse)}, terms)
+    return pd.Series(np.asarray(fit.params), terms), np.asarray(fit.cov_params())
 
 
 def _is_statsmodels(fit: Any) -> bool:
