@@ -1,6 +1,8 @@
 """A number that the source names must say why it has that value."""
 
 import ast
+import re
+from collections import Counter
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "python" / "survdiff"
@@ -40,3 +42,13 @@ def test_every_numeric_module_constant_has_a_comment():
     bare = {str(path.relative_to(SOURCE)): without_a_comment(path.read_text("utf-8")) for path in paths}
     assert "limits.py" in bare
     assert {name: lines for name, lines in bare.items() if lines} == {}
+
+
+def test_no_r_function_is_defined_twice():
+    """R keeps the later of two definitions without a word."""
+    sources = (Path(__file__).parents[1] / "r-package" / "R").glob("*.R")
+    names = [
+        name for file in sources for name in re.findall(r"^(\S+) <- ", file.read_text("utf-8"), re.MULTILINE)
+    ]
+    assert len(names) > 100
+    assert [name for name, count in Counter(names).items() if count > 1] == []

@@ -13,7 +13,7 @@ SIGNATURES = {
     "SurvDiff": "(preset='default', *, epochs=None, device='auto', seed=None, calibrate=True, privacy=None, "
     "progress=None, findings=True, **settings)",
     "SurvDiff.fit": "(self, data, time, event, *, censored=None, entry=None, ids=(), order=(), "
-    "preserve=None, rules=True, endpoints=(), patient=None, visit=None, require=())",
+    "preserve=None, rules=True, endpoints=(), patient=None, visit=None, require=(), weights=None)",
     "SurvDiff.sample": "(self, n=None, *, seed=None, given=None, censor_at=None)",
     "SurvDiff.trial": "(self, n, *, arm, hazard_ratio=None, allocation=None, accrual=0, follow_up=None, "
     "events=None, dropout=None, eligible=None, seed=None)",

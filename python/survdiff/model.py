@@ -116,6 +116,7 @@ class SurvDiff:
         patient: Hashable | None = None,
         visit: Hashable | None = None,
         require: Sequence[str] | str = (),
+        weights: Hashable | None = None,
     ) -> Self:
         """Learn every column of `data`, which has one row a patient unless `patient` is named.
 
@@ -151,6 +152,9 @@ class SurvDiff:
             Rules that every row obeys, as in `["hdl + ldl <= total", "pregnant == 0 or age < 55"]`. A missing
             value breaks none. Dates and durations count days, and an odd name goes in backticks. The text is
             parsed and never run. A rule that `data` breaks is an error, or under privacy a warning.
+        weights : column name, optional
+            Sampling weights. They come back as a column, and are no covariate. Each model in `preserve` is
+            calibrated both with and without them.
 
         Returns
         -------
@@ -168,6 +172,7 @@ class SurvDiff:
             patient=patient,
             visit=visit,
             require=require,
+            weights=weights,
         )
         return self._fit(data, roles, preserve)
 
@@ -180,6 +185,11 @@ class SurvDiff:
                 f"Column {roles.patient!r} is named in patient, but differential privacy protects one row, "
                 "and a patient would have several. Keep each patient's baseline covariates and outcome in "
                 "one row, or fit without privacy."
+            )
+        if self.privacy is not None and roles.weights is not None:
+            raise DataError(
+                f"Column {roles.weights!r} is named in weights, but a private fit calibrates no weighted "
+                "analysis. Declare it as an ordinary column, or fit without privacy."
             )
         if self.privacy is not None:
             self._result = fit_privately(data, roles, self.privacy, preserve, run)

@@ -13,8 +13,7 @@ check_no_dots <- function(...) {
 check_not_coxph <- function(given, terms) {
   analysis <- "It belongs to your own {.fn coxph} call on the synthetic rows."
   answers <- c(
-    weights = "Each row counts as one patient. Put a column of sampling weights in the formula, so that it is
-      synthesised, and weight your own analysis. Repeat a row that stands for several patients.",
+    weights = "Give the model that was fitted with weights, as {.arg model}.",
     subset = "Select the rows first, as in {.code subset(data, age >= 18)}.",
     na.action = "Missing covariates are modelled, and rows without an outcome are left out with a warning.
       For complete cases, pass {.code na.omit(data)}.",

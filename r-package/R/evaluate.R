@@ -85,7 +85,12 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   }
   history <- read_history_roles(patient, visit, real)
   fitted <- fitted_roles(model, Reduce(intersect, lapply(copies, names), names(real)))
-  plan <- read_formula(formula, real, ids, endpoints = endpoints, history = history, fitted = fitted)
+  columns <- if (!is.null(model)) summary(model)$columns
+  weights <- intersect(columns$name[columns$role == "weights"], names(real))
+  plan <- read_formula(
+    formula, real, ids,
+    endpoints = endpoints, history = history, fitted = fitted, weights = if (length(weights) > 0) weights
+  )
   is_implied <- names_no_terms(terms %||% formula)
   terms <- read_model(terms, "terms", formula, real, plan)
   check_keys(keys, names(real), plan$columns)

@@ -50,7 +50,7 @@
 #'
 #' @param formula A formula such as `Surv(time, status) ~ .`.
 #' @param data A data frame, tibble or data.table.
-#' @param ... Must be empty. For an argument of `coxph()`, such as `weights`, the error says what to do.
+#' @param ... Must be empty. For an argument of `coxph()`, such as `subset`, the error says what to do.
 #' @param ids Names of identifier columns. They are never learnt or stored, never enter `.`, and come back
 #'   as fresh values.
 #' @param order Rules that hold in every row, as a list of pairs of column names: `list(c("a", "b"))` means
@@ -72,6 +72,8 @@
 #' @param visit The name of each visit's time, in the unit of the raw follow-up time. It never enters `.`.
 #' @param require Rules that every row obeys, as a one-sided formula or a list of them:
 #'   `list(~ hdl + ldl <= total, ~ if (pregnant == 1) age < 55)`. A missing value breaks none.
+#' @param weights The column of sampling weights, as in `weights = w`. It is synthesised too, and never enters
+#'   `.`. Each preserved model is calibrated both with and without them.
 #' @return An object of class `survdiff_model`. It holds no patient rows and no reference to Python, so
 #'   [saveRDS()] works as well as [survdiff_save()].
 #'
@@ -92,7 +94,7 @@
 #' @export
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
                          seed = NULL, control = survdiff_control(), rules = TRUE, endpoints = NULL,
-                         patient = NULL, visit = NULL, require = NULL) {
+                         patient = NULL, visit = NULL, require = NULL, weights = NULL) {
   check_not_coxph(...names(), "preserve")
   check_not_options(...names())
   check_no_dots(...)
@@ -108,8 +110,9 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   history <- read_history_roles(patient, visit, data, privacy)
   if (!is.null(privacy)) check_declaration(privacy, data)
   required <- read_require(require, data)
+  weights <- read_weights(rlang::enquo(weights), data)
   plan <- with_all_faults(
-    read_formula(formula, data, ids, order, privacy, endpoints, history, required$columns),
+    read_formula(formula, data, ids, order, privacy, endpoints, history, required$columns, weights = weights),
     formula, data, ids, privacy, patient
   )
   preserved <- read_preserve(preserve, formula, data, plan)

@@ -7,14 +7,14 @@ check_formula <- function(formula) {
 }
 
 read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL, endpoints = NULL,
-                         history = list(), required = NULL, fitted = list()) {
+                         history = list(), required = NULL, fitted = list(), weights = NULL) {
   ids <- read_ids(ids, data)
   order <- read_order(order, data)
   outcome <- read_outcome(formula, data, privacy, fitted$statuses)
   endpoints <- read_endpoints(endpoints, data, privacy, fitted$statuses)
   further <- c(endpoint_columns(endpoints), fitted$columns)
   patient <- history$patient
-  hidden <- c(ids, patient, unnamed_in(formula, c(further, history$visit)))
+  hidden <- c(ids, patient, unnamed_in(formula, c(further, history$visit, weights)))
   right <- read_terms(formula, data, hidden, "formula")
   if (length(history) == 0) {
     check_one_row_each(data, right$clusters, right$removed, ids)
@@ -23,12 +23,12 @@ read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL
   }
   ids <- setdiff(union(ids, right$clusters), patient)
 
-  named <- c(ids, unlist(order), further, unlist(history), required)
+  named <- c(ids, unlist(order), further, unlist(history), required, weights)
   used <- c(outcome$entry, outcome$time, outcome$event, right$columns, named)
   columns <- intersect(names(data), used)
   list(
     columns = columns,
-    roles = c(outcome, list(ids = I(ids), order = order, endpoints = endpoints), history),
+    roles = c(outcome, list(ids = I(ids), order = order, endpoints = endpoints), history, weights = weights),
     terms = right$labels
   )
 }
@@ -39,6 +39,20 @@ tell_left_out <- function(columns, action) {
       "Not in the formula, so not {action}: {.val {cli::cli_vec(columns, list('vec-trunc' = Inf))}}."
     ))
   }
+}
+
+# A bare name, as coxph() takes it, or a string.
+read_weights <- function(given, data) {
+  code <- rlang::quo_get_expr(given)
+  if (is.symbol(code) && as.character(code) %in% names(data)) {
+    return(as.character(code))
+  }
+  name <- tryCatch(rlang::eval_tidy(given), error = function(e) if (is.symbol(code)) as.character(code) else NA)
+  if (!is.null(name) && !rlang::is_string(name)) {
+    stop_usage("{.arg weights} must name a column, since they are synthesised too. Add them to the data first.")
+  }
+  check_known(name, names(data), "weights")
+  name
 }
 
 read_ids <- function(ids, data) {

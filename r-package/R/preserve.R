@@ -28,7 +28,7 @@ read_model <- function(model, arg, formula, data, plan) {
   }
   check_known(intersect(all.vars(model), names(data)), plan$columns, arg, "must be in the formula too")
   whole <- rlang::new_formula(formula[[2]], model[[2]], environment(model))
-  no_covariates <- c(endpoint_columns(plan$roles$endpoints), plan$roles$visit)
+  no_covariates <- c(endpoint_columns(plan$roles$endpoints), plan$roles$visit, plan$roles$weights)
   hidden <- c(plan$roles$ids, plan$roles$patient, unnamed_in(whole, no_covariates))
   read_terms(whole, data[plan$columns], hidden, arg)$labels
 }

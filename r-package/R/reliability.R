@@ -65,15 +65,15 @@ grade_term <- function(uncalibrated, concentrated, missed) {
 
 # The name of an analysis of the same columns that the model measured as not kept, or NA.
 not_kept <- function(term, response, doubts) {
-  explained <- columns_in(response, doubts$columns)
-  columns <- c(explained, columns_in(term, doubts$columns))
+  explained <- columns_named_in(response, doubts$columns)
+  columns <- c(explained, columns_named_in(term, doubts$columns))
   is_same <- function(each) {
     setequal(unlist(each$columns), columns) && each$is_association == (length(explained) > 0)
   }
   Find(is_same, doubts$not_kept)$name %||% NA_character_
 }
 
-columns_in <- function(term, columns) {
+columns_named_in <- function(term, columns) {
   found <- character()
   for (column in columns) {
     literal <- gsub("([][(){}.*+?^$|\\\\])", "\\\\\\1", column$name)

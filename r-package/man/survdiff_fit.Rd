@@ -18,7 +18,8 @@ survdiff_fit(
   endpoints = NULL,
   patient = NULL,
   visit = NULL,
-  require = NULL
+  require = NULL,
+  weights = NULL
 )
 }
 \arguments{
@@ -26,7 +27,7 @@ survdiff_fit(
 
 \item{data}{A data frame, tibble or data.table.}
 
-\item{...}{Must be empty. For an argument of \code{coxph()}, such as \code{weights}, the error says what to do.}
+\item{...}{Must be empty. For an argument of \code{coxph()}, such as \code{subset}, the error says what to do.}
 
 \item{ids}{Names of identifier columns. They are never learnt or stored, never enter \code{.}, and come back
 as fresh values.}
@@ -56,6 +57,9 @@ times must be in the unit of the main one. A private fit takes each to end by th
 back as fresh values.}
 
 \item{visit}{The name of each visit's time, in the unit of the raw follow-up time. It never enters \code{.}.}
+
+\item{weights}{The column of sampling weights, as in \code{weights = w}. It is synthesised too, and never enters
+\code{.}. Each preserved model is calibrated both with and without them.}
 
 \item{require}{Rules that every row obeys, as a one-sided formula or a list of them:
 \code{list(~ hdl + ldl <= total, ~ if (pregnant == 1) age < 55)}. A missing value breaks none.}

@@ -131,7 +131,7 @@ def test_each_way_in_warns():
     ("arguments", "answer"),
     [
         ({"duration_col": "time", "event_col": "status"}, "(?s)follow-up time in time.*status in event"),
-        ({"weights_col": "w"}, "one patient"),
+        ({"weights_col": "w"}, "sampling weights"),
         ({"na.action": "omit"}, "dropna"),
         ({"strata": "site"}, "preserve='arm"),
         ({"wieghts": "w"}, "unexpected keyword"),

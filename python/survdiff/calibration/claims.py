@@ -98,17 +98,21 @@ class Claims:
 def _term_gaps(target: CoxTarget, real: Cohort, fresh: Cohort) -> list[float]:
     design, view, fits = target.rows.design, target.rows.view, []
     for cohort in (real, fresh):
-        rows = view.of(cohort).rows
+        rows, weight = (seen := view.of(cohort)).rows, seen.weight
         x, complete = design.matrix(rows)
         sets = risk_sets(design, rows[complete], view.outcome.follow_up(rows[complete]), target.rows.cause)
         try:
-            fits.append(fit_cox(x, sets, start=target.coefficients))
+            fits.append(
+                fit_cox(
+                    x, sets, None if weight is None else weight[seen.owner][complete], target.coefficients
+                )
+            )
         except np.linalg.LinAlgError:
             return [LARGEST_GAP] * len(target.labels)
     covariance = np.linalg.pinv(fits[0].information, hermitian=True)
     variances = covariance.diagonal()
-    if view.timeline is not None:
-        # A patient's rows are no independent evidence.
+    if view.timeline is not None or view.weights is not None:
+        # A patient's rows are no independent evidence, and nor are the people whom a weight stands for.
         pulls = covariance @ on_host(target.features.by_patient(real))
         variances = np.maximum(variances, (pulls**2).sum(1))
     gaps = np.abs(fits[1].coefficients - fits[0].coefficients) / np.sqrt(variances.clip(1e-300))

@@ -1,8 +1,10 @@
 """One cause's Cox estimate as a target: the score of the weighted reference patients must vanish there."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
+import torch
 from scipy.linalg import solve_triangular
 from torch import Tensor
 
@@ -26,6 +28,7 @@ class CoxRows:
         self.x, complete = design.matrix(seen.rows)
         cases, self.owner = seen.rows if complete.all() else seen.rows[complete], seen.owner[complete]
         self.sets = risk_sets(design, cases, view.outcome.follow_up(cases), cause)
+        self.sampling = None if seen.weight is None else seen.weight[self.owner]
         self.strata = design.stratum_keys(cases)[0]
 
     def standardise(self) -> np.ndarray:
@@ -42,7 +45,12 @@ class CoxRows:
     def at(self, coefficients: np.ndarray, weights: Tensor | None = None) -> Cox:
         """`weights` are by patient."""
         risk = relative_risk(self.x, constant(coefficients, self.x))
-        return Cox(self.x, self.sets, risk, None if weights is None else weights[self.owner])
+        both = [
+            each
+            for each in (self.sampling, None if weights is None else weights[self.owner])
+            if each is not None
+        ]
+        return Cox(self.x, self.sets, risk, reduce(torch.mul, both) if both else None)
 
     def mean_score(self, coefficients: np.ndarray, weights: Tensor) -> np.ndarray:
         """It is zero when `coxph` on the weighted rows gives these coefficients."""
@@ -67,7 +75,19 @@ class CoxTarget:
         root = np.linalg.cholesky(information + 1e-9 * np.diag(information.diagonal()))
         inverse_root = solve_triangular(root, np.eye(len(root)), lower=True)
         self.units, self.covariance = inverse_root * np.sqrt(patients), inverse_root.T @ inverse_root
-        noise = rng.normal(size=len(root)) @ inverse_root * perturbation_in_errors(patients)
+        spread = inverse_root  # whose square is the covariance of the estimate
+        if view.weights is not None:
+            # Sampling weights are no counts of patients, so the errors are the sandwich's.
+            scores = on_host(
+                Viewed(view, self.rows.residuals(real.coefficients * spreads)).by_patient(reference)
+            )
+            root = np.linalg.cholesky(
+                patients * np.cov(scores).reshape(root.shape) + 1e-9 * np.diag(information.diagonal())
+            )
+            self.units = solve_triangular(root, np.eye(len(root)), lower=True) * np.sqrt(patients)
+            spread = root.T @ self.covariance
+        self.std_errors = np.linalg.norm(spread, axis=0)
+        noise = rng.normal(size=len(root)) @ spread * perturbation_in_errors(patients)
         self.coefficients = real.coefficients * spreads + noise
         self.features = Viewed(view, self.rows.residuals(self.coefficients))
 
@@ -76,4 +96,4 @@ class CoxTarget:
 
     def errors(self, mean_score: np.ndarray) -> np.ndarray:
         """How far each coefficient is from the perturbed real one, in real standard errors."""
-        return np.abs(self.covariance @ mean_score) * self.patients / np.sqrt(self.covariance.diagonal())
+        return np.abs(self.covariance @ mean_score) * self.patients / self.std_errors

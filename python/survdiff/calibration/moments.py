@@ -8,13 +8,14 @@ from torch import Tensor
 from survdiff.calibration.targets import MeanTarget, perturbed_means
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.outcome import Outcome
-from survdiff.cohort.views import RowFeatures
+from survdiff.cohort.views import RowFeatures, View, Viewed
 from survdiff.columns.missing_codes import likely_codes, rare_codes
 from survdiff.encoding.column import Column
 from survdiff.encoding.schema import Schema
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.runtime.tensors import (
     Array,
+    on_host,
     stack_features,
     takes_arrays,
 )
@@ -118,6 +119,17 @@ def moment_target(
         if len(moments) == MOST_MOMENTS:
             break
     return perturbed_means(Moments(outcome, moments), targets, spreads, len(real), rng)
+
+
+def weighted_moments(plain: MeanTarget, weights: int, real: Cohort, rng: np.random.Generator) -> MeanTarget:
+    """The population's means, shares and survival, for which the weighted patients stand."""
+    assert isinstance(plain.features, Moments)
+    outcome, moments = plain.features.outcome, plain.features.moments
+    chosen = [each for each in moments if each.column != weights and each.kind != "square"]
+    features = Viewed(View(outcome, weights=weights), Moments(outcome, chosen))
+    found = on_host(features.by_patient(real)).astype(float)
+    spreads = np.where(found.std(1) > 0, found.std(1), 1)
+    return perturbed_means(features, found.mean(1).tolist(), spreads.tolist(), len(real), rng)
 
 
 def _plausible(drawn: np.ndarray) -> tuple[float, float]:

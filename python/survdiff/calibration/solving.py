@@ -11,7 +11,7 @@ from survdiff.calibration.endpoint_targets import endpoint_models, endpoint_targ
 from survdiff.calibration.finding_targets import Screen, clearest_products, examine, finding_targets
 from survdiff.calibration.listing import distinct_findings
 from survdiff.calibration.models import ModelTargets, model_targets, on_all_patients, unnamed_targets
-from survdiff.calibration.moments import moment_target
+from survdiff.calibration.moments import moment_target, weighted_moments
 from survdiff.calibration.sample import SMALLEST_REFERENCE, Sample
 from survdiff.calibration.targets import Target
 from survdiff.calibration.tilt import LOWEST_CHANCE, Tilt
@@ -49,7 +49,10 @@ def calibrate(
         sample.reference_arrays.patients,
     )
     examined, unexamined = examine(aims.screens, codecs, sample, rng)
-    others: list[Target] = [moment_target(schema, real, reference, rng), *aims.targets]
+    moments = moment_target(schema, real, reference, rng)
+    others: list[Target] = [moments, *aims.targets]
+    if schema.weights is not None:
+        others.append(weighted_moments(moments, schema.weights, sample.real, rng))
     wanted = [
         (replace(model, name=model.name + suffix), view)
         for model in models

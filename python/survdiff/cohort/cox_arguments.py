@@ -16,9 +16,9 @@ _ANSWERS = {
     "df": "Give the table as the first argument.",
     "formula": "Give the right side of the Cox formula in {terms}.",
     "strata": "Write strata in the Cox formula, as in {terms}='arm + strata(site)'.",
-    "weights weights_col sample_weight": "Each row counts as one patient. Keep sampling weights as a column, "
-    "which is synthesised like any other, and weight your own analysis. Repeat a row that stands for several "
-    "patients.",
+    "weights": "Give the model that was fitted with weights, as model.",
+    "weights_col sample_weight": "Name the column of sampling weights in the weights of fit. Repeat a row "
+    "that stands for several patients.",
     "subset": "Select the rows first, as in data[data.age >= 18].",
     "na_action dropna missing": "Missing covariates are modelled, and rows without an outcome are left out "
     "with a warning. For complete cases, pass data.dropna().",

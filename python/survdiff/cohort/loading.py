@@ -14,6 +14,7 @@ from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.reading import read_cohort
 from survdiff.cohort.roles import Roles
 from survdiff.cohort.timeline import Timeline
+from survdiff.cohort.weights import read_weights
 from survdiff.errors import DataError
 
 
@@ -23,12 +24,14 @@ class Loaded(NamedTuple):
     cohort: Cohort
     timeline: Timeline | None = None  # with several rows a patient
     row_identifiers: tuple[int, ...] = ()  # positions among the frame's identifiers of those that vary
+    weights: int | None = None
 
     @property
     def timing(self) -> list[int]:
-        """The columns that tell of follow-up, and so are no covariates."""
+        """The columns that tell of follow-up or of sampling, and so are no covariates."""
         of_rows = [] if self.timeline is None else [*self.timeline.outcome.columns, self.timeline.start]
-        return [*self.outcome.columns, *endpoint_columns(self.outcome), *of_rows]
+        weights = [] if self.weights is None else [self.weights]
+        return [*self.outcome.columns, *endpoint_columns(self.outcome), *of_rows, *weights]
 
     @property
     def events(self) -> int:
@@ -43,8 +46,13 @@ class Loaded(NamedTuple):
 def load_cohort(data: pd.DataFrame, roles: Roles) -> Loaded:
     if roles.patient is None:
         frame, outcome, values = read_cohort(data, roles)
-        return Loaded(frame, read_endpoints(frame.codecs, outcome, values, roles), Cohort.flat(values))
+        outcome, weights = (
+            read_endpoints(frame.codecs, outcome, values, roles),
+            read_weights(frame.codecs, values, roles),
+        )
+        return Loaded(frame, outcome, Cohort.flat(values), weights=weights)
     frame, timeline, cohort, row_identifiers = read_histories(data, roles)
+    read_weights(frame.codecs, cohort.rows, roles)
     outcome = timeline.outcome
     # A start that all patients share is no delayed entry.
     if outcome.entry is not None and np.ptp(cohort.patients[:, outcome.entry]) == 0:

@@ -45,6 +45,7 @@ class Roles:
     patient: Hashable | None = None  # with it, the table has several rows a patient
     visit: Hashable | None = None
     require: Any = ()
+    weights: Hashable | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.rules, bool | np.bool_):
@@ -75,7 +76,7 @@ class Roles:
     def check(self, names: Sequence[Hashable]) -> None:
         ordered = [name for pair in self.order for name in pair]
         arguments = {"time": [self.time], "event": [self.event], "entry": self.outcome[2:]}
-        for argument, name in (("patient", self.patient), ("visit", self.visit)):
+        for argument, name in (("patient", self.patient), ("visit", self.visit), ("weights", self.weights)):
             arguments[argument] = [] if name is None else [name]
         for argument, wanted in (arguments | {"ids": self.ids, "order": ordered}).items():
             for name in wanted:
@@ -85,12 +86,12 @@ class Roles:
                 f"Column {self.visit!r} is named in visit, but nothing says whose visits they are. "
                 "Name the identifier in patient."
             )
-        parts = [*self.outcome, *arguments["visit"], *self.identifiers]
+        parts = [*self.outcome, *arguments["visit"], *arguments["weights"], *self.identifiers]
         for name in parts:
             if parts.count(name) > 1 or (name in ordered and name in [self.event, *self.identifiers]):
                 raise DataError(
-                    f"Column {name!r} is named in more than one of time, event, entry, ids, order, patient "
-                    "and visit. Give each part a column of its own."
+                    f"Column {name!r} is named in more than one of time, event, entry, ids, order, patient, "
+                    "visit and weights. Give each part a column of its own."
                 )
         for endpoint in self.endpoints:
             for name in (endpoint.time, endpoint.event):

@@ -28,6 +28,7 @@ class View:
     with_ties: bool = False  # whether a patient counts whose follow-up ends at that event
     timeline: Timeline | None = None
     state: int | None = None  # in which the intervals are spent; by default any
+    weights: int | None = None  # the column of sampling weights by which patients count
 
     @takes_arrays
     def of(self, cohort: Cohort) -> Cohort:
@@ -51,6 +52,7 @@ class View:
                 intervals if self.state is None else intervals.where(timeline.states(intervals) == self.state)
             )
         own = cohort.own_rows
+        own = own if self.weights is None else Cohort.flat(own.rows, own.rows[:, self.weights])
         time = own.rows[:, self.outcome.time]
         known = ~(time + own.rows[:, self.outcome.event]).isnan()
         if self.after is None:
@@ -97,7 +99,8 @@ class Viewed:
 
     def by_patient(self, cohort: Cohort) -> Tensor:
         seen = self.view.of(cohort)
-        return seen.totals(self.features.by_row(seen))
+        totals = seen.totals(self.features.by_row(seen))
+        return totals if seen.weight is None else totals * seen.weight.float()
 
 
 def reason_views(outcome: Outcome, real: np.ndarray) -> dict[float, View]:

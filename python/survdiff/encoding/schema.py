@@ -47,6 +47,7 @@ class Schema:
     # Times are ranked among the patients with the same outcome, which keeps the survival curve's detail.
     time_by_cause: list[Column]
     rules: Rules = field(default_factory=Rules)
+    weights: int | None = None  # the column of sampling weights
 
     @cached_property
     def ranked(self) -> list[int]:
@@ -100,7 +101,7 @@ class Schema:
         agreed = (
             len(self.frame.codecs) == len(self.state_channel) == len(positions)
             and sorted(self.ordering.sequence) == positions
-            and {*self.outcome.columns, *linked} <= set(positions)
+            and {*self.outcome.columns, *linked, self.weights or 0} <= set(positions)
             and all(fact.channel < len(self.stated) for pair in self.exclusions for fact in pair)
             and all(len(scale.shares) == len(scale.values) > 0 for scale in self.scales)
             and all(

@@ -30,6 +30,7 @@ class Comparison:
     from_histories: bool = False  # each row stands for a patient's several
     common_labels: frozenset[tuple[int, float]] = frozenset()  # by column and code; in a history's other rows
     copies: int = 1  # the tables that `synthetic` holds together
+    weights: int | None = None  # the column of sampling weights, which is no covariate
 
     @property
     def names(self) -> list[str]:
@@ -49,7 +50,7 @@ class Comparison:
 
     @property
     def covariates(self) -> list[int]:
-        return [j for j in self.beside_outcome if j not in endpoint_columns(self.outcome)]
+        return [j for j in self.beside_outcome if j not in (*endpoint_columns(self.outcome), self.weights)]
 
     @cached_property
     def rules(self) -> Rules:

@@ -32,6 +32,10 @@ def with_model_roles(roles: Roles, facts: dict[str, Any], columns: list[Hashable
         ]
     ids = [each["name"] for each in facts["columns"] if each["role"] == "id"]
     ids = [*roles.ids, *(name for name in ids if name in columns and name not in {*taken, *roles.ids})]
+    weights = [
+        each["name"] for each in facts["columns"] if each["role"] == "weights" and each["name"] in columns
+    ]
+    shared["weights"] = weights[0] if weights else None
     return replace(roles, censored=main.censored, entry=entry, endpoints=endpoints, ids=ids, **shared)
 
 

@@ -61,6 +61,7 @@ def read_cohorts(
         [str(name) for name in synthetic.columns if name not in real],
         from_histories=not ours.cohort.is_flat,
         copies=len(copies),
+        weights=loaded.weights,
     )
     cohorts = Cohorts(
         rows,

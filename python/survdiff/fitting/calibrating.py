@@ -35,11 +35,16 @@ def calibrated(
     schema, plan = fitted.source.schema, fitted.course and fitted.course.plan
     # Nobody who writes "all covariates" means those that follow from others, or that tell of the outcome.
     followers = {*(rule.target for rule in schema.rules.derivations), *later_columns(schema, real.patients)}
+    # A stratum that can be told from its sampling weight is a covariate all the same.
+    followers -= {r.target for r in schema.rules.derivations if r.columns[:-1] == [schema.weights]}
     followers = plan.followers(followers) if plan else followers if roles.rules else set()
     models = [model.without(followers) if model.implied else model for model in models]
     sample = _beside_reference(fitted, without_rare_codes(schema, real), models, run)
     outcome, codecs = schema.outcome, schema.frame.codecs
-    told = {*timing, *schema.rules.following_from([j for j in timing if j != outcome.entry])}
+    told = {
+        *timing,
+        *schema.rules.following_from([j for j in timing if j not in (outcome.entry, schema.weights)]),
+    }
     screened = [j for j in range(len(codecs)) if run.findings and j not in told]
     if plan:
         covariates = sorted(set(range(len(codecs))) - {*followers, *plan.varying, *timing})
@@ -48,6 +53,8 @@ def calibrated(
     else:
         reasons = reason_views(outcome, real.patients).items()
         aims = Aims({"": View(outcome)}, [Screen(View(outcome), screened, main=True)])
+        if schema.weights is not None:
+            aims.views[", weighted"] = View(outcome, weights=schema.weights)
         aims.screens.extend(
             Screen(view, screened, f", for {codecs[outcome.event].show(code)}") for code, view in reasons
         )

@@ -57,6 +57,11 @@ class Fitted:
                 "A trial needs a model of one row a patient, and this one has several. Fit each patient's "
                 "baseline covariates and outcome, and name a second event in endpoints."
             )
+        if (j := self.source.schema.weights) is not None:
+            raise DataError(
+                f"Column {self.source.schema.frame.codecs[j].name!r} holds sampling weights, so these "
+                "patients are not those whom a trial would enrol. Fit an unweighted cohort."
+            )
         return self.source.schema
 
     def sample(
@@ -83,6 +88,7 @@ class Fitted:
         source, guarantee = self.source, self.guarantee
         schema, outcome, codecs = source.schema, source.schema.outcome, source.schema.frame.codecs
         roles = {outcome.time: "time", outcome.event: "event", outcome.entry: "entry"}
+        roles[schema.weights] = "weights"
         if self.histories is not None:
             timeline = self.histories.course.plan.timeline
             roles |= {timeline.outcome.entry: "entry", timeline.visit: "visit"}

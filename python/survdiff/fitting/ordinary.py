@@ -88,4 +88,5 @@ def _learn_table(
     rules = find_rules(codecs, outcome, cohort.patients, ordering.pairs) if roles.rules else Rules()
     rules = with_endpoint_orders(rules, outcome, cohort.patients, ordering.pairs)
     rules, plan = with_required(rules, required, codecs, outcome, plan)
-    return learn_schema(learnable, outcome, ordering.with_rules(rules, outcome), rules, rng), cohort, plan
+    schema = learn_schema(learnable, outcome, ordering.with_rules(rules, outcome), rules, rng)
+    return replace(schema, weights=loaded.weights), cohort, plan

@@ -85,6 +85,9 @@ class PatientSource:
 
     def cut_short(self, given: Given, drawn: Cohort, horizon: np.ndarray) -> tuple[Cohort, np.ndarray]:
         values, possible = censored(given.schema, drawn.patients, horizon, given.columns, self.later)
+        if (j := self.schema.weights) is not None:
+            # A patient was sampled once, whatever becomes of the follow-up.
+            values[:, j] = drawn.patients[:, j]
         return Cohort.flat(values), possible & given.is_kept(values)
 
     def unchecked(

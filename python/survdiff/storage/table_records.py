@@ -129,4 +129,5 @@ SCHEMA = Record(
     exclusions=Many(Many(FACT, 2, tuple)),
     time_by_cause=Many(COLUMN),
     rules=RULES,
+    weights=Maybe(POSITION),
 )

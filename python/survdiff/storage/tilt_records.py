@@ -138,6 +138,7 @@ CORRELATION_INFLUENCE = Record(
 VIEW = Record(
     "view",
     View,
+    weights=Maybe(POSITION),
     outcome=OUTCOME,
     after=Maybe(OUTCOME),
     with_ties=FLAG,

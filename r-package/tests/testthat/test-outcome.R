@@ -135,7 +135,7 @@ test_that("a suggested factor censors every reason for censoring", {
 
 test_that("coxph's arguments get answers of their own, without being evaluated", {
   formula <- Surv(time, status) ~ age
-  expect_error(survdiff_fit(formula, lung, weights = w, subset = age > 60), "one patient.*Select the rows")
+  expect_error(survdiff_fit(formula, lung, ties = "efron", subset = age > 60), "Tied times.*Select")
   expect_error(survdiff_fit(formula, lung, id = inst), "`ids`")
   expect_error(survdiff_evaluate(formula, lung, lung, strata = sex), "`terms`")
   expect_error(survdiff_fit(formula, lung, wieghts = 1), "spelling")
