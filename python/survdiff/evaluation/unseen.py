@@ -100,7 +100,7 @@ class Plan:
 def plan_analyses(comparison: Comparison, columns: list[int], rng: np.random.Generator) -> dict[Plan, Fit]:
     """Each with its real estimates. Only the real rows and the seed choose them."""
     real = spaced(comparison.real, MOST_ROWS)
-    follow_up, plans = comparison.outcome.follow_up(real), {}
+    follow_up, plans = comparison.outcome.follow_up(real), dict[Plan, Fit]()
     codings = [found for j in columns if (found := list(_codings(comparison, j)))]
     for family in FAMILIES:
         own: dict[Plan, Fit] = {}
