@@ -5,11 +5,13 @@ import copy
 import functools
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from tests.histories.studies import VISIT_ROLES, staged_study
 
 import survdiff
-from economies import untrained_histories
+from economies import small_reference, untrained_histories
 from helpers import quick_fit
 from survdiff import ModelFileError
 from survdiff.model import from_bytes
@@ -22,7 +24,14 @@ from trials import proportional_trial
 MODELS = Path(__file__).parents[1] / "models"
 # The cheapest first, since a field is altered in the first model that has a value for it.
 KINDS = ["private", "wide", "entry", "endpoints", "registry", "rules", "visits", "intervals"]
-NAMES = [*(f"format-2-{kind}" for kind in KINDS), "format-1-registry", "new", "declared", "running"]
+NAMES = [
+    *(f"format-2-{kind}" for kind in KINDS),
+    "format-1-registry",
+    "new",
+    "declared",
+    "running",
+    "searched",
+]
 CALENDARS = [{TAG: "monthly", "period": 1, "first": 0, "day": 15}, {TAG: "weekly", "weekdays": [0, 2]}]
 PATIENTS = 40
 
@@ -46,10 +55,34 @@ def running_model():
         return quick_fit(table.assign(worst=table.groupby("id").stage.cummax()), **VISIT_ROLES)
 
 
+@small_reference()
+def searched_model():
+    """A region with a bound, a deadline, sampling weights, and claims that were checked."""
+    rng, table = (
+        np.random.default_rng(0),
+        proportional_trial(0, 300, lambda x: x.marker)[["arm", "age", "time", "status"]],
+    )
+    start, days = (
+        pd.Timestamp("2012") + pd.to_timedelta(rng.integers(900, size=300), "D"),
+        np.ceil(30 * table.time),
+    )
+    table = table.assign(
+        time=days, start=start, relapse=start + pd.to_timedelta((days * rng.random(300)).round(), "D")
+    )
+    table = table.assign(w=1.0 + table.arm, screened=1 * ((table.age < 60) & (rng.random(300) < 0.8)))
+    model = survdiff.SurvDiff(seed=1, device="cpu", steps=3, width=16, sampling_steps=1, findings=False)
+    return model.fit(table, "time", "status", weights="w", preserve="arm")
+
+
 @functools.cache
 def lean_parts(name):
     """With one step of diffusion, large chunks, few visits, and a tilt that keeps everyone."""
-    fit = {"new": new_model, "declared": declared_model, "running": running_model}.get(name)
+    fit = {
+        "new": new_model,
+        "declared": declared_model,
+        "running": running_model,
+        "searched": searched_model,
+    }.get(name)
     model = fit() if fit else survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
     _, stored, tensors = container.unpack(model.to_bytes())
     stored["settings"]["sampling_steps"] = 1

@@ -89,7 +89,8 @@ def _history_features(digest: Any, course: Any) -> dict[tuple[int, int], Any]:
             transition["residuals"],
             {"timeline": added["timeline"], "state": transition["state"]},
         )
-        view = {TAG: "view", "outcome": residuals["outcome"], "after": None, "with_ties": False} | rows
+        view = {TAG: "view", "outcome": residuals["outcome"], "after": None, "with_ties": False}
+        view = _ADDED["view"] | view | rows
         features[first, len(residuals["coefficients"])] = {TAG: "viewed", "view": view, "features": residuals}
         first += len(residuals["coefficients"])
     return features
