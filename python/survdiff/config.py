@@ -69,6 +69,7 @@ class Settings:
     # A sampler step's angle is this power of its position. With 0, the steps are quantiles of the training's.
     step_spacing: float = 1.75
     sampling_steps: int = 8
+    fused: bool = True  # the sampler may use oneDNN's fused layers, which round otherwise
     threads: int = 1  # 0 leaves torch's own count
     cuda_graph: bool = False  # off until it has been measured on a GPU
 

@@ -22,10 +22,8 @@ from survdiff.calibration.targets import Target, in_chunks, in_units
 from survdiff.calibration.tilt import LOWEST_CHANCE, chance
 from survdiff.cohort.cohort import Cohort
 from survdiff.runtime.cores import in_order
-from survdiff.runtime.tensors import (
-    constant,
-    on_host,
-)
+from survdiff.runtime.products import product
+from survdiff.runtime.tensors import constant, on_host
 
 ROUNDS = 4  # in which approximate features are aimed anew; two are enough as a rule
 MOST_ITERATIONS = 25  # in each round; an aim that needs more is out of reach
@@ -73,7 +71,7 @@ class Balancer:
 
     def _root(self, rows: Tensor) -> np.ndarray:
         """Of the features' second moments. A rare one may be absent from these rows, and still varies."""
-        moments = on_host(rows @ rows.T / rows.shape[1]).astype(float)
+        moments = on_host(product(rows, rows.T) / rows.shape[1]).astype(float)
         floor = (0.3 * moments[0, 0] - moments.diagonal()).clip(0)
         return np.linalg.cholesky(moments + np.diag(self.ridge + 1e-3 * moments.diagonal() + floor))
 
@@ -127,7 +125,7 @@ class Balancer:
         slopes = constant(solution, self.blocks[0], torch.float32)
 
         def weigh(block: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            log_odds = (slopes @ block).double()
+            log_odds = block.T.mv(slopes).double()
             weights = chance(log_odds, LOWEST_CHANCE)
             return log_odds, weights, block @ weights.float()
 

@@ -16,6 +16,7 @@ from survdiff.calibration.sample import Sample
 from survdiff.calibration.targets import MEAN_RIDGE, MeanTarget, Target, in_chunks, in_units
 from survdiff.cohort.cohort import Cohort
 from survdiff.runtime.cores import in_order
+from survdiff.runtime.products import product
 from survdiff.runtime.tensors import constant, on_host, tensor
 
 # Matching d figures of n patients lets the best membership test reach an AUC of Φ(√(d / 2n)).
@@ -65,7 +66,10 @@ def worth_matching(
     parts = list(known.values())
     some = torch.cat(parts[: -(-COVARIANCE_ROWS // parts[0].shape[1])], 1)[:, :COVARIANCE_ROWS]
     some = some.sub_(some.mean(1, keepdim=True)).div_(some.shape[1] ** 0.5)
-    covariance, chosen = on_host(some @ some.T).astype(float), np.arange(size) < size - len(importance)
+    covariance, chosen = (
+        on_host(product(some, some.T)).astype(float),
+        np.arange(size) < size - len(importance),
+    )
     importance, most = (
         np.r_[np.zeros(chosen.sum()), importance],
         min(FIGURES_PER_PATIENT * patients, MOST_FIGURES),

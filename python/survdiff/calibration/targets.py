@@ -15,7 +15,7 @@ from survdiff.runtime.tensors import (
     on_host,
 )
 
-CHUNK_PATIENTS = 2048  # whose features stay in the processor's cache
+CHUNK_PATIENTS = 4096  # whose features stay in the processor's cache
 GPU_CHUNK_PATIENTS = 131_072  # whose kernels outlast their launch
 MEAN_RIDGE = 0.02  # a plain average gives way to a model that was asked for
 

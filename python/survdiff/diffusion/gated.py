@@ -12,6 +12,7 @@ from survdiff.diffusion.data import MASK, Layout, State
 from survdiff.diffusion.denoiser import Denoiser, Inputs
 from survdiff.diffusion.factors import FactorDenoiser
 from survdiff.diffusion.layers import Linear, affine, dropout, embedding_table, select_columns
+from survdiff.runtime.products import can_fuse, fused, fused_with, product
 
 
 def feature_count(layout: Layout, settings: Settings) -> int:
@@ -32,6 +33,12 @@ class GatedBlock(nn.Module):
     def forward(self, hidden: Tensor) -> Tensor:
         opening = functional.silu(affine(self.gate, hidden), inplace=True)
         return affine(self.mix, opening.mul_(affine(self.value, hidden)))
+
+    def added_to(self, hidden: Tensor) -> Tensor:
+        """`hidden + self(hidden)`, in three passes."""
+        opening = fused(hidden, self.gate.weight, self.gate.bias, "swish")
+        gated = fused_with(opening, "mul", hidden, self.value.weight, self.value.bias)
+        return fused_with(hidden, "add", gated, self.mix.weight, self.mix.bias)
 
 
 class GatedDenoiser(Denoiser):
@@ -68,7 +75,7 @@ class GatedDenoiser(Denoiser):
         )
 
         features = feature_count(layout, settings)
-        self.dropout = settings.dropout
+        self.dropout, self.fused = settings.dropout, settings.fused
         self.factors = FactorDenoiser(layout.numbers, settings.factors) if settings.factors else None
         self.embedding = embedding_table(token_edges[-1], settings.width, generator, 0.01) if large else None
         self.input = Linear(features, settings.width, generator)
@@ -111,8 +118,8 @@ class GatedDenoiser(Denoiser):
         exact, features = features[:, : self.layout.numbers], features[:, self.layout.numbers :]
         return self._learnt(features, tokens, generator) + functional.pad(exact, (0, sum(self.layout.levels)))
 
-    def embed(self, features: Tensor, tokens: Tensor) -> Tensor:
-        hidden = affine(self.input, features)
+    def embed(self, features: Tensor, tokens: Tensor, *, quickly: bool) -> Tensor:
+        hidden = affine(self.input, features, quickly=quickly)
         if self.embedding is not None:
             hidden += functional.embedding(tokens, self.embedding).sum(-2)
         return hidden
@@ -122,12 +129,17 @@ class GatedDenoiser(Denoiser):
         return features[:, -len(self.level_frequencies) - 1, None]
 
     def _learnt(self, features: Tensor, tokens: Tensor, generator: torch.Generator | None) -> Tensor:
-        hidden = self.embed(features, tokens)
+        sampling = self.fused and torch.is_inference_mode_enabled()
+        hidden = self.embed(features, tokens, quickly=sampling)
         for block in self.blocks:
-            hidden = dropout(block(hidden), self.dropout, generator).add_(hidden)
-        output = affine(self.output, hidden)
+            assert isinstance(block, GatedBlock)
+            if sampling and can_fuse(hidden, hidden.shape[1]):
+                hidden = block.added_to(hidden)
+            else:
+                hidden = dropout(block(hidden), self.dropout, generator).add_(hidden)
+        output = affine(self.output, hidden, quickly=sampling)
         if self.shortcut is None:
             return output
-        direct = features @ self.shortcut.view(features.shape[1], -1)
+        direct = (product if sampling else torch.matmul)(features, self.shortcut.view(features.shape[1], -1))
         direct[:, : self.layout.numbers] *= self.spread_in(features)
         return output.add_(direct)

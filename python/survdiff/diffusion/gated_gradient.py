@@ -3,6 +3,8 @@
 It takes about half of autograd's time. Autograd also refuses to run in a forked worker beside a GPU.
 """
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,6 +12,9 @@ from torch.nn import functional
 from survdiff.diffusion.forward import Noised
 from survdiff.diffusion.gated import GatedBlock, GatedDenoiser
 from survdiff.diffusion.layers import affine, silu_backward
+from survdiff.runtime.products import product
+
+layer_of = partial(affine, quickly=True)
 
 
 class GatedGradient:
@@ -24,17 +29,17 @@ class GatedGradient:
         if network.factors is not None:
             exact, features = features[:, :numbers], features[:, numbers:]
 
-        hidden, kept = network.embed(features, batch.tokens), []
+        hidden, kept = network.embed(features, batch.tokens, quickly=True), []
         for block in network.blocks:
             assert isinstance(block, GatedBlock)
-            gate, value = affine(block.gate, hidden), affine(block.value, hidden)
+            gate, value = layer_of(block.gate, hidden), layer_of(block.value, hidden)
             opening = functional.silu(gate)
-            product = opening * value
-            kept.append((block, hidden, gate, value, opening, product))
-            hidden = affine(block.mix, product).add_(hidden)
-        output = affine(network.output, hidden)
+            gated = opening * value
+            kept.append((block, hidden, gate, value, opening, gated))
+            hidden = layer_of(block.mix, gated).add_(hidden)
+        output = layer_of(network.output, hidden)
         if network.shortcut is not None:
-            direct = features @ network.shortcut.view(features.shape[1], -1)
+            direct = product(features, network.shortcut.view(features.shape[1], -1))
             direct[:, :numbers] *= network.spread_in(features)
             output += direct
         if network.factors is not None:
@@ -42,15 +47,15 @@ class GatedGradient:
 
         continuous, discrete, slope = self._losses(output, batch)
 
-        residual = self._through(network.output, hidden, slope) @ network.output.weight
+        residual = product(self._through(network.output, hidden, slope), network.output.weight)
         if network.shortcut is not None:
             slope[:, :numbers] *= network.spread_in(features)
             torch.mm(features.T, slope, out=self.gradients[network.shortcut].view(features.shape[1], -1))
-        for block, hidden, gate, value, opening, product in reversed(kept):
-            slope = self._through(block.mix, product, residual) @ block.mix.weight
-            residual.addmm_(self._through(block.value, hidden, opening.mul_(slope)), block.value.weight)
+        for block, hidden, gate, value, opening, gated in reversed(kept):
+            slope = product(self._through(block.mix, gated, residual), block.mix.weight)
+            residual += product(self._through(block.value, hidden, opening.mul_(slope)), block.value.weight)
             slope = silu_backward(value.mul_(slope), gate)
-            residual.addmm_(self._through(block.gate, hidden, slope), block.gate.weight)
+            residual += product(self._through(block.gate, hidden, slope), block.gate.weight)
         self._through(network.input, features, residual)
         if network.embedding is not None:
             table = self.gradients[network.embedding].zero_()

@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from survdiff.runtime.products import can_fuse, fused
+
 
 class Linear(nn.Linear):
     """`nn.Linear` with weights drawn from `generator`. A gain of zero starts the layer silent."""
@@ -20,8 +22,11 @@ class Linear(nn.Linear):
         """Leave the global random state alone."""
 
 
-def affine(layer: nn.Linear, inputs: Tensor) -> Tensor:
-    """`layer(inputs)` for a small layer and many rows. The product is much faster with no transpose in it."""
+def affine(layer: nn.Linear, inputs: Tensor, *, quickly: bool = False) -> Tensor:
+    """`layer(inputs)` for a small layer and many rows. `quickly` gives no gradient, and rounds otherwise."""
+    if quickly and can_fuse(inputs, layer.out_features):
+        return fused(inputs, layer.weight, layer.bias)
+    # The product is much faster with no transpose in it.
     return (inputs @ layer.weight.T.contiguous()).add_(layer.bias)
 
 

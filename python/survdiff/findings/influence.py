@@ -5,6 +5,7 @@ influence give the same estimate, to first order. Each influence here has a vari
 between two means, times the root of the patients, is in standard errors.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,7 +19,7 @@ from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.outcome import Outcome
 from survdiff.cohort.views import RowFeatures
 from survdiff.findings.analyses import WIDTHS, Analysis
-from survdiff.findings.variables import Variable, coded_in
+from survdiff.findings.variables import Coding, Variable
 from survdiff.runtime.tensors import Array, constant, on_host, takes_arrays, tensor
 from survdiff.survival.cox import Cox, score_residuals
 from survdiff.survival.follow_up import FollowUp
@@ -53,7 +54,11 @@ class Designs:
     """Cox analyses of one cause and width. Tensors are by analysis, by column, and by row or interval."""
 
     def __init__(self, variables: list[Variable], analyses: list[Analysis], grid: Grid) -> None:
-        self.variables, self.family, self.width = variables, analyses[0].family, WIDTHS[analyses[0].family]
+        self.coding, self.family, self.width = (
+            Coding(variables),
+            analyses[0].family,
+            WIDTHS[analyses[0].family],
+        )
         families, sides = (
             np.array([getattr(each, name) for each in analyses]) for name in ("family", "side")
         )
@@ -62,13 +67,14 @@ class Designs:
         # Each interval has an equal share of the events, unless ties have merged some.
         intervals, quarters = len(grid.edges) - 1, np.array([each.quarter for each in analyses])
         late = np.arange(intervals) >= np.interp(quarters, [0, 2, 4], [0, grid.late, intervals])[:, None]
+        self.has_periods = "period" in families
         self.window = tensor((families != "period")[:, None] | (late == sides[:, None])).float()[:, None]
 
     def columns(self, cohort: Cohort) -> tuple[list[Tensor], Tensor]:
         """The covariates, and the weight 1 for each row that an analysis includes."""
-        x = coded_in(self.variables, cohort)[:, None]
+        x = self.coding(cohort)[:, None]
         first, second = self.pairs.to(x.device)
-        filled, known = x.nan_to_num(), (x == x).float()
+        filled, known = x.nan_to_num(), x.clone().eq_(x)
         columns, inside = [filled.index_select(0, first)], known.index_select(0, first)
         if self.family == "curve":
             columns.append(columns[0].square())
@@ -79,11 +85,12 @@ class Designs:
             )
             inside *= known.index_select(0, second)
         if len(within := self.subgroups.to(x.device)):
-            inside[within] *= x[second[within]].eq_(self.sides.to(x.device)[within, None, None])
+            sides = x.index_select(0, second[within]).eq_(self.sides.to(x.device)[within, None, None])
+            inside.index_copy_(0, within, sides.mul_(inside.index_select(0, within)))
         return columns, inside
 
     def within_periods(self, risks: IntervalRisks) -> IntervalRisks:
-        return replace(risks, window=self.window.to(risks.failures.device))
+        return replace(risks, window=self.window.to(risks.failures.device)) if self.has_periods else risks
 
     def fit(self, values: Tensor, risks: IntervalRisks) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients, and the standard error of the last."""
@@ -117,7 +124,9 @@ class Designs:
 
 
 def _risk(columns: Sequence[Tensor], coefficients: Tensor) -> Tensor:
-    return combined(columns, coefficients).clamp_(-LARGEST_LOG_RISK, LARGEST_LOG_RISK).exp_()
+    """In base two, whose powers torch takes several times faster."""
+    largest = LARGEST_LOG_RISK / math.log(2)
+    return combined(columns, coefficients / math.log(2)).clamp_(-largest, largest).exp2_()
 
 
 def combined(columns: Sequence[Tensor], weights: Tensor) -> Tensor:
@@ -221,7 +230,7 @@ class CorrelationInfluence(RowFeatures):
     def by_row(self, cohort: Cohort) -> Tensor:
         summaries = constant(self._summaries, cohort.rows, torch.float32).T[..., None]
         (u, v), (r, complete) = (
-            _pairs(self.variables, self.analyses, cohort).sub_(summaries[:2]).div_(summaries[2:4]),
+            _pairs(self._coding, self.analyses, cohort).sub_(summaries[:2]).div_(summaries[2:4]),
             summaries[4:],
         )
         influence = (u * v).addcmul_(u.square_().addcmul_(v, v), r, value=-0.5)
@@ -231,10 +240,14 @@ class CorrelationInfluence(RowFeatures):
     def _summaries(self) -> np.ndarray:
         return np.array(self.summaries)
 
+    @cached_property
+    def _coding(self) -> Coding:
+        return Coding(self.variables)
+
 
 def summarise_pairs(variables: list[Variable], analyses: list[Analysis], values: Tensor) -> np.ndarray:
     """The `summaries` of `CorrelationInfluence`."""
-    pairs = _pairs(variables, analyses, Cohort.flat(values))
+    pairs = _pairs(Coding(variables), analyses, Cohort.flat(values))
     complete = ~pairs.sum(0).isnan()
     counts = complete.sum(1).clamp(min=1)
     means = pairs.nan_to_num_().mul_(complete).sum(2) / counts
@@ -244,9 +257,9 @@ def summarise_pairs(variables: list[Variable], analyses: list[Analysis], values:
     return on_host(torch.stack([*means, *spreads, r, counts / len(values)], 1)).astype(float)
 
 
-def _pairs(variables: list[Variable], analyses: list[Analysis], cohort: Cohort) -> Tensor:
+def _pairs(coding: Coding, analyses: list[Analysis], cohort: Cohort) -> Tensor:
     """(2, analyses, rows)"""
     index = constant(
         [each.first for each in analyses] + [each.second for each in analyses], cohort.rows, torch.long
     )
-    return coded_in(variables, cohort).index_select(0, index).unflatten(0, (2, len(analyses)))
+    return coding(cohort).index_select(0, index).unflatten(0, (2, len(analyses)))

@@ -1,9 +1,12 @@
 """Covariates as an analyst would code them: as recorded, logged, ranked, cut, or by level."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from survdiff.cohort.cohort import Cohort
@@ -14,6 +17,7 @@ from survdiff.runtime.tensors import (
     Polyline,
     stack_features,
     takes_arrays,
+    tensor,
 )
 
 FEW_VALUES = 10  # an analyst takes a number with no more as a factor too
@@ -36,17 +40,9 @@ class Variable:
     shift: float = 0.0  # before the logarithm, on whose scale the knots then are
 
     def of(self, column: Tensor) -> Tensor:
-        if self.kind == "missing":
-            return column.isnan()
-        if self.kind in ("level", "above", "cut"):
-            return (column * 0).add_(
-                column == self.knots[0] if self.kind == "level" else column > self.knots[0]
-            )
-        column = (column + self.shift).clamp_(min=0).log_() if self.kind == "log" else column
-        if len(self.knots) != 2:
+        if self.kind == "rank" and len(self.knots) != 2:
             return self._line(column)
-        (low, high), (first, last) = self.knots, self.ranks
-        return column.clamp(low, high).sub_(low).mul_((last - first) / (high - low)).add_(first)
+        return _of_kind(self.kind, column, self.shift, [*self.knots, *self.ranks])
 
     @cached_property
     def _line(self) -> Polyline:
@@ -74,19 +70,44 @@ def coded(variables: list[Variable], values: Tensor) -> Array:
     )
 
 
-def coded_in(variables: list[Variable], cohort: Cohort) -> Tensor:
-    """The same, for rows that many analyses read. Only ranks cost more to work out than to keep."""
+class Coding:
+    """The same, for analyses that read many chunks of rows. Variables of one kind are worked out together."""
 
-    def code(each: Variable) -> Tensor:
-        return each.of(cohort.rows[:, each.column]).float()
+    def __init__(self, variables: list[Variable]) -> None:
+        self.variables, self.groups = variables, {}
+        kinds = np.array([each.kind for each in variables])
+        for kind in np.unique(kinds[kinds != "rank"]):
+            own = [each for each in variables if each.kind == kind]
+            numbers = np.array([[each.shift, *each.knots, *each.ranks] for each in own], float).T[..., None]
+            parts = (np.flatnonzero(kinds == kind), np.array([each.column for each in own]), numbers)
+            self.groups[kind] = [tensor(part) for part in parts]
 
-    parts = (
-        cohort.remembered((each.column, *each.knots), partial(code, each))
-        if each.kind == "rank"
-        else code(each)
-        for each in variables
-    )
-    return stack_features(parts, len(variables), cohort.rows)
+    def __call__(self, cohort: Cohort) -> Tensor:
+        table = cohort.rows.T
+        result = table.new_empty(len(self.variables), table.shape[1], dtype=torch.float32)
+        for kind, parts in self.groups.items():
+            places, columns, (shift, *knots) = (part.to(table.device) for part in parts)
+            result.index_copy_(
+                0, places, _of_kind(kind, table.index_select(0, columns), shift, knots).float()
+            )
+        for place, each in enumerate(self.variables):
+            if each.kind == "rank":  # which costs more to work out than to keep
+                result[place] = cohort.remembered(
+                    (each.column, *each.knots), partial(each.of, table[each.column])
+                )
+        return result
+
+
+def _of_kind(kind: str, columns: Tensor, shift: Any, points: Sequence[Any]) -> Tensor:
+    """`points` are the knots and then the ranks of one variable, or of one for each of the `columns`."""
+    if kind == "missing":
+        return columns.isnan()
+    if kind in ("level", "above", "cut"):
+        compare = torch.eq if kind == "level" else torch.gt
+        return compare(columns, points[0], out=torch.empty_like(columns)).add_(columns * 0)
+    low, high, first, last = points
+    columns = (columns + shift).clamp_(min=0).log_() if kind == "log" else columns
+    return columns.clamp(low, high).sub_(low).mul_((last - first) / (high - low)).add_(first)
 
 
 def choose_variables(

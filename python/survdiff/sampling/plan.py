@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class SamplingPlan:
-    cpu_chunk_rows: int = 2048  # small enough to stay in the processor's cache
+    cpu_chunk_rows: int = 4096  # small enough to stay in the processor's cache
     gpu_chunk_rows: int = 131_072
     most_chunk_values: int = 2**24
     fewest_chunk_rows: int = 128  # a smaller chunk costs as much

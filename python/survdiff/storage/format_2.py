@@ -23,7 +23,13 @@ _COURSE_SETTINGS = {
 _ADDED: dict[str, dict[str, Any]] = {
     "codec": {"grouped": False},
     "precision": {"figures": None, "keeps_units": False},
-    "settings": {"hazard_waves": 6, "time_octaves": 3, "masks_by_step": False, "step_spacing": 0.0},
+    "settings": {
+        "hazard_waves": 6,
+        "time_octaves": 3,
+        "masks_by_step": False,
+        "step_spacing": 0.0,
+        "fused": False,
+    },
     "variable": {"shift": 0.0},
     "cox_influence": {"largest": 1e30},
     "correlation_influence": {"largest": 1e30},

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from survdiff.runtime.products import product
 from survdiff.runtime.tensors import Array, constant, tensor
 from survdiff.survival.follow_up import FollowUp, merge_near_ties
 
@@ -113,19 +114,19 @@ class IntervalRisks:
 
     @cached_property
     def event(self) -> Tensor:
-        return self.failures.sum(0) if self.window is None else self.window @ self.failures
+        return self.failures.sum(0) if self.window is None else product(self.window, self.failures)
 
     def at_risk(self, by_row: Tensor) -> Tensor:
-        return by_row @ self.person_time.T
+        return product(by_row, self.person_time.T)
 
     def failing(self, by_row: Tensor) -> Tensor:
-        return self._within(by_row @ self.failures.T)
+        return self._within(product(by_row, self.failures.T))
 
     def while_at_risk(self, by_slot: Tensor) -> Tensor:
-        return by_slot @ self.person_time
+        return product(by_slot, self.person_time)
 
     def at_event(self, by_slot: Tensor) -> Tensor:
-        return self._within(by_slot) @ self.failures
+        return product(self._within(by_slot), self.failures)
 
     def _within(self, by_slot: Tensor) -> Tensor:
         return by_slot if self.window is None else by_slot * self.window
