@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff import config
+from survdiff.clusters.drawing import given_clusters
 from survdiff.cohort.checks import check_size
 from survdiff.cohort.cox_arguments import answers_cox_arguments
 from survdiff.cohort.formulas import Preserve
@@ -116,6 +117,7 @@ class SurvDiff:
         patient: Hashable | None = None,
         visit: Hashable | None = None,
         require: Sequence[str] | str = (),
+        cluster: Hashable | None = None,
         weights: Hashable | None = None,
     ) -> Self:
         """Learn every column of `data`, which has one row a patient unless `patient` is named.
@@ -152,6 +154,9 @@ class SurvDiff:
             Rules that every row obeys, as in `["hdl + ldl <= total", "pregnant == 0 or age < 55"]`. A missing
             value breaks none. Dates and durations count days, and an odd name goes in backticks. The text is
             parsed and never run. A rule that `data` breaks is an error, or under privacy a warning.
+        cluster : column name, optional
+            The patients' centre, family or pair. New clusters are drawn, under new labels, with the real
+            spread of their sizes, risk, case mix and follow-up. `n` still counts patients.
         weights : column name, optional
             Sampling weights. They come back as a column, and are no covariate. Each model in `preserve` is
             calibrated both with and without them.
@@ -172,6 +177,7 @@ class SurvDiff:
             patient=patient,
             visit=visit,
             require=require,
+            cluster=cluster,
             weights=weights,
         )
         return self._fit(data, roles, preserve)
@@ -190,6 +196,11 @@ class SurvDiff:
             raise DataError(
                 f"Column {roles.weights!r} is named in weights, but a private fit calibrates no weighted "
                 "analysis. Declare it as an ordinary column, or fit without privacy."
+            )
+        if self.privacy is not None and roles.cluster is not None:
+            raise DataError(
+                f"Column {roles.cluster!r} gives clusters, which cannot be learnt under differential "
+                "privacy. Leave the column out, or fit without privacy."
             )
         if self.privacy is not None:
             self._result = fit_privately(data, roles, self.privacy, preserve, run)
@@ -236,9 +247,11 @@ class SurvDiff:
             own_torch_state(source.settings.threads, share_out=source.device.type == "cpu"),
             reporting(self.progress, "Sampling", "row") as report,
         ):
-            fixed = read_given(source.schema, given, n, rows_for(censor_at, source.patients))
+            fixed = read_given(source.schema, given, n, rows_for(censor_at, source.patients), fitted.cluster)
             horizon = None if censor_at is None else read_horizon(fixed, censor_at)
-            return fitted.sample(fixed, horizon, stream, report)
+            return fitted.sample(
+                fixed, horizon, stream, report, given_clusters(given, fitted.cluster, fixed.rows)
+            )
 
     def _release_rows(self, copies: int, seed: int | None) -> tuple[pd.DataFrame, list[np.ndarray]]:
         """The rows that `sample` gives for so many copies, and the basis that each copy is graded on."""

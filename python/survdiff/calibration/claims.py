@@ -39,6 +39,7 @@ class Claims:
     models: list[ModelTargets]
     findings: list[Examined]
     unexamined: int
+    cluster: np.ndarray | None = None  # of each real patient
 
     def measured(self, real: Cohort, fresh: Cohort, codecs: list[Codec]) -> Diagnostics:
         """A long cohort's standard errors are finer than fresh rows can show, so less is claimed of it."""
@@ -47,7 +48,9 @@ class Claims:
         for asked in self.models:
             gaps: dict[str, float] = {}
             for target in asked.targets:
-                for label, gap in zip(target.labels, _term_gaps(target, real, fresh), strict=True):
+                for label, gap in zip(
+                    target.labels, _term_gaps(target, real, fresh, self.cluster), strict=True
+                ):
                     gaps[label] = max(gaps.get(label, 0), gap)
             off = {label: _shown(gap) for label, gap in gaps.items() if gap > check.within}
             # A gap that the fresh rows' own noise could explain is listed, but is worth no warning.
@@ -95,7 +98,9 @@ class Claims:
         return found
 
 
-def _term_gaps(target: CoxTarget, real: Cohort, fresh: Cohort) -> list[float]:
+def _term_gaps(
+    target: CoxTarget, real: Cohort, fresh: Cohort, cluster: np.ndarray | None = None
+) -> list[float]:
     design, view, fits = target.rows.design, target.rows.view, []
     for cohort in (real, fresh):
         rows, weight = (seen := view.of(cohort)).rows, seen.weight
@@ -115,6 +120,9 @@ def _term_gaps(target: CoxTarget, real: Cohort, fresh: Cohort) -> list[float]:
         # A patient's rows are no independent evidence, and nor are the people whom a weight stands for.
         pulls = covariance @ on_host(target.features.by_patient(real))
         variances = np.maximum(variances, (pulls**2).sum(1))
+    if cluster is not None:
+        pulls = covariance @ on_host(target.features.by_patient(real))
+        variances = np.array([(np.bincount(cluster, pull - pull.mean()) ** 2).sum() for pull in pulls])
     gaps = np.abs(fits[1].coefficients - fits[0].coefficients) / np.sqrt(variances.clip(1e-300))
     return np.nan_to_num(gaps, nan=LARGEST_GAP).tolist()
 

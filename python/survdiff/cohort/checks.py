@@ -45,12 +45,18 @@ def check_levels(name: object, levels: int, most: int = MOST_LEVELS) -> None:
         )
 
 
-def with_outcome(data: pd.DataFrame, roles: Roles) -> pd.DataFrame:
-    """The rows that have a time and a status. The others are counted in a warning."""
+def lacking_outcome(data: pd.DataFrame, roles: Roles) -> np.ndarray:
+    """For each row, and each column of the outcome."""
     lacking = pd.concat([data[name].isna() for name in roles.outcome], axis=1).to_numpy()
     # A status read from a file may be blank rather than missing.
     if data[roles.event].dtype.kind in "OU":
         lacking[:, 1] |= data[roles.event].astype(object).map(lambda x: str(x).strip() == "").to_numpy(bool)
+    return lacking
+
+
+def with_outcome(data: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """The rows that have a time and a status. The others are counted in a warning."""
+    lacking = lacking_outcome(data, roles)
     unusable = lacking.any(axis=1)
     if not unusable.any():
         return data

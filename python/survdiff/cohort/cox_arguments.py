@@ -24,8 +24,8 @@ _ANSWERS = {
     "with a warning. For complete cases, pass data.dropna().",
     "ties": "Tied times need no choice here. Choose a method in your own analysis of the synthetic rows.",
     "id id_col": "Name identifier columns in ids, or in patient if a patient has several rows.",
-    "cluster cluster_col": "Name a patient's identifier in ids, or in patient if it repeats. Keep a "
-    "centre as a column, which is synthesised like any other, and cluster on it in your own analysis.",
+    "cluster_col": "Name a centre, a family or a pair in cluster, and a patient with several rows in "
+    "patient.",
     "robust penalizer l1_ratio": "It belongs to your own analysis of the synthetic rows.",
     "show_progress": "Progress is shown with SurvDiff(progress=True).",
 }

@@ -34,7 +34,7 @@ from survdiff.limits import MOST_LEVELS_IN_ALL
 def read_cohort(data: pd.DataFrame, roles: Roles) -> tuple[Frame, Outcome, np.ndarray]:
     """Run every check on the user's table, which is left as it was."""
     checks.check_table(data, roles)
-    identifiers = [learn_identifier(name, data[name]) for name in dict.fromkeys(roles.ids)]
+    identifiers = [learn_identifier(name, data[name]) for name in roles.identifiers]
     data = checks.with_outcome(data, roles)
     checks.check_patients(len(data))
 

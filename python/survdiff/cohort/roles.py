@@ -45,6 +45,7 @@ class Roles:
     patient: Hashable | None = None  # with it, the table has several rows a patient
     visit: Hashable | None = None
     require: Any = ()
+    cluster: Hashable | None = None  # the patients' centre, family or pair
     weights: Hashable | None = None
 
     def __post_init__(self) -> None:
@@ -57,6 +58,13 @@ class Roles:
         object.__setattr__(self, "order", _order_pairs(self.order))
         object.__setattr__(self, "endpoints", _endpoints(self.endpoints))
         object.__setattr__(self, "require", _declared(self.require))
+        if self.patient is not None and self.cluster is not None:
+            if self.cluster != self.patient:
+                raise DataError(
+                    f"Column {self.cluster!r} is named in cluster, but clusters need one row a patient. Keep "
+                    "it as a covariate, or keep each patient's baseline and outcome in one row."
+                )
+            object.__setattr__(self, "cluster", None)
         if self.censored is not None:
             object.__setattr__(self, "censored", as_list(self.censored))
 
@@ -66,7 +74,8 @@ class Roles:
 
     @property
     def identifiers(self) -> list[Hashable]:
-        return list(dict.fromkeys([*([] if self.patient is None else [self.patient]), *self.ids]))
+        groups = [name for name in (self.patient, self.cluster) if name is not None]
+        return list(dict.fromkeys([*groups, *self.ids]))
 
     @property
     def of_endpoints(self) -> list["Roles"]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from survdiff.calibration.claims import Claims, fresh_patients
+from survdiff.clusters.drawing import ClusterSource
 from survdiff.cohort.cohort import Cohort
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.run import Run
@@ -12,7 +13,6 @@ from survdiff.fitting.searching import OutputSearch
 from survdiff.runtime.progress import reporting
 from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import breaks_any
-from survdiff.sampling.rejection import draw_cohort
 
 
 def checked(fitted: Fitted, claims: Claims, real: Cohort, search: OutputSearch | None, run: Run) -> Fitted:
@@ -33,9 +33,9 @@ def checked(fitted: Fitted, claims: Claims, real: Cohort, search: OutputSearch |
 
 
 def _fresh(fitted: Fitted, patients: int, run: Run) -> Cohort:
-    given, acceptance = (
-        Given(fitted.source.schema, patients, {}, {}),
-        None if fitted.tilt is None else fitted.tilt.acceptance,
-    )
+    given = Given(fitted.source.schema, patients, {}, {})
     with reporting(run.progress, "Checking", "patient") as report:
-        return draw_cohort(fitted.generator, given, run.stream, report, acceptance=acceptance)
+        draw = fitted.drawer(run.stream, report)
+        if fitted.clusters is not None:
+            return ClusterSource(fitted.clusters, draw, run.stream).unmatched(given)
+        return draw(given, None, False)

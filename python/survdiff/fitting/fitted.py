@@ -1,5 +1,6 @@
 """Everything that a fit leaves behind."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ from torch import Tensor
 
 from survdiff.calibration.diagnostics import Diagnostics
 from survdiff.calibration.tilt import Tilt
+from survdiff.clusters.drawing import Draw
+from survdiff.clusters.plan import ClusterPlan
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import endpoints_of
 from survdiff.encoding.schema import Schema
@@ -37,6 +40,11 @@ class Fitted:
     guarantee: Guarantee | None = None
     first_format: int = FORMAT  # a model that began in format 1 holds more of its cohort
     course: Course | None = None  # with several rows a patient
+    clusters: ClusterPlan | None = None
+
+    @property
+    def cluster(self) -> Hashable | None:
+        return None if self.clusters is None else self.clusters.name(self.source.schema.frame)
 
     @property
     def histories(self) -> HistorySource | None:
@@ -62,10 +70,32 @@ class Fitted:
                 f"Column {self.source.schema.frame.codecs[j].name!r} holds sampling weights, so these "
                 "patients are not those whom a trial would enrol. Fit an unweighted cohort."
             )
+        if self.clusters is not None:
+            raise DataError(
+                f"A trial enrols independent patients, and this model's come in clusters of {self.cluster!r}. "
+                "Fit a model without that column."
+            )
         return self.source.schema
 
+    def drawer(self, stream: np.random.Generator, report: Report = lambda done, total: None) -> Draw:
+        acceptance = None if self.tilt is None else self.tilt.acceptance
+        return lambda given, horizon, quasi_random: draw_cohort(
+            self.generator,
+            given,
+            stream,
+            report,
+            acceptance=acceptance,
+            horizon=horizon,
+            quasi_random=quasi_random,
+        )
+
     def sample(
-        self, given: Given, horizon: Horizon | None, stream: np.random.Generator, report: Report
+        self,
+        given: Given,
+        horizon: Horizon | None,
+        stream: np.random.Generator,
+        report: Report,
+        cluster: np.ndarray | None = None,
     ) -> pd.DataFrame:
         return self.table(given, self.draw(given, horizon, stream, report))
 
@@ -104,6 +134,7 @@ class Fitted:
         }
         identifier = {"role": "id", "kind": "identifier", "missing": 0.0}
         status = codecs[outcome.event]
+        columns = [{"name": name} | learnt.get(name, identifier) for name in schema.frame.names]
         return {
             "patients": source.patients,
             "events": self.events,
@@ -126,7 +157,7 @@ class Fitted:
             "steps": source.settings.steps,
             "parameters": source.parameters,
             "device": str(source.device),
-            "columns": [{"name": name} | learnt.get(name, identifier) for name in schema.frame.names],
+            "columns": columns,
             "grouped": [{"name": codec.name, "label": codec.labels[-1]} for codec in codecs if codec.grouped],
             "calibrated": self.tilt is not None,
             **(self.tilt.diagnostics if self.tilt else Diagnostics()).describe(),
@@ -136,4 +167,5 @@ class Fitted:
             "delta": guarantee and guarantee.delta,
             "privacy_unit": guarantee and guarantee.unit,
             **({} if self.histories is None else self.histories.describe()),
+            **({} if self.clusters is None else self.clusters.describe(schema.frame, columns)),
         }

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from survdiff.cohort.clusters import without_cluster_terms
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.disclosure_risk import warn_of_exposure
 from survdiff.cohort.endpoints import hint_at_endpoints
@@ -17,6 +18,7 @@ from survdiff.encoding.rarity import withhold_rare_levels
 from survdiff.encoding.schema import Schema
 from survdiff.fitting.calibrating import calibrated
 from survdiff.fitting.checking import checked
+from survdiff.fitting.clustering import RealClusters
 from survdiff.fitting.endpoints import check_statuses_kept, with_endpoint_orders
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.generator import train_generator
@@ -40,6 +42,7 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
         if loaded.timeline is None:
             hint_at_endpoints(loaded.frame.codecs, loaded.outcome, loaded.cohort.rows)
         preserve = preserve if roles.patient is None else without_clusters(preserve)
+        clusters, preserve = RealClusters.read(data, roles, loaded), without_cluster_terms(preserve, roles)
         models = read_models(preserve, loaded.frame.codecs, loaded.timing, implied=roles.implied_terms)
         run = replace(run, stream=salted(run.stream, loaded.cohort.rows))
         schema, cohort, plan = _learn_table(loaded, roles, run.stream)
@@ -61,6 +64,10 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
         fitted = search.emptied(fitted) if search else fitted
         if run.calibrated:
             fitted, claims = calibrated(fitted, cohort, models, loaded.timing, roles, run)
+        if clusters is not None:
+            fitted = clusters.added_to(fitted, cohort.patients, run.stream)
+        if run.calibrated:
+            claims = claims if clusters is None else replace(claims, cluster=clusters.numbers)
             fitted = checked(fitted, claims, cohort, search, run)
         if search:
             search.warn_of_unkept(fitted)

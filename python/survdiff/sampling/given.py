@@ -97,7 +97,16 @@ class Given:
         return values, close
 
 
-def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> Given:
+def fixing(schema: Schema, rows: int, fixed: dict[int, np.ndarray]) -> Given:
+    exact: dict[int, np.ndarray] = {}
+    for j in schema.ordering.sequence:
+        if j in fixed and schema.needs(j) <= exact.keys():
+            exact[j] = fixed[j]
+    return Given(schema, rows, exact, {j: values for j, values in fixed.items() if j not in exact})
+
+
+def read_given(schema: Schema, given: Any, n: int | None, default_rows: int, cluster: Any = None) -> Given:
+    """`cluster` names the one identifier whose given values are used, to group the rows."""
     if given is None:
         return Given(schema, default_rows if n is None else n, {}, {})
     columns, rows = _as_columns(given, n, default_rows)
@@ -106,7 +115,8 @@ def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> 
     for name, series in columns:
         require_column(name, schema.frame.names, given_argument())
         if name not in position:
-            warn(f"Column {name!r} is an identifier, so it gets fresh values and not the given ones.")
+            if name != cluster:
+                warn(f"Column {name!r} is an identifier, so it gets fresh values and not the given ones.")
             continue
         j = position[name]
         if schema.columns[j].withholds or codecs[j].grouped:
@@ -119,12 +129,7 @@ def read_given(schema: Schema, given: Any, n: int | None, default_rows: int) -> 
         fixed[j] = np.broadcast_to(values, rows)
     schema = replace(schema, frame=replace(schema.frame, codecs=codecs))
 
-    exact: dict[int, np.ndarray] = {}
-    for j in schema.ordering.sequence:
-        if j in fixed and schema.needs(j) <= exact.keys():
-            exact[j] = fixed[j]
-    matched = {j: values for j, values in fixed.items() if j not in exact}
-    result = Given(schema, rows, exact, matched, rare_labels)
+    result = replace(fixing(schema, rows, fixed), rare_labels=rare_labels)
     if schema.ordering.pairs or schema.rules.all:
         values = result.matrix(np.arange(rows))
         schema.ordering.check(values, schema.frame.codecs)

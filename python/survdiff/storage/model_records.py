@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from survdiff.calibration.tilt import Tilt
+from survdiff.clusters.plan import ClusterPlan
 from survdiff.config import Settings
 from survdiff.encoding.schema import Schema
 from survdiff.hazards.basis import Basis
@@ -13,6 +14,7 @@ from survdiff.histories.plan import CoursePlan
 from survdiff.limits import MOST_ROWS, SMALLEST_COHORT
 from survdiff.privacy.accounting import Guarantee
 from survdiff.sampling.plan import SamplingPlan
+from survdiff.storage.cluster_records import CLUSTERS
 from survdiff.storage.fields import (
     FLAG,
     MAPPING,
@@ -53,6 +55,7 @@ class Description:
     guarantee: Guarantee | None
     annotations: dict[str, Any]
     course: CoursePlan | None  # with several rows a patient. The schema is then that of their own rows
+    clusters: ClusterPlan | None
 
 
 # `Settings` checks the range of each.
@@ -138,4 +141,5 @@ MODEL = Record(
     guarantee=Maybe(GUARANTEE),
     annotations=MAPPING,
     course=Maybe(COURSE),
+    clusters=Maybe(CLUSTERS),
 )

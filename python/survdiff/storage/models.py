@@ -21,6 +21,7 @@ from survdiff.runtime.devices import own_torch_state
 from survdiff.sampling.source import PatientSource
 from survdiff.storage import container, format_1, format_2
 from survdiff.storage.agreement import check_agreement
+from survdiff.storage.cluster_records import check_clusters
 from survdiff.storage.fields import InvalidFieldError
 from survdiff.storage.model_records import MODEL, Description
 from survdiff.version import FORMAT
@@ -62,6 +63,7 @@ def write_model(saved: Saved) -> bytes:
         guarantee=fitted.guarantee,
         annotations=saved.annotations,
         course=None if fitted.course is None else fitted.course.plan,
+        clusters=fitted.clusters,
     )
     if fitted.course is not None:
         tensors |= fitted.course.state_dict(prefix="course.")
@@ -121,6 +123,8 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
         hazards = HazardStage(schema, plan, settings, torch.Generator())
     denoiser = build_denoiser(layout, settings, torch.Generator())
     source = PatientSource(schema, denoiser, settings, description.patients, description.plan, hazards)
+    if description.clusters is not None:
+        check_clusters(description.clusters, schema.frame)
     course = None
     if description.course is not None:
         if fewest_course_weights(description.course) > sum(tensor.numel() for tensor in tensors.values()):
@@ -137,4 +141,5 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
         description.guarantee,
         description.first_format,
         course,
+        clusters=description.clusters,
     )

@@ -1,0 +1,1 @@
+"""Patients who come in clusters: centres, families, litters and pairs of eyes."""
