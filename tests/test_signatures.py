@@ -13,7 +13,8 @@ SIGNATURES = {
     "SurvDiff": "(preset='default', *, epochs=None, device='auto', seed=None, calibrate=True, privacy=None, "
     "progress=None, findings=True, **settings)",
     "SurvDiff.fit": "(self, data, time, event, *, censored=None, entry=None, ids=(), order=(), "
-    "preserve=None, rules=True, endpoints=(), patient=None, visit=None, require=(), weights=None)",
+    "preserve=None, rules=True, endpoints=(), patient=None, visit=None, require=(), "
+    "weights=None, cluster=None)",
     "SurvDiff.sample": "(self, n=None, *, seed=None, given=None, censor_at=None)",
     "SurvDiff.trial": "(self, n, *, arm, hazard_ratio=None, allocation=None, accrual=0, follow_up=None, "
     "events=None, dropout=None, eligible=None, seed=None)",
@@ -36,7 +37,7 @@ SIGNATURES = {
     "interval_widths": "(privacy, preserve, events, *, copies=20)",
     "evaluate": "(real, synthetic, time, event, *, holdout=None, censored=None, entry=None, ids=(), "
     "terms=None, models=('cox',), seed=0, model=None, keys=(), endpoints=(), patient=None, "
-    "visit=None)",
+    "visit=None, cluster=None)",
     "Evaluation.plot": "(self, name='survival')",
     "Evaluation.html": "(self)",
     "Evaluation.to_html": "(self, path)",

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff import config
-from survdiff.clusters.drawing import given_clusters
+from survdiff.clusters.drawing import Layout, given_clusters
 from survdiff.cohort.checks import check_size
 from survdiff.cohort.cox_arguments import answers_cox_arguments
 from survdiff.cohort.formulas import Preserve
@@ -117,8 +117,8 @@ class SurvDiff:
         patient: Hashable | None = None,
         visit: Hashable | None = None,
         require: Sequence[str] | str = (),
-        cluster: Hashable | None = None,
         weights: Hashable | None = None,
+        cluster: Hashable | None = None,
     ) -> Self:
         """Learn every column of `data`, which has one row a patient unless `patient` is named.
 
@@ -237,6 +237,11 @@ class SurvDiff:
         censor_at : number, or one for each patient, optional
             End all follow-up at this time, in the time column's units. Every endpoint is cut.
         """
+        return self._sample(n, seed, given, censor_at)
+
+    def _sample(
+        self, n: int | None, seed: int | None, given: Any, censor_at: Any, copies: int = 1
+    ) -> pd.DataFrame:
         fitted = self._fitted
         source = fitted.source
         if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 0):
@@ -249,9 +254,8 @@ class SurvDiff:
         ):
             fixed = read_given(source.schema, given, n, rows_for(censor_at, source.patients), fitted.cluster)
             horizon = None if censor_at is None else read_horizon(fixed, censor_at)
-            return fitted.sample(
-                fixed, horizon, stream, report, given_clusters(given, fitted.cluster, fixed.rows)
-            )
+            layout = Layout(given_clusters(given, fitted.cluster, fixed.rows), copies)
+            return fitted.sample(fixed, horizon, stream, report, layout)
 
     def _release_rows(self, copies: int, seed: int | None) -> tuple[pd.DataFrame, list[np.ndarray]]:
         """The rows that `sample` gives for so many copies, and the basis that each copy is graded on."""

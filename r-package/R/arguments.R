@@ -19,8 +19,8 @@ check_not_coxph <- function(given, terms) {
       For complete cases, pass {.code na.omit(data)}.",
     ties = "Tied times need no choice here. Choose a method in your own {.fn coxph} call.",
     id = "Name identifier columns in {.arg ids}, or in {.arg patient} if a patient has several rows.",
-    cluster = "Name a patient's identifier in {.arg ids}, or in {.arg patient} if it repeats. Put a centre
-      in the formula, so that it is synthesised, and cluster on it in your own analysis.",
+    cluster = "Write {.code cluster(centre)} in the formula. Name a patient with several rows in
+      {.arg patient}.",
     strata = "Write {.code strata(site)} in the formula, or in {.arg {terms}}.",
     robust = analysis, method = analysis, init = analysis, tt = analysis, singular.ok = analysis,
     x = analysis, y = analysis, model = analysis, istate = analysis

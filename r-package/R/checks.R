@@ -113,18 +113,11 @@ warn_of_tags <- function(data) {
   }
 }
 
-check_one_row_each <- function(data, clusters, removed, ids) {
-  repeats <- function(name) is.atomic(data[[name]]) && anyDuplicated(stats::na.omit(data[[name]])) > 0
+check_one_row_each <- function(data, removed, ids) {
+  is_repeated <- function(name) repeats(data[[name]])
   remedy <- "Pass {.code patient = \"{name}\"}, with the visit's time in {.arg visit} if each row is a visit."
-  for (name in Filter(repeats, clusters)) {
-    stop_data(
-      "Column {.val {name}} repeats within {.fn cluster} or {.fn frailty}: it shows several rows a patient.",
-      remedy,
-      "If its groups are centres or families, use {.code strata({as_code(name)})} instead."
-    )
-  }
   # Only names that can mean nothing but the patient: `centre_id` or `case.id` may rightly repeat.
-  for (name in Filter(repeats, setdiff(names(data)[sounds_like("patient_name", names(data))], ids))) {
+  for (name in Filter(is_repeated, setdiff(names(data)[sounds_like("patient_name", names(data))], ids))) {
     if (name %in% removed) {
       stop_data(
         "Column {.val {name}} repeats, so the data have several rows a patient.", remedy,

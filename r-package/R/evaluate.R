@@ -87,6 +87,9 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   fitted <- fitted_roles(model, Reduce(intersect, lapply(copies, names), names(real)))
   columns <- if (!is.null(model)) summary(model)$columns
   weights <- intersect(columns$name[columns$role == "weights"], names(real))
+  cluster <- intersect(columns$name[columns$role == "cluster"], names(real))
+  for (name in cluster) formula[[3]] <- call("+", formula[[3]], call("cluster", as.name(name)))
+  if (is.null(patient)) formula <- with_clusters_of(formula, terms, real)
   plan <- read_formula(
     formula, real, ids,
     endpoints = endpoints, history = history, fitted = fitted, weights = if (length(weights) > 0) weights

@@ -47,7 +47,8 @@ table_faults <- function(formula, data, ids, patient) {
   # check_time_scale() has spoken of a factor among the times.
   times <- unlist(columns[names(columns) != "event"])
   sound <- setdiff(names(used), c(names(faults), columns$event, names(Filter(is.factor, used[times]))))
-  roles <- c(columns, list(ids = I(intersect(c(ids, right$clusters), sound))), patient = unname(patient))
+  roles <- c(columns, list(ids = I(intersect(ids, sound))), patient = unname(patient))
+  roles$cluster <- if (is.null(patient)) Find(function(name) name %in% sound, right$clusters)
   found <- if (length(sound) > 0) {
     suppressWarnings(call_python("find_faults", encode_table(used[sound]), to_json(roles)))
   }

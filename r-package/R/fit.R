@@ -26,6 +26,12 @@
 #' The preserved model is the counting-process Cox model, for each transition. A visit's values hold until the
 #' next. `cluster(id)` may stand in the formula. See `vignette("histories", package = "survdiff")`.
 #'
+#' @section Clusters:
+#' `cluster(centre)` or `frailty(centre)` says that patients come in centres, families or pairs. New clusters
+#' are drawn under new labels, with the real spread of their sizes, risk, case mix and follow-up. Both terms
+#' give the same model: it preserves the marginal Cox model, and tunes the frailty variance.
+#' `strata(centre)` keeps the real centres instead, each with its own baseline hazard.
+#'
 #' @section Preserved models:
 #' A model may hold columns, `factor()`, `log()`, `sqrt()`, powers, products, `strata()`, and the splines
 #' [ns()][splines::ns] and [bs()][splines::bs] with `df`, `knots`, `Boundary.knots` or `degree`. Any other
@@ -109,6 +115,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   check_size(formula, data)
   history <- read_history_roles(patient, visit, data, privacy)
   if (!is.null(privacy)) check_declaration(privacy, data)
+  if (is.null(patient)) formula <- with_clusters_of(formula, preserve, data)
   required <- read_require(require, data)
   weights <- read_weights(rlang::enquo(weights), data)
   plan <- with_all_faults(
@@ -135,7 +142,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
       rescaled_time = rescaled_time(formula),
       table_class = class,
       prototypes = if (is.null(privacy)) {
-        Map(column_prototype, cohort, names(cohort) %in% c(plan$roles$ids, patient))
+        Map(column_prototype, cohort, names(cohort) %in% c(plan$roles$ids, patient, plan$roles$cluster))
       } else {
         declared_prototypes(privacy, learnt)
       }

@@ -16,19 +16,25 @@ read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL
   patient <- history$patient
   hidden <- c(ids, patient, unnamed_in(formula, c(further, history$visit, weights)))
   right <- read_terms(formula, data, hidden, "formula")
+  cluster <- NULL
   if (length(history) == 0) {
-    check_one_row_each(data, right$clusters, right$removed, ids)
+    cluster <- read_cluster(formula, data, right$clusters, outcome, privacy)
+    check_one_row_each(data, right$removed, c(ids, cluster))
   } else if (!is.null(patient)) {
     check_clusters(formula, right$clusters, c(ids, patient))
   }
-  ids <- setdiff(union(ids, right$clusters), patient)
+  ids <- union(ids, setdiff(right$clusters, cluster))
+  ids <- setdiff(ids, patient)
 
-  named <- c(ids, unlist(order), further, unlist(history), required, weights)
+  named <- c(ids, unlist(order), further, unlist(history), required, weights, cluster)
   used <- c(outcome$entry, outcome$time, outcome$event, right$columns, named)
   columns <- intersect(names(data), used)
   list(
     columns = columns,
-    roles = c(outcome, list(ids = I(ids), order = order, endpoints = endpoints), history, weights = weights),
+    roles = c(
+      outcome, list(ids = I(ids), order = order, endpoints = endpoints), history,
+      weights = weights, cluster = cluster
+    ),
     terms = right$labels
   )
 }

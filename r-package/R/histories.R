@@ -23,7 +23,8 @@ read_history_roles <- function(patient, visit, data, privacy = NULL) {
 check_clusters <- function(formula, clusters, identifiers) {
   for (name in setdiff(clusters, identifiers)) {
     stop_data(
-      "Column {.val {name}} stands in {.fn cluster} or {.fn frailty}, which take only the patient.",
+      "Column {.val {name}} stands in {.fn cluster} or {.fn frailty}, which with several rows a patient
+       take only the patient.",
       "If its groups are centres or families, use {.code strata({as_code(name)})}, and cluster on it in your
        own analysis."
     )

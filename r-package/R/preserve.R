@@ -27,9 +27,10 @@ read_model <- function(model, arg, formula, data, plan) {
     stop_usage("{.arg {arg}} must be a one-sided formula such as {.code ~ age + arm * sex}.")
   }
   check_known(intersect(all.vars(model), names(data)), plan$columns, arg, "must be in the formula too")
+  check_not_a_term(model, plan$roles$cluster)
   whole <- rlang::new_formula(formula[[2]], model[[2]], environment(model))
   no_covariates <- c(endpoint_columns(plan$roles$endpoints), plan$roles$visit, plan$roles$weights)
-  hidden <- c(plan$roles$ids, plan$roles$patient, unnamed_in(whole, no_covariates))
+  hidden <- c(plan$roles$ids, plan$roles$patient, plan$roles$cluster, unnamed_in(whole, no_covariates))
   read_terms(whole, data[plan$columns], hidden, arg)$labels
 }
 

@@ -45,7 +45,7 @@ simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL
   origin <- seed_attribute(seed)
   request <- list(
     n = sprintf("%.0f", as.double(n) * nsim), seed = resolve_seed(seed), device = object$device,
-    censor_at = read_censor_at(censor_at, about, n, nsim)
+    censor_at = read_censor_at(censor_at, about, n, nsim), copies = as.integer(nsim)
   )
   progress <- progress_callback(object$progress, "Simulating")
   table <- call_python("sample", object$payload, to_json(request), given, progress)
@@ -76,6 +76,8 @@ split_copies <- function(table, nsim, n, about, newdata) {
     columns <- decode_columns(table$values[rows, , drop = FALSE], specs, prototypes)
     columns <- with_constant_tags(columns, owner, about)
     columns <- with_given_tags(columns, newdata[owner, , drop = FALSE], prototypes)
+    cluster <- as.character(about$description[["cluster"]])
+    columns[cluster] <- lapply(columns[cluster], function(x) if (is.factor(x)) droplevels(x) else x)
     new_table(columns, about$annotations$table_class)
   })
 }
@@ -109,7 +111,7 @@ read_newdata <- function(newdata, n, about) {
 
 # predict() takes the whole cohort as `newdata`. Here that would pass real patients off as synthetic.
 warn_if_nothing_drawn <- function(fixed, columns) {
-  learnt <- Filter(function(column) column$role != "id", columns)
+  learnt <- Filter(function(column) !column$role %in% c("id", "cluster"), columns)
   if (all(vapply(learnt, function(column) as.character(column$name), "") %in% fixed)) {
     warn_data(
       "{.arg newdata} fixes every column, so its own rows come back and none is synthetic.",

@@ -87,6 +87,7 @@ overview <- function(facts) {
     Time = paste0(facts$time, if (!is.null(facts$entry)) paste0(", at risk from ", facts$entry)),
     Status = sprintf("%s (censored: %s; event: %s)", facts$event, codes(facts$censored), codes(facts$causes)),
     history_lines(facts),
+    cluster_lines(facts),
     Endpoints = if (length(endpoints) > 0) paste(endpoints, collapse = "; "),
     Training = paste0(
       facts$preset, " preset, ", format_count(facts$steps), " steps, ", format_count(facts$parameters),

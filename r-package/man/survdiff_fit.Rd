@@ -104,6 +104,14 @@ The preserved model is the counting-process Cox model, for each transition. A vi
 next. \code{cluster(id)} may stand in the formula. See \code{vignette("histories", package = "survdiff")}.
 }
 
+\section{Clusters}{
+
+\code{cluster(centre)} or \code{frailty(centre)} says that patients come in centres, families or pairs. New clusters
+are drawn under new labels, with the real spread of their sizes, risk, case mix and follow-up. Both terms
+give the same model: it preserves the marginal Cox model, and tunes the frailty variance.
+\code{strata(centre)} keeps the real centres instead, each with its own baseline hazard.
+}
+
 \section{Preserved models}{
 
 A model may hold columns, \code{factor()}, \code{log()}, \code{sqrt()}, powers, products, \code{strata()}, and the splines

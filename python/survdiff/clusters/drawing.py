@@ -25,6 +25,16 @@ PROFILES = 1000  # beyond which clusters share their constant values, so that a 
 Draw = Callable[[Given, Horizon | None, bool], Cohort]  # the last says whether it is quasi-random
 
 
+class Layout(NamedTuple):
+    """What the caller asks of the clusters."""
+
+    given: np.ndarray | None = None  # each row's
+    copies: int = 1  # studies of one size, in turn, which share no cluster
+
+
+ONE_STUDY = Layout()
+
+
 class Pool(NamedTuple):
     """The places that were asked for come first, and then the spare ones."""
 
@@ -40,13 +50,15 @@ class ClusterSource:
     draw: Draw
     rng: np.random.Generator
 
-    def sample(
-        self, given: Given, horizon: Horizon | None, cluster: np.ndarray | None = None
-    ) -> tuple[Cohort, np.ndarray]:
+    def sample(self, given: Given, horizon: Horizon | None, layout: Layout) -> tuple[Cohort, np.ndarray]:
         """The patients, and the cluster of each."""
         if not given.rows:
             return self.draw(given, horizon, False), np.zeros(0, np.intp)
-        cluster = self.layout(given, horizon) if cluster is None else self._checked(given, cluster)
+        copy = np.arange(given.rows) * layout.copies // given.rows
+        if layout.given is None:
+            cluster = self.layout(given, horizon, copy)
+        else:
+            cluster = self._checked(given, _kinds([copy, layout.given], given.rows))
         pool = self.pool(given, horizon, cluster, PROFILES)
         scores = self.plan.scores.latent(pool.rows, given.schema.outcome, pool.horizon, self.rng)
         chosen = matched(scores, np.array(self.plan.correlation), pool.cluster, pool.kind, self.rng)
@@ -57,10 +69,10 @@ class ClusterSource:
         alone = np.arange(given.rows)
         return self.draw(self._with_shared_values(given, None, alone, given.rows), None, False)
 
-    def layout(self, given: Given, horizon: Horizon | None = None) -> np.ndarray:
+    def layout(self, given: Given, horizon: Horizon | None, copy: np.ndarray) -> np.ndarray:
         """Each row's cluster. Rows that are given different values of a constant column never share one."""
         values = given.exact | given.matched
-        apart = _kinds([values[j] for j in self.plan.constant if j in values], given.rows)
+        apart = _kinds([copy, *(values[j] for j in self.plan.constant if j in values)], given.rows)
         sizes = np.concatenate([self.plan.sizes.draw(count, self.rng) for count in np.bincount(apart)])
         cluster = np.repeat(np.arange(len(sizes)), sizes)
         if not _kinds([*values.values(), *_by_row(horizon)], given.rows).any():

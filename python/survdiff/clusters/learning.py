@@ -80,7 +80,7 @@ def tuned(
 
     patients = int(np.clip(TUNING_CLUSTERS * plan.sizes.mean, TUNING_PATIENTS, MOST_TUNING_PATIENTS))
     source, given = ClusterSource(plan, draw, rng), Given(schema, patients, {}, {})
-    places = source.layout(given)
+    places = source.layout(given, None, np.zeros(patients))
     pool = source.pool(given, None, places, 1)
 
     def measured(correlation: np.ndarray) -> np.ndarray:

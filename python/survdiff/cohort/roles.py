@@ -85,8 +85,8 @@ class Roles:
     def check(self, names: Sequence[Hashable]) -> None:
         ordered = [name for pair in self.order for name in pair]
         arguments = {"time": [self.time], "event": [self.event], "entry": self.outcome[2:]}
-        for argument, name in (("patient", self.patient), ("visit", self.visit), ("weights", self.weights)):
-            arguments[argument] = [] if name is None else [name]
+        for argument in ("patient", "visit", "weights", "cluster"):
+            arguments[argument] = [] if (name := getattr(self, argument)) is None else [name]
         for argument, wanted in (arguments | {"ids": self.ids, "order": ordered}).items():
             for name in wanted:
                 require_column(name, names, argument)
@@ -100,7 +100,7 @@ class Roles:
             if parts.count(name) > 1 or (name in ordered and name in [self.event, *self.identifiers]):
                 raise DataError(
                     f"Column {name!r} is named in more than one of time, event, entry, ids, order, patient, "
-                    "visit and weights. Give each part a column of its own."
+                    "visit, weights and cluster. Give each part a column of its own."
                 )
         for endpoint in self.endpoints:
             for name in (endpoint.time, endpoint.event):

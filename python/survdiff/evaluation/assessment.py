@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from survdiff.cohort.clusters import without_cluster_terms
 from survdiff.cohort.formulas import read_terms, without_clusters
 from survdiff.cohort.roles import Roles, require_column
 from survdiff.errors import DataError
@@ -139,7 +140,7 @@ def _cox_terms(
     terms: str | Sequence[str] | None, rows: Comparison, timing: list[int], roles: Roles
 ) -> tuple[list[Term], dict[str, str]]:
     """The terms, and the reason for each column that a model of all the others leaves out."""
-    terms = terms if roles.patient is None else without_clusters(terms)
+    terms = without_cluster_terms(terms, roles) if roles.patient is None else without_clusters(terms)
     found, _ = read_terms(terms, rows.codecs, timing, "terms")
     unnamed = terms is None or roles.implied_terms or str(terms).strip("~ ") == "."
     return without_followers(found, rows) if unnamed else (found, {})
@@ -149,8 +150,9 @@ def _read_keys(keys: list[Hashable], columns: list[Hashable], roles: Roles) -> l
     for name in keys:
         require_column(name, [*columns, *roles.identifiers], "keys")
         if name in roles.identifiers:
+            part = "ids" if name in roles.ids else "cluster" if name == roles.cluster else "patient"
             raise DataError(
-                f"Column {name!r} is named in both {'ids' if name in roles.ids else 'patient'} and keys. "
+                f"Column {name!r} is named in both {part} and keys. "
                 "Identifiers are checked already, so leave it out of keys."
             )
     return sorted({columns.index(name) for name in keys})

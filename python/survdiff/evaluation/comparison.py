@@ -81,6 +81,7 @@ class Written(NamedTuple):
     unplaced: np.ndarray  # by patient: a row lacked its outcome, or ended before it began
     unordered: np.ndarray  # by patient: a row stood above an earlier one
     lost: int  # patients with no row left, and rows with no patient
+    cluster: np.ndarray | None = None  # by patient
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Cohorts:
     holdout: Cohort | None
     written: Written
     real_is_ordered: bool
+    real_cluster: np.ndarray | None = None
 
     @property
     def is_flat(self) -> bool:

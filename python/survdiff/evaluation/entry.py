@@ -33,6 +33,7 @@ def evaluate(
     endpoints: Sequence[Sequence[Any]] = (),
     patient: Hashable | None = None,
     visit: Hashable | None = None,
+    cluster: Hashable | None = None,
 ) -> Evaluation:
     """Compare any generator's output with the real rows that it learnt from.
 
@@ -63,6 +64,9 @@ def evaluate(
     patient, visit : column name, optional
         As in `SurvDiff.fit`, and by default those of `model`. Every figure then counts patients, and
         trajectories, events a patient and transitions are compared too.
+    cluster : column name, optional
+        As in `SurvDiff.fit`, and by default that of `model`. The hazard ratios of `terms` then have robust
+        standard errors.
 
     Returns
     -------
@@ -77,7 +81,9 @@ def evaluate(
     >>> copied.metrics["identical_share"]
     1.0
     """
-    roles = Roles(time, event, censored, entry, ids, endpoints=endpoints, patient=patient, visit=visit)
+    roles = Roles(
+        time, event, censored, entry, ids, endpoints=endpoints, patient=patient, visit=visit, cluster=cluster
+    )
     return evaluate_roles(real, synthetic, holdout, roles, terms, models, seed, model, keys)
 
 

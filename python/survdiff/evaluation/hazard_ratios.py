@@ -92,7 +92,13 @@ def _rows(
     cases = cohort.where(complete)
     sets = risk_sets(design, cases.rows, transition.outcome.follow_up(cases.rows), real.cause)
     error, robust = _errors(
-        x, sets, real.coefficients, np.linalg.inv(real.information), cases, cohort.is_flat
+        x,
+        sets,
+        real.coefficients,
+        np.linalg.inv(real.information),
+        cases,
+        cohort.is_flat,
+        transition.real_cluster,
     )
     *synthetic, synthetic_robust = _synthetic_fit(transition, real)
     figures = np.array([real.coefficients, error, *synthetic, robust, synthetic_robust]).T / spreads[:, None]
@@ -115,12 +121,18 @@ def _patients_behind(at_events: np.ndarray, owner: np.ndarray) -> int:
 
 
 def _errors(
-    x: np.ndarray, sets: RiskSets, coefficients: np.ndarray, covariance: np.ndarray, cases: Cohort, flat: bool
+    x: np.ndarray,
+    sets: RiskSets,
+    coefficients: np.ndarray,
+    covariance: np.ndarray,
+    cases: Cohort,
+    flat: bool,
+    cluster: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The standard errors that an analyst would report, and more cautious ones."""
     usual = np.sqrt(np.abs(np.diag(covariance)))
-    sandwich, enlarged = robust_errors(x, sets, coefficients, covariance, cases)
-    return (usual, enlarged) if flat else (sandwich, np.fmax(usual, enlarged))
+    sandwich, enlarged = robust_errors(x, sets, coefficients, covariance, cases, cluster)
+    return (usual, enlarged) if flat and cluster is None else (sandwich, np.fmax(usual, enlarged))
 
 
 def _synthetic_fit(transition: Transition, real: Estimate) -> np.ndarray:
@@ -134,7 +146,9 @@ def _synthetic_fit(transition: Transition, real: Estimate) -> np.ndarray:
         sets = risk_sets(real.design, cases.rows, follow_up, real.cause)
         fit = fit_cox(x, sets)
         covariance = np.linalg.inv(fit.information + 1e-9 * np.eye(len(x)))
-        errors = _errors(x, sets, fit.coefficients, covariance, cases, cohort.is_flat)
+        errors = _errors(
+            x, sets, fit.coefficients, covariance, cases, cohort.is_flat, transition.synthetic_cluster
+        )
         result[:, varies] = np.where(
             np.abs(fit.last_step) < RUNAWAY_STEP, [fit.coefficients, *errors], np.nan
         )

@@ -19,7 +19,9 @@ def with_model_roles(roles: Roles, facts: dict[str, Any], columns: list[Hashable
         for each in (facts, *facts.get("endpoints", ()))
         if each["time"] in columns and each["event"] in columns
     }
-    shared = {part: _agreed(part, getattr(roles, part), facts, columns) for part in ("patient", "visit")}
+    shared = {
+        part: _agreed(part, getattr(roles, part), facts, columns) for part in ("patient", "visit", "cluster")
+    }
     stated = [Endpoint(roles.time, roles.event, roles.censored, roles.merge_causes), *roles.endpoints]
     main, *endpoints = (_as_fitted(each, outcomes.get((each.time, each.event))) for each in stated)
     taken = {name for each in stated for name in (each.time, each.event)} | {roles.entry, *shared.values()}
@@ -42,7 +44,7 @@ def with_model_roles(roles: Roles, facts: dict[str, Any], columns: list[Hashable
 def _agreed(part: str, stated: Hashable | None, facts: dict[str, Any], columns: list[Hashable]) -> Any:
     fitted = facts.get(part)
     if stated is None:
-        return fitted if part != "entry" or fitted in columns else None
+        return fitted if part not in ("entry", "cluster") or fitted in columns else None
     if stated != fitted:
         had = f"no {part}" if fitted is None else f"{fitted!r} as its {part}"
         raise DataError(

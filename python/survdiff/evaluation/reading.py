@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort import checks
+from survdiff.cohort.clusters import cluster_numbers
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import endpoints_of, with_endpoints
 from survdiff.cohort.history_reading import is_blank
@@ -72,6 +73,7 @@ def read_cohorts(
         None if others is None else others.cohort,
         theirs,
         not ours.unordered.any(),
+        ours.cluster,
     )
     if others is not None:
         check_holdout(cohorts, ours.identifiers, others, roles)
@@ -136,7 +138,10 @@ class _Reader:
         unplaced = np.bincount(owner[~nameless]) > sizes
         strays = table[nameless].notna().any(axis=1).sum()
         lost = int(len(sizes) - patients + strays)
-        return Written(cohort, pd.Index(identifiers)[sizes > 0], unplaced[sizes > 0], unordered, lost)
+        cluster = None if roles.cluster is None else cluster_numbers(table[roles.cluster][placed])
+        return Written(
+            cohort, pd.Index(identifiers)[sizes > 0], unplaced[sizes > 0], unordered, lost, cluster
+        )
 
     def _in_order(
         self, values: np.ndarray, owner: np.ndarray, sizes: np.ndarray
@@ -178,6 +183,9 @@ def _stacked(copies: list[pd.DataFrame], roles: Roles) -> pd.DataFrame:
             copy = copy.copy()
             copy[roles.patient] = np.where(codes < 0, np.nan, patients + codes)
             patients += len(known)
+        if roles.cluster is not None:
+            copy = copy.copy()
+            copy[roles.cluster] = cluster_numbers(copy[roles.cluster]) * len(copies) + number
         parts.append(copy)
     return pd.concat(parts, ignore_index=True)
 

@@ -25,6 +25,8 @@ class Transition(NamedTuple):
     cause: int
     outcome: Outcome
     tables: dict[str, Cohort]
+    real_cluster: np.ndarray | None = None  # by patient
+    synthetic_cluster: np.ndarray | None = None
 
 
 def baselines(cohorts: Cohorts) -> Comparison:
@@ -106,7 +108,8 @@ def causes(comparison: Comparison) -> list[Transition]:
 def transitions(cohorts: Cohorts) -> list[Transition]:
     """Of histories, those that five real patients make. One kind of event has one hazard, in any state."""
     if cohorts.is_flat:
-        return causes(cohorts.rows)
+        ours, theirs = cohorts.real_cluster, cohorts.written.cluster
+        return [each._replace(real_cluster=ours, synthetic_cluster=theirs) for each in causes(cohorts.rows)]
     real, timeline, name = cohorts.real, cohorts.timeline, cohorts.rows.cause_name
     states, endings, found = timeline.states(real), timeline.causes(real), []
     if len(timeline.outcome.causes) == 1:

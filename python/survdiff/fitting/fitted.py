@@ -10,7 +10,7 @@ from torch import Tensor
 
 from survdiff.calibration.diagnostics import Diagnostics
 from survdiff.calibration.tilt import Tilt
-from survdiff.clusters.drawing import Draw
+from survdiff.clusters.drawing import ONE_STUDY, ClusterSource, Draw, Layout
 from survdiff.clusters.plan import ClusterPlan
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.endpoints import endpoints_of
@@ -72,7 +72,7 @@ class Fitted:
             )
         if self.clusters is not None:
             raise DataError(
-                f"A trial enrols independent patients, and this model's come in clusters of {self.cluster!r}. "
+                f"A trial enrols independent patients, and these come in clusters of {self.cluster!r}. "
                 "Fit a model without that column."
             )
         return self.source.schema
@@ -95,20 +95,27 @@ class Fitted:
         horizon: Horizon | None,
         stream: np.random.Generator,
         report: Report,
-        cluster: np.ndarray | None = None,
+        layout: Layout = ONE_STUDY,
     ) -> pd.DataFrame:
-        return self.table(given, self.draw(given, horizon, stream, report))
+        if self.clusters is None:
+            return self.table(given, self.draw(given, horizon, stream, report))
+        source = ClusterSource(self.clusters, self.drawer(stream, report), stream)
+        cohort, cluster = source.sample(given, horizon, layout)
+        self._warn_of_draw(given, horizon, cohort)
+        return self.clusters.labelled(self.table(given, cohort), given.schema.frame, cluster)
 
     def draw(
         self, given: Given, horizon: Horizon | None, stream: np.random.Generator, report: Report
     ) -> Cohort:
-        acceptance = None if self.tilt is None else self.tilt.acceptance
-        cohort = draw_cohort(self.generator, given, stream, report, acceptance=acceptance, horizon=horizon)
+        cohort = self.drawer(stream, report)(given, horizon, False)
+        self._warn_of_draw(given, horizon, cohort)
+        return cohort
+
+    def _warn_of_draw(self, given: Given, horizon: Horizon | None, cohort: Cohort) -> None:
         if horizon is not None:
             warn_of_censoring(self.source.schema, cohort.patients, horizon)
         reason = AFTER_GIVEN * bool(given.columns) if horizon is None else AFTER_CUT
         warn_of_unkept(given.schema, cohort.patients, reason, given.columns)
-        return cohort
 
     def table(self, given: Given, cohort: Cohort) -> pd.DataFrame:
         cohort, frame = given.labelled(cohort), given.schema.frame

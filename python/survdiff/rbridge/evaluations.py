@@ -35,7 +35,7 @@ class _ModelForR:
 
 
 def _named_in_text(facts: dict[str, Any]) -> dict[str, Any]:
-    parts = ("name", "time", "event", "entry", "patient", "visit")
+    parts = ("name", "time", "event", "entry", "patient", "visit", "cluster")
     return facts | {part: str(facts[part]) for part in parts if facts.get(part) is not None}
 
 

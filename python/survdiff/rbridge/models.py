@@ -35,11 +35,12 @@ def sample(payload: bytes, request_json: str, given: Table | None, progress: Pro
     censor_at = request["censor_at"]
     if censor_at is not None and r_type(template[model.describe()["time"]]) == "duration":
         censor_at = pd.to_timedelta(censor_at, "s")
-    rows = model.sample(
+    rows = model._sample(
         int(request["n"]),
         seed=int(request["seed"]),
         given=None if given is None else _with_fitted_labels(frame_from_r(given), template),
         censor_at=censor_at,
+        copies=request["copies"],
     )
     return frame_to_r(rows)
 

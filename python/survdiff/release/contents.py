@@ -20,7 +20,7 @@ from survdiff.version import VERSION
 # A closed list, so that a new fact about a model reaches recipients only by choice.
 RELEASED_FACTS = (
     *("patients", "columns", "time", "event", "entry", "censored", "causes", "endpoints"),
-    *("patient", "visit", "rows", "varying"),
+    *("patient", "visit", "rows", "varying", "cluster"),
     *("calibrated", "models", "findings", "gaps", "checked", "rules", "epsilon", "delta"),
 )
 

@@ -115,6 +115,10 @@ def _cautions(facts: dict[str, Any]) -> list[str]:
     ]
     if facts["patient"] is not None:
         points.append(f"Do not count rows as patients. Cluster on {facts['patient']!r}.")
+    if facts.get("cluster") is not None:
+        points.append(
+            f"Do not take patients as independent. Cluster on {facts['cluster']!r}, which is made up."
+        )
     if facts["epsilon"] is not None:
         points.append("Do not rely on intervals for anything but a Cox model above, with all of its terms.")
     return points

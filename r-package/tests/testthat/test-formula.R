@@ -51,7 +51,6 @@ test_that("a value for each patient must come from the data", {
 
 test_that("several rows a patient are refused where the formula shows them", {
   expect_refusal(read_formula(Surv(start, stop, event) ~ age + cluster(id), heart), "several rows a patient")
-  expect_refusal(read_formula(Surv(time, status) ~ age + frailty(id), kidney), "several rows a patient")
   expect_refusal(read_formula(Surv(tstart, tstop, status) ~ . - id, cgd), "several rows a patient")
   expect_warning(read_formula(Surv(time, status) ~ rx, colon), '"id" repeats')
   expect_no_condition(read_formula(Surv(futime, status) ~ . - id - case.id, nafld1))
