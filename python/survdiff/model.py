@@ -267,8 +267,8 @@ class SurvDiff:
             own_torch_state(source.settings.threads, share_out=source.device.type == "cpu"),
             reporting(self.progress, "Sampling", "row") as report,
         ):
-            cohort = fitted.draw(given, None, stream, report)
-            return fitted.table(given, cohort), bases_by_copy(fitted, cohort)
+            table, cohort = fitted.draw(given, None, stream, report, Layout(copies=copies))
+            return table, bases_by_copy(fitted, cohort)
 
     def trial(
         self,

@@ -97,25 +97,29 @@ class Fitted:
         report: Report,
         layout: Layout = ONE_STUDY,
     ) -> pd.DataFrame:
-        if self.clusters is None:
-            return self.table(given, self.draw(given, horizon, stream, report))
-        source = ClusterSource(self.clusters, self.drawer(stream, report), stream)
-        cohort, cluster = source.sample(given, horizon, layout)
-        self._warn_of_draw(given, horizon, cohort)
-        return self.clusters.labelled(self.table(given, cohort), given.schema.frame, cluster)
+        return self.draw(given, horizon, stream, report, layout)[0]
 
     def draw(
-        self, given: Given, horizon: Horizon | None, stream: np.random.Generator, report: Report
-    ) -> Cohort:
-        cohort = self.drawer(stream, report)(given, horizon, False)
-        self._warn_of_draw(given, horizon, cohort)
-        return cohort
-
-    def _warn_of_draw(self, given: Given, horizon: Horizon | None, cohort: Cohort) -> None:
+        self,
+        given: Given,
+        horizon: Horizon | None,
+        stream: np.random.Generator,
+        report: Report,
+        layout: Layout = ONE_STUDY,
+    ) -> tuple[pd.DataFrame, Cohort]:
+        """The same patients, as the user's table and as numbers."""
+        draw = self.drawer(stream, report)
+        if self.clusters is None:
+            cohort = draw(given, horizon, False)
+            table = self.table(given, cohort)
+        else:
+            cohort, cluster = ClusterSource(self.clusters, draw, stream).sample(given, horizon, layout)
+            table = self.clusters.labelled(self.table(given, cohort), given.schema.frame, cluster)
         if horizon is not None:
             warn_of_censoring(self.source.schema, cohort.patients, horizon)
         reason = AFTER_GIVEN * bool(given.columns) if horizon is None else AFTER_CUT
         warn_of_unkept(given.schema, cohort.patients, reason, given.columns)
+        return table, cohort
 
     def table(self, given: Given, cohort: Cohort) -> pd.DataFrame:
         cohort, frame = given.labelled(cohort), given.schema.frame
