@@ -24,7 +24,8 @@ MOST_LEVELS = 8  # of one column, the commonest
 EVENTS_A_TRAIT, MOST_ADJUSTED = 5, 60  # with more covariates, the frailty model fits noise or takes long
 TUNING_PATIENTS, MOST_TUNING_PATIENTS = 8000, 40_000  # bound the noise and the time
 TUNING_CLUSTERS = 100  # fewer would leave the tuning noisier than the real figures
-FULL_STEPS, DAMPED_STEPS, CHECKS = 4, 6, 3  # rounds that approach the aim, average noise out, and measure
+MOST_COPIES = 8  # each costs a frailty model in every round
+FULL_STEPS, DAMPED_STEPS, CHECKS = 4, 12, 4  # rounds that approach the aim, average noise out, and measure
 SHORTFALL = 0.1  # a smaller gap in a correlation or a variance is worth no warning
 
 
@@ -73,25 +74,30 @@ def tuned(
         return plan
     aim = plan.scores.likeness(rows, outcome, cluster)
     spread = np.sqrt(np.abs(aim.diagonal()) + 1 / sizes[sizes > 1].mean())
-    errors = np.outer(spread, spread) / np.sqrt(count)
-    noise = rng.normal(size=aim.shape)
+    spread /= plan.scores.clusters_behind(rows, outcome, cluster).clip(SMALLEST_GROUP) ** 0.25
+    errors, noise = np.outer(spread, spread), rng.normal(size=aim.shape)
     aim += (noise + noise.T) / np.sqrt(2) * errors * perturbation_in_errors(count)
-    aim[RISK, RISK] = max(aim[RISK, RISK], 0)
+    variance, aim = max(aim[RISK, RISK], 0), aim.clip(-1, 1)
+    aim[RISK, RISK] = variance
 
     patients = int(np.clip(TUNING_CLUSTERS * plan.sizes.mean, TUNING_PATIENTS, MOST_TUNING_PATIENTS))
     source, given = ClusterSource(plan, draw, rng), Given(schema, patients, {}, {})
-    places = source.layout(given, None, np.zeros(patients))
+    # From few clusters a variance comes out too small. Studies of the cohort's size share that bias.
+    copies = int(np.clip(patients // len(rows), 1, MOST_COPIES))
+    copy = np.arange(patients) * copies // patients
+    places = source.layout(given, None, copy)
     pool = source.pool(given, None, places, 1)
 
     def measured(correlation: np.ndarray) -> np.ndarray:
         chosen = matched(scores, correlation, pool.cluster, pool.kind, rng)[:patients]
-        return plan.scores.likeness(pool.rows[chosen], outcome, places)
+        studies = [(pool.rows[chosen[copy == k]], places[copy == k]) for k in range(copies)]
+        return np.mean([plan.scores.likeness(each, outcome, own - own.min()) for each, own in studies], 0)
 
     scores = plan.scores.latent(pool.rows, outcome, np.inf, rng)
     correlation, white = np.zeros_like(aim), whitening(scores)
     for step in range(FULL_STEPS + DAMPED_STEPS):
         gap = _bounded(aim) - _bounded(measured(correlation))
-        correlation = _possible(correlation + gap * min(1.25, 3 / max(step - FULL_STEPS + 3, 1)), white)
+        correlation = _possible(correlation + gap * min(1.25, 2 / max(step - FULL_STEPS + 2, 1)), white)
     drawn = np.mean([measured(correlation) for _ in range(CHECKS)], 0).diagonal()
     real, drawn = aim.diagonal().round(3), drawn.round(3)
     limits = np.maximum(SHORTFALL, np.sqrt(2) * errors.diagonal())

@@ -46,7 +46,7 @@ def _exchangeable(strengths: np.ndarray, cluster: np.ndarray, rng: np.random.Gen
     # Standardised, so that a few clusters differ as much as the real ones do, and not more or less by luck.
     shared = rng.normal(size=(len(sizes), len(strengths)))
     shared -= (sizes * shared).sum(0) / len(cluster)
-    shared /= np.sqrt((sizes * shared**2).sum(0) / len(cluster))
+    shared /= np.sqrt((sizes * shared**2).sum(0) / (len(cluster) - (sizes**2).sum() / len(cluster)))
     possible = strengths.clip(-1 / (sizes - 1).clip(1), 1)
     between = shared * np.sqrt((1 + (sizes - 1) * possible).clip(0) / sizes)
     return between[cluster] + within * np.sqrt(1 - possible)[cluster]

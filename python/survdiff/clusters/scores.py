@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 
 from survdiff.clusters.frailty import fit_frailty
 from survdiff.cohort.outcome import Outcome
+from survdiff.limits import SMALLEST_GROUP
 from survdiff.survival.follow_up import FollowUp
 
 RISK, FOLLOW_UP = -2, -1  # the last two scores, after those of the covariates
@@ -59,6 +60,12 @@ class Scores:
         found[RISK, RISK] = variance
         return found
 
+    def clusters_behind(self, rows: np.ndarray, outcome: Outcome, cluster: np.ndarray) -> np.ndarray:
+        """For each score, the clusters in which two members or more have it."""
+        known = [~np.isnan(trait.of(rows)) for trait in self.traits]
+        known += [np.ones(len(rows), bool), outcome.cause_of(rows) == 0]
+        return np.array([np.count_nonzero(np.bincount(cluster, each) > 1) for each in known])
+
     def _design(self, rows: np.ndarray) -> np.ndarray:
         x = np.zeros((len(rows), len(self.adjusted)))
         for j, trait in enumerate(self.adjusted):
@@ -79,7 +86,7 @@ def intraclass(scores: np.ndarray, cluster: np.ndarray) -> np.ndarray:
         used = ~np.isnan(column)
         used &= np.bincount(cluster, used)[cluster] > 1
         _, own, sizes = np.unique(cluster[used], return_inverse=True, return_counts=True)
-        if len(sizes) > 1 and np.ptp(values := column[used]) > 0:
+        if len(sizes) >= SMALLEST_GROUP and np.ptp(values := column[used]) > 0:
             values = (values - values.mean()) / values.std() / np.sqrt(len(values))
             deviations = values - (np.bincount(own, values) / sizes)[own]
             total[used, j], within[used, j] = values, deviations * np.sqrt(sizes / (sizes - 1))[own]

@@ -71,7 +71,7 @@ def assess(
     # The table itself is judged even then, since it may have been altered after it was drawn.
     share = 1 if drawn is None else 1 / 2
     ratios_level = share * HAZARD_RATIOS_LEVEL / (2 if roles.endpoints else 1)
-    endpoints = judge_endpoints(patients, model_terms, ratios_level)
+    endpoints = judge_endpoints(patients, model_terms, ratios_level, *cohorts.clusters)
     no_covariates = {*cohorts.timing, *followers(single_rows)}
     covariates = [j for j in patients.covariates if j not in no_covariates]
     plans = unseen.plan_analyses(patients, covariates, random_stream(seed, "unseen"))
@@ -97,7 +97,7 @@ def assess(
     return Evaluation(
         measures,
         exposure.concerns + possibility.concerns + disagreements,
-        notes(patients, left_out | unfitted, ratios, scores.empty and bool(models), facts),
+        notes(patients, left_out | unfitted, ratios, scores.empty and bool(models), facts, roles.cluster),
         ratios,
         scores,
         patients,

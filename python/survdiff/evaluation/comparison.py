@@ -103,6 +103,11 @@ class Cohorts:
         return self.real.is_flat
 
     @property
+    def clusters(self) -> tuple[np.ndarray, ...]:
+        """Those of the real and of the synthetic patients, or nothing."""
+        return tuple(each for each in (self.real_cluster, self.written.cluster) if each is not None)
+
+    @property
     def tables(self) -> dict[str, Cohort]:
         return {"real": self.real, "synthetic": self.synthetic}
 

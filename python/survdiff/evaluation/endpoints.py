@@ -16,6 +16,7 @@ from survdiff.evaluation.curve_gaps import curve_gaps, time_grid
 from survdiff.evaluation.curves import survival_curves
 from survdiff.evaluation.distributions import CURVE_THRESHOLD
 from survdiff.evaluation.measures import Concern
+from survdiff.evaluation.views import causes
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.survival.curves import greenwood, kaplan_meier
 from survdiff.survival.risk_sets import RiskSets
@@ -32,19 +33,23 @@ class Endpoints(NamedTuple):
     concerns: list[Concern]
 
 
-def judge_endpoints(comparison: Comparison, terms: list[Term], level: float) -> Endpoints:
+def judge_endpoints(
+    comparison: Comparison, terms: list[Term], level: float, *clusters: np.ndarray
+) -> Endpoints:
     outcome = comparison.outcome
     views = [*map(View, endpoints_of(outcome)), *later_survival(outcome, comparison.real)]
     summary, ratios, curves, concerns = {}, [], [], []
     for view in views:
-        name, own, share = view.name(comparison.codecs), _seen(comparison, view), level / len(views) / 2
+        name, share = view.name(comparison.codecs), level / len(views) / 2
+        own, kept = _seen(comparison, view)
         tables = own.real, own.synthetic
         counts = [n for rows in tables for n in (len(rows), np.count_nonzero(own.outcome.cause_of(rows)))]
         if len(own.synthetic) < SMALLEST_GROUP:
             summary[name] = [*counts, np.nan, np.nan]
             found = [Concern("utility", f"only {len(own.synthetic)} synthetic rows are followed.")]
         else:
-            table, _ = hazard_ratios.compare_ratios(own, terms)
+            theirs = [cluster[rows] for cluster, rows in zip(clusters, kept, strict=False)]
+            table, _ = hazard_ratios.compare_ratios(own, terms, causes(own, *theirs))
             summary[name] = [*counts, curve_gaps(own, *tables)["km_gap"], table.error.mean()]
             ratios.append(table.assign(endpoint=name)[["endpoint", *table.columns]])
             curves.append(survival_curves(own).assign(endpoint=name))
@@ -54,17 +59,17 @@ def judge_endpoints(comparison: Comparison, terms: list[Term], level: float) -> 
     return Endpoints(figures, _stacked(ratios), _stacked(curves), concerns)
 
 
-def _seen(comparison: Comparison, view: View) -> Comparison:
-    synthetic = view.of(Cohort.flat(comparison.synthetic)).rows
+def _seen(comparison: Comparison, view: View) -> tuple[Comparison, list[np.ndarray]]:
+    """The rows that a view reads, and their places in each table."""
+    real, synthetic = (
+        view.of(Cohort.flat(np.c_[rows, np.arange(len(rows))])).rows for rows in comparison.tables.values()
+    )
     time, _, entry = view.outcome.follow_up(synthetic)
     synthetic = synthetic[time >= 0 if entry is None else entry < time]
-    return replace(
-        comparison,
-        outcome=view.outcome,
-        real=view.of(Cohort.flat(comparison.real)).rows,
-        synthetic=synthetic,
-        holdout=None,
+    own = replace(
+        comparison, outcome=view.outcome, real=real[:, :-1], synthetic=synthetic[:, :-1], holdout=None
     )
+    return own, [rows[:, -1].astype(np.intp) for rows in (real, synthetic)]
 
 
 def _judge_curve(comparison: Comparison, level: float) -> list[Concern]:

@@ -1,5 +1,6 @@
 """What could not be measured, and what to bear in mind."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import pandas as pd
@@ -26,6 +27,7 @@ def notes(
     ratios: pd.DataFrame,
     no_scores: bool,
     facts: dict[str, Any] | None,
+    cluster: Hashable | None = None,
 ) -> list[str]:
     said = [
         "A calibrated generator agrees by construction with its Cox models, with means and shares, and with "
@@ -39,6 +41,11 @@ def notes(
         )
     if comparison.from_histories:
         said.append(BY_PATIENT)
+    if cluster is not None:
+        said.append(
+            f"The Cox model has robust standard errors, by {cluster!r}. The other analyses take patients as "
+            "independent, and the figures of disclosure concern patients, not whole clusters."
+        )
     if comparison.holdout is None:
         said.append(NO_HOLDOUT)
     elif no_scores:

@@ -21,7 +21,7 @@ from survdiff.evaluation.coding import encode
 from survdiff.evaluation.comparison import Cohorts, Comparison, Written
 from survdiff.evaluation.holdout import check_holdout
 from survdiff.evaluation.views import baselines
-from survdiff.limits import SMALLEST_COHORT
+from survdiff.limits import SMALLEST_COHORT, SMALLEST_GROUP
 from survdiff.survival.follow_up import ROUNDING_ERROR
 from survdiff.wording import listing
 
@@ -139,6 +139,11 @@ class _Reader:
         strays = table[nameless].notna().any(axis=1).sum()
         lost = int(len(sizes) - patients + strays)
         cluster = None if roles.cluster is None else cluster_numbers(table[roles.cluster][placed])
+        if cluster is not None and which != "holdout" and cluster.max() + 1 < SMALLEST_GROUP:
+            raise DataError(
+                f"Column {roles.cluster!r} of the {which} table has {cluster.max() + 1} clusters, and robust "
+                f"errors need at least {SMALLEST_GROUP}. Use a larger table, or name no cluster."
+            )
         return Written(
             cohort, pd.Index(identifiers)[sizes > 0], unplaced[sizes > 0], unordered, lost, cluster
         )

@@ -1,6 +1,5 @@
 """Standard errors of a Cox model that hold when the model is wrong (Lin and Wei 1989)."""
 
-import torch
 from torch import Tensor
 
 from survdiff.cohort.cohort import Cohort
@@ -30,6 +29,7 @@ def robust_errors(
     influence, leverage = cohort.totals(covariance @ model.residuals()), cohort.totals(leverage)
     if cluster is not None:
         influence, leverage = (
-            torch.zeros_like(each).index_add_(-1, cluster, each) for each in (influence, leverage)
+            each.new_zeros(*each.shape[:-1], int(cluster.max()) + 1).index_add_(-1, cluster, each)
+            for each in (influence, leverage)
         )
     return influence.norm(dim=1), (influence / (1 - leverage.clamp(0, MOST_LEVERAGE))).norm(dim=1)

@@ -94,22 +94,22 @@ def common_values(histories: Cohort, column: int) -> np.ndarray:
     return distinct[order[patients[order] >= SMALLEST_GROUP]]
 
 
-def causes(comparison: Comparison) -> list[Transition]:
-    """The transitions of a table with one row a patient."""
+def causes(comparison: Comparison, *clusters: np.ndarray | None) -> list[Transition]:
+    """The transitions of a table with one row a patient. `clusters` are the real and the synthetic ones."""
     outcome, tables = (
         comparison.outcome,
         {name: Cohort.flat(rows) for name, rows in comparison.tables.items()},
     )
     return [
-        Transition(comparison.cause_name(k), k, outcome, tables) for k in range(1, len(outcome.causes) + 1)
+        Transition(comparison.cause_name(k), k, outcome, tables, *clusters)
+        for k in range(1, len(outcome.causes) + 1)
     ]
 
 
 def transitions(cohorts: Cohorts) -> list[Transition]:
     """Of histories, those that five real patients make. One kind of event has one hazard, in any state."""
     if cohorts.is_flat:
-        ours, theirs = cohorts.real_cluster, cohorts.written.cluster
-        return [each._replace(real_cluster=ours, synthetic_cluster=theirs) for each in causes(cohorts.rows)]
+        return causes(cohorts.rows, *cohorts.clusters)
     real, timeline, name = cohorts.real, cohorts.timeline, cohorts.rows.cause_name
     states, endings, found = timeline.states(real), timeline.causes(real), []
     if len(timeline.outcome.causes) == 1:
