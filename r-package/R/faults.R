@@ -47,8 +47,9 @@ table_faults <- function(formula, data, ids, patient) {
   # check_time_scale() has spoken of a factor among the times.
   times <- unlist(columns[names(columns) != "event"])
   sound <- setdiff(names(used), c(names(faults), columns$event, names(Filter(is.factor, used[times]))))
-  roles <- c(columns, list(ids = I(intersect(ids, sound))), patient = unname(patient))
-  roles$cluster <- if (is.null(patient)) Find(function(name) name %in% sound, right$clusters)
+  cluster <- if (is.null(patient)) Find(function(name) repeats(used[[name]]), intersect(right$clusters, sound))
+  ids <- intersect(sound, setdiff(c(ids, right$clusters, character()), cluster))
+  roles <- c(columns, list(ids = I(ids)), patient = unname(patient), cluster = cluster)
   found <- if (length(sound) > 0) {
     suppressWarnings(call_python("find_faults", encode_table(used[sound]), to_json(roles)))
   }

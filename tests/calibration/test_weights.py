@@ -7,7 +7,7 @@ from lifelines import CoxPHFitter
 
 from economies import blind_hazards
 from helpers import quick_fit
-from survdiff import DataError, SurvDiff
+from survdiff import DataError, SurvDiff, evaluate, read_release
 from survdiff.model import from_bytes
 
 SIZE, COPIES = 400, 20
@@ -60,3 +60,16 @@ def test_a_cut_follow_up_leaves_the_weight_as_sampled(survey):
 def test_an_impossible_weight_is_refused(survey, value, said):
     with pytest.raises(DataError, match=f"'w'.*{said}.* 1 rows"):
         quick_fit(survey.assign(w=survey.w.mask(survey.index == 3, value)), weights="w")
+
+
+@pytest.mark.filterwarnings("ignore::survdiff.DataWarning")
+def test_a_weighted_model_is_evaluated_and_released(survey, economical, tmp_path, monkeypatch):
+    monkeypatch.setattr("survdiff.evaluation.generator.COHORTS_TO_TELL", 2)
+    model = SurvDiff(seed=1, steps=20, sampling_steps=2, findings=False)
+    model.fit(survey, "time", "status", weights="w")
+    evaluation = evaluate(survey, model.sample(seed=1), "time", "status", model=model)
+    assert list(evaluation.hazard_ratios.index) == ["arm", "old"]
+    model.release(tmp_path / "out", survey, copies=2, seed=1)
+    for copy in read_release(tmp_path / "out").copies:
+        assert (copy.w == np.where(copy.old, 2, 11)).all()
+    assert "Weight it by 'w'" in (tmp_path / "out" / "README.txt").read_text("utf-8")

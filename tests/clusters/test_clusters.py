@@ -61,7 +61,8 @@ def test_new_clusters_have_the_real_spread(real, fitted):
 
 def test_a_constant_column_stays_so_and_no_real_label_is_kept(real, fitted):
     rows = fitted.sample(333, seed=1)
-    assert len(rows) == 333 and list(rows) == list(real)
+    assert len(rows) == 333
+    assert list(rows) == list(real)
     assert rows.groupby("site").urban.nunique().max() == 1 < rows.urban.nunique()
     assert set(rows.site).isdisjoint(real.site)
     assert b"real " not in fitted.to_bytes()
@@ -78,8 +79,10 @@ def test_given_values_and_a_cut_hold_within_clusters(fitted):
     cut = np.tile([0.5, 0.5, 1, 1], 20)
     rows = fitted.sample(given=given, censor_at=cut, seed=1)
     pd.testing.assert_frame_equal(rows[["urban", "arm"]], given)
-    assert (rows.time <= cut).all() and (rows.time == cut).any()
-    assert rows.groupby("site").urban.nunique().max() == 1 and rows.site.nunique() < 20
+    assert (rows.time <= cut).all()
+    assert (rows.time == cut).any()
+    assert rows.groupby("site").urban.nunique().max() == 1
+    assert rows.site.nunique() < 20
 
 
 def test_given_labels_group_the_rows(fitted):
@@ -94,8 +97,10 @@ def test_each_pair_keeps_one_treated_eye_and_its_weight():
     table = pairs().assign(w=lambda rows: 1.0 + 2 * rows.urban)
     rows = quick_fit(table, cluster="site", weights="w").sample(80, seed=1)
     by_site = rows.groupby("site")
-    assert (by_site.size() == 2).all() and (by_site.arm.sum() == 1).all()
-    assert (rows.w == 1 + 2 * rows.urban).all() and by_site.w.nunique().max() == 1
+    assert (by_site.size() == 2).all()
+    assert (by_site.arm.sum() == 1).all()
+    assert (rows.w == 1 + 2 * rows.urban).all()
+    assert by_site.w.nunique().max() == 1
 
 
 def test_the_report_has_robust_errors(real):
@@ -112,7 +117,7 @@ def test_a_further_endpoint_has_robust_errors_too(real):
     evaluation = survdiff.evaluate(
         table, table, "time", "status", cluster="site", terms="urban", endpoints=[("relapse", "relapsed")]
     )
-    main, further = evaluation.hazard_ratios, evaluation.endpoint_hazard_ratios
+    main, further = evaluation.hazard_ratios, evaluation.endpoint_ratios
     assert further.real_std_error.iloc[0] == pytest.approx(main.real_std_error.iloc[0])
 
 
@@ -120,7 +125,8 @@ def test_the_copies_of_a_release_share_no_cluster(real, fitted, tmp_path):
     evaluation = fitted.release(tmp_path / "out", real, copies=2, seed=1)
     assert any("robust standard errors, by 'site'" in note for note in evaluation.notes)
     first, second = survdiff.read_release(tmp_path / "out").copies
-    assert len(first) == len(second) == len(real) and set(first.site).isdisjoint(second.site)
+    assert len(first) == len(second) == len(real)
+    assert set(first.site).isdisjoint(second.site)
     assert max(first.site.nunique(), second.site.nunique()) < 70
 
 
@@ -158,9 +164,27 @@ def test_what_is_not_supported_is_refused(real, change, roles, message):
         quick_fit(real.assign(**change), **roles)
 
 
+@pytest.mark.quick
+def test_several_rows_a_patient_are_not_taken_for_clusters():
+    table = pairs()
+    visits = table.assign(**table.groupby("site")[["time", "status"]].transform("first"))
+    intervals = table.assign(start=table.arm * 5.0, time=table.arm * 5 + table.time)
+    for rows, entry in ((visits, None), (intervals, "start")):
+        with pytest.raises(DataError, match="several rows a patient"):
+            quick_fit(rows, cluster="site", entry=entry)
+
+
+def test_patients_may_be_numbered_within_their_cluster():
+    table = pairs().assign(number=np.tile([1, 2], 100))
+    assert quick_fit(table, cluster="site", ids=["site", "number"]).sample(20).number.is_unique
+    with pytest.raises(DataError, match="repeats in 100 rows"):
+        quick_fit(table.assign(number=1), cluster="site", ids="number")
+
+
 def test_a_number_that_only_one_cluster_has_draws_a_warning(real):
     table = real.assign(beds=100 + 7 * pd.factorize(real.site)[0], site=real.site.mask(real.index < 3))
     with pytest.warns(DataWarning) as caught:
         quick_fit(table, cluster="site")
     said = " ".join(str(each.message) for each in caught)
-    assert "'beds' has values that only one cluster" in said and "no cluster for 3" in said
+    assert "'beds' has values that only one cluster" in said
+    assert "no cluster for 3" in said

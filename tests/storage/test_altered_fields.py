@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from tests.clusters.studies import pairs
 from tests.histories.studies import VISIT_ROLES, staged_study
 
 import survdiff
@@ -31,6 +32,7 @@ NAMES = [
     "declared",
     "running",
     "searched",
+    "clustered",
 ]
 CALENDARS = [{TAG: "monthly", "period": 1, "first": 0, "day": 15}, {TAG: "weekly", "weekdays": [0, 2]}]
 PATIENTS = 40
@@ -53,6 +55,10 @@ def running_model():
     table = staged_study([0, 20, 60], closing_visit=True).drop(columns="state")
     with untrained_histories():
         return quick_fit(table.assign(worst=table.groupby("id").stage.cummax()), **VISIT_ROLES)
+
+
+def clustered_model():
+    return quick_fit(pairs(), cluster="site")
 
 
 @small_reference()
@@ -82,6 +88,7 @@ def lean_parts(name):
         "declared": declared_model,
         "running": running_model,
         "searched": searched_model,
+        "clustered": clustered_model,
     }.get(name)
     model = fit() if fit else survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
     _, stored, tensors = container.unpack(model.to_bytes())

@@ -63,7 +63,7 @@ def sound_columns(data: pd.DataFrame, roles: Roles, faults: Faults) -> tuple[lis
     """Each of the others leaves a fault."""
     if roles.patient is None:
         with faults.noted():
-            check_one_row_each(data, roles.ids)
+            check_one_row_each(data, roles.ids, roles.cluster)
     inferred, levels = {}, 0
     columns = {name: series for name, series in data.items() if name not in roles.identifiers}
     for name, series in columns.items():

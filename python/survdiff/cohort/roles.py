@@ -65,6 +65,7 @@ class Roles:
                     "it as a covariate, or keep each patient's baseline and outcome in one row."
                 )
             object.__setattr__(self, "cluster", None)
+        object.__setattr__(self, "ids", [name for name in self.ids if name != self.cluster])
         if self.censored is not None:
             object.__setattr__(self, "censored", as_list(self.censored))
 

@@ -64,10 +64,13 @@ def learn_identifier(name: Hashable, series: pd.Series) -> Identifier:
     return Identifier(to_json(name), describe_dtype(dtype), categorical, prefix=prefix)
 
 
-def check_one_row_each(data: pd.DataFrame, ids: list[Hashable]) -> None:
+def check_one_row_each(data: pd.DataFrame, ids: list[Hashable], cluster: Hashable | None = None) -> None:
+    """Patients may be numbered within their `cluster`."""
     if not ids:
         return
     keys = pd.concat([data[name] for name in ids], axis=1).dropna(how="all").astype(str)
+    if cluster is not None:
+        keys[cluster] = data[cluster].array[data[ids].notna().any(axis=1).to_numpy()]
     if repeats := int(keys.duplicated().sum()):
         raise DataError(
             f"Column {listing(ids)}, named in ids, repeats in {repeats} rows, so the table has several "
@@ -97,7 +100,7 @@ def warn_if_repeated_identifier(codec: Codec, values: np.ndarray) -> None:
             f"Column {codec.name!r} has {len(distinct)} values in {len(present)} rows, like an identifier "
             "that repeats, and real values will reappear in the output. If it identifies patients, pass "
             f"{argument('patient', codec.name)}, or keep one row for each and pass "
-            f"{argument('ids', codec.name)}."
+            f"{argument('ids', codec.name)}. If it names pairs or families, give it as the cluster."
         )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from survdiff.clusters.learning import learn_plan, tuned
 from survdiff.clusters.structure import check_no_second_label, constant_columns
 from survdiff.cohort.checks import lacking_outcome
-from survdiff.cohort.clusters import read_clusters
+from survdiff.cohort.clusters import check_not_histories, read_clusters
 from survdiff.cohort.loading import Loaded
 from survdiff.cohort.roles import Roles
 from survdiff.fitting.fitted import Fitted
@@ -28,6 +28,7 @@ class RealClusters:
             return None
         numbers, labelled = read_clusters(data[roles.cluster][~lacking_outcome(data, roles).any(axis=1)])
         rows, codecs = loaded.cohort.rows, loaded.frame.codecs
+        check_not_histories(loaded.outcome.follow_up(rows), numbers, roles.cluster)
         constant = constant_columns(rows, numbers, [j for j in range(len(codecs)) if j not in loaded.timing])
         check_no_second_label(codecs, rows, numbers, constant, roles.cluster)
         return RealClusters(loaded, roles, numbers, labelled)

@@ -119,6 +119,8 @@ def _cautions(facts: dict[str, Any]) -> list[str]:
         points.append(
             f"Do not take patients as independent. Cluster on {facts['cluster']!r}, which is made up."
         )
+    for name in [column["name"] for column in facts["columns"] if column["role"] == "weights"]:
+        points.append(f"Do not take an unweighted analysis for the population's. Weight it by {name!r}.")
     if facts["epsilon"] is not None:
         points.append("Do not rely on intervals for anything but a Cox model above, with all of its terms.")
     return points
