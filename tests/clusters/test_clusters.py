@@ -181,6 +181,11 @@ def test_patients_may_be_numbered_within_their_cluster():
         quick_fit(table.assign(number=1), cluster="site", ids="number")
 
 
+def test_pairs_that_are_given_as_strata_draw_a_warning():
+    with pytest.warns(DataWarning, match="give it as the cluster"):
+        quick_fit(pairs().assign(site=np.arange(200) // 2), preserve="arm + strata(site)")
+
+
 def test_a_number_that_only_one_cluster_has_draws_a_warning(real):
     table = real.assign(beds=100 + 7 * pd.factorize(real.site)[0], site=real.site.mask(real.index < 3))
     with pytest.warns(DataWarning) as caught:

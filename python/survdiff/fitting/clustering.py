@@ -11,8 +11,11 @@ from survdiff.cohort.checks import lacking_outcome
 from survdiff.cohort.clusters import check_not_histories, read_clusters
 from survdiff.cohort.loading import Loaded
 from survdiff.cohort.roles import Roles
+from survdiff.errors import warn
 from survdiff.fitting.fitted import Fitted
 from survdiff.hazards.inputs import later_columns
+from survdiff.limits import SMALLEST_GROUP
+from survdiff.survival.terms import Model
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,16 @@ class RealClusters:
         covariates, rows = [j for j in range(len(schema.columns)) if j not in told], rows[self.labelled]
         plan = learn_plan(schema, rows, cluster, self.roles.cluster, covariates, rng)
         return replace(fitted, clusters=tuned(plan, schema, rows, cluster, fitted.drawer(rng), rng))
+
+
+def warn_of_matched_sets(models: list[Model], loaded: Loaded) -> None:
+    """Strata are drawn like any other column, so the members of a small one do not stay together."""
+    factors = [factor for model in models for term in model.terms for factor in term.factors]
+    for j in sorted({factor.column for factor in factors if factor.kind == "strata"}):
+        sizes = pd.Series(loaded.cohort.patients[:, j]).value_counts()
+        if sizes[sizes < SMALLEST_GROUP].sum() > sizes.sum() / 2:
+            warn(
+                f"Column {loaded.frame.codecs[j].name!r} has strata of under {SMALLEST_GROUP} patients, "
+                "which are not drawn as sets. For pairs or matched sets, give it as the cluster instead, "
+                "and stratify on it in your own analysis."
+            )

@@ -18,7 +18,7 @@ from survdiff.encoding.rarity import withhold_rare_levels
 from survdiff.encoding.schema import Schema
 from survdiff.fitting.calibrating import calibrated
 from survdiff.fitting.checking import checked
-from survdiff.fitting.clustering import RealClusters
+from survdiff.fitting.clustering import RealClusters, warn_of_matched_sets
 from survdiff.fitting.endpoints import check_statuses_kept, with_endpoint_orders
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.generator import train_generator
@@ -44,6 +44,7 @@ def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -
         preserve = preserve if roles.patient is None else without_clusters(preserve)
         clusters, preserve = RealClusters.read(data, roles, loaded), without_cluster_terms(preserve, roles)
         models = read_models(preserve, loaded.frame.codecs, loaded.timing, implied=roles.implied_terms)
+        warn_of_matched_sets(models, loaded)
         run = replace(run, stream=salted(run.stream, loaded.cohort.rows))
         schema, cohort, plan = _learn_table(loaded, roles, run.stream)
     warn_of_exposure(cohort.patients, layout_of(schema).channels)
