@@ -34,7 +34,7 @@ from survdiff.limits import MOST_LEVELS_IN_ALL
 def read_cohort(data: pd.DataFrame, roles: Roles) -> tuple[Frame, Outcome, np.ndarray]:
     """Run every check on the user's table, which is left as it was."""
     checks.check_table(data, roles)
-    identifiers = [learn_identifier(name, data[name]) for name in dict.fromkeys(roles.ids)]
+    identifiers = [learn_identifier(name, data[name]) for name in roles.identifiers]
     data = checks.with_outcome(data, roles)
     checks.check_patients(len(data))
 
@@ -63,7 +63,7 @@ def sound_columns(data: pd.DataFrame, roles: Roles, faults: Faults) -> tuple[lis
     """Each of the others leaves a fault."""
     if roles.patient is None:
         with faults.noted():
-            check_one_row_each(data, roles.ids)
+            check_one_row_each(data, roles.ids, roles.cluster)
     inferred, levels = {}, 0
     columns = {name: series for name, series in data.items() if name not in roles.identifiers}
     for name, series in columns.items():

@@ -45,6 +45,7 @@ class Roles:
     patient: Hashable | None = None  # with it, the table has several rows a patient
     visit: Hashable | None = None
     require: Any = ()
+    cluster: Hashable | None = None  # the patients' centre, family or pair
     weights: Hashable | None = None
 
     def __post_init__(self) -> None:
@@ -57,6 +58,14 @@ class Roles:
         object.__setattr__(self, "order", _order_pairs(self.order))
         object.__setattr__(self, "endpoints", _endpoints(self.endpoints))
         object.__setattr__(self, "require", _declared(self.require))
+        if self.patient is not None and self.cluster is not None:
+            if self.cluster != self.patient:
+                raise DataError(
+                    f"Column {self.cluster!r} is named in cluster, but clusters need one row a patient. Keep "
+                    "it as a covariate, or keep each patient's baseline and outcome in one row."
+                )
+            object.__setattr__(self, "cluster", None)
+        object.__setattr__(self, "ids", [name for name in self.ids if name != self.cluster])
         if self.censored is not None:
             object.__setattr__(self, "censored", as_list(self.censored))
 
@@ -66,7 +75,8 @@ class Roles:
 
     @property
     def identifiers(self) -> list[Hashable]:
-        return list(dict.fromkeys([*([] if self.patient is None else [self.patient]), *self.ids]))
+        groups = [name for name in (self.patient, self.cluster) if name is not None]
+        return list(dict.fromkeys([*groups, *self.ids]))
 
     @property
     def of_endpoints(self) -> list["Roles"]:
@@ -76,8 +86,8 @@ class Roles:
     def check(self, names: Sequence[Hashable]) -> None:
         ordered = [name for pair in self.order for name in pair]
         arguments = {"time": [self.time], "event": [self.event], "entry": self.outcome[2:]}
-        for argument, name in (("patient", self.patient), ("visit", self.visit), ("weights", self.weights)):
-            arguments[argument] = [] if name is None else [name]
+        for argument in ("patient", "visit", "weights", "cluster"):
+            arguments[argument] = [] if (name := getattr(self, argument)) is None else [name]
         for argument, wanted in (arguments | {"ids": self.ids, "order": ordered}).items():
             for name in wanted:
                 require_column(name, names, argument)
@@ -91,7 +101,7 @@ class Roles:
             if parts.count(name) > 1 or (name in ordered and name in [self.event, *self.identifiers]):
                 raise DataError(
                     f"Column {name!r} is named in more than one of time, event, entry, ids, order, patient, "
-                    "visit and weights. Give each part a column of its own."
+                    "visit, weights and cluster. Give each part a column of its own."
                 )
         for endpoint in self.endpoints:
             for name in (endpoint.time, endpoint.event):
