@@ -33,4 +33,7 @@ def fused_with(other: Tensor, operation: str, rows: Tensor, weight: Tensor, bias
 
 def product(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right`, for a matrix on the right."""
-    return fused(left, right.T) if can_fuse(left, right.shape[1]) else left @ right
+    if not can_fuse(left, right.shape[1]):
+        return left @ right
+    # With gaps in its memory, a weight is multiplied by a loop that is hundreds of times slower.
+    return fused(left, right.T if right.is_contiguous() else right.T.contiguous())
