@@ -13,7 +13,7 @@ from benchmarks.peers.rows import marginal_rows, peer_rows
 from benchmarks.runner import cpu_seconds
 from benchmarks.versions import GENERATOR_SOURCES, PEER_SOURCES, depends_on
 from survdiff import SurvDiff
-from survdiff.runtime.devices import matmul_precision
+from survdiff.runtime.torch_state import matmul_precision
 
 EPSILONS = {"private-1": 1, "private-3": 3, "private": 8}
 MARGINAL = {f"mst-{epsilon}": ("mst", epsilon) for epsilon in EPSILONS.values()}

@@ -16,8 +16,8 @@ from joblib import Parallel, delayed, parallel_config
 
 from benchmarks.versions import version_of
 from survdiff import DataWarning
-from survdiff.runtime.devices import fixed_threads
 from survdiff.runtime.files import write_atomically
+from survdiff.runtime.torch_state import own_torch_state
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -72,7 +72,7 @@ def _read(job: Job, arguments: tuple[Any, ...], folder: Path) -> Any:
 
 
 def _on_one_thread(job: Job, arguments: tuple[Any, ...]) -> Any:
-    with fixed_threads(1), warnings.catch_warnings():
+    with own_torch_state(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         return job(*arguments)
 

@@ -16,7 +16,7 @@ from survdiff.calibration.reference_errors import reference_errors
 from survdiff.cohort.cohort import Cohort
 from survdiff.fitting import run
 from survdiff.runtime.cores import Cores, ahead, beside, in_order, using
-from survdiff.runtime.devices import fixed_threads
+from survdiff.runtime.torch_state import own_torch_state
 from survdiff.sampling import rejection
 from survdiff.sampling.given import Given
 
@@ -33,7 +33,7 @@ def with_short_chunks(model):
 def on_cores(count, job, monkeypatch):
     """The result, and how many threads were started."""
     started, start = [], threading.Thread.start
-    with monkeypatch.context() as patch, fixed_threads(count):
+    with monkeypatch.context() as patch, own_torch_state(count):
         patch.setattr(threading.Thread, "start", lambda self: (started.append(self), start(self)))
         result = job()
     assert not any(thread.is_alive() for thread in started)

@@ -25,13 +25,13 @@ def test_a_gpu_model_gives_the_real_answer_on_either_device(trial, model, tmp_pa
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_the_graphed_step_equals_the_eager_one(trial, preset):
-    settings = {"seed": 1, "steps": 40, "dropout": 0, "calibrate": False}
+    settings = {"seed": 1, "steps": 40, "dropout": 0, "calibrate": False, "tf32": False}
     eager, graphed = (
         survdiff.SurvDiff(preset, cuda_graph=graph, **settings).fit(trial, "time", "status").history_
         for graph in (False, True)
     )
-    # TF32 keeps ten bits, and the gap compounds over the steps.
-    pd.testing.assert_frame_equal(graphed, eager, rtol=0.02)
+    # In full precision both run the same kernels, so a gap is a fault of the capture and not rounding.
+    pd.testing.assert_frame_equal(graphed, eager, rtol=1e-3)
 
 
 def test_a_graph_with_dropout_repeats_itself(trial):

@@ -1,5 +1,8 @@
 """What a caller has set in torch neither changes a result nor is changed by one."""
 
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
@@ -12,7 +15,7 @@ import survdiff
 from economies import coarse_accountant, small_reference
 from pretend_gpu import pretend_gpu
 from survdiff.privacy import secret
-from survdiff.runtime.devices import matmul_precision, own_torch_state
+from survdiff.runtime.torch_state import matmul_precision, own_torch_state
 
 QUICK = {"seed": 1, "steps": 6, "batch_size": 32, "sampling_steps": 2}
 BACKENDS = {
@@ -48,6 +51,7 @@ STATES = {
     "autocast on a GPU": lambda: changed(
         partial(torch.is_autocast_enabled, "cuda"), partial(torch.set_autocast_enabled, "cuda"), True
     ),
+    "default device": lambda: torch.device("meta"),
     "threads": lambda: changed(torch.get_num_threads, torch.set_num_threads, 3),
     "ieee everywhere": lambda: fp32_precision("all", "ieee"),
     "tf32 on a GPU": lambda: fp32_precision("cuda", "tf32"),
@@ -64,6 +68,7 @@ def torch_state():
         "inference": torch.is_inference_mode_enabled(),
         "autocast": [torch.is_autocast_enabled(kind) for kind in ("cpu", "cuda")],
         "dtype": torch.get_default_dtype(),
+        "device": torch.get_default_device(),
         "threads": torch.get_num_threads(),
         "random": torch.get_rng_state().tolist(),
     }
@@ -125,6 +130,29 @@ def test_a_backend_that_followed_the_general_precision_still_follows_it():
 def test_mixed_precision_is_off_on_a_gpu_too():
     with STATES["autocast on a GPU"](), own_torch_state(1):
         assert not torch.is_autocast_enabled("cuda")
+
+
+def test_jobs_that_overlap_in_two_threads_leave_the_callers_state():
+    def state_of_a_new_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(torch_state).result()
+
+    with STATES["float64"](), STATES["threads"](), ThreadPoolExecutor(1) as other:
+        before, first, second = state_of_a_new_thread(), own_torch_state(1), own_torch_state(1)
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert torch.get_default_dtype() == torch.float32
+        other.submit(second.__exit__, None, None, None).result()
+        assert state_of_a_new_thread() == before
+
+
+def test_the_privacy_accountant_leaves_logging_alone():
+    code = (
+        "import logging; from survdiff.privacy.accounting import _epsilon; "
+        "_epsilon([(2.0, 0.1, 1)], 1e-5, 0.5); assert not logging.root.handlers"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_an_error_leaves_the_callers_state(trial):

@@ -76,6 +76,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      - uses: browser-actions/setup-chrome@v2
+        id: chrome
       - run: pip install uv
       - run: >-
           uv pip compile pyproject.toml --extra evaluation --extra privacy
@@ -86,3 +88,4 @@ jobs:
       - run: pytest --ignore tests/r --ignore tests/benchmarks --numprocesses logical --dist worksteal
         env:
           OMP_NUM_THREADS: "1"
+          CHROME: ${{ steps.chrome.outputs.chrome-path }}

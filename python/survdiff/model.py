@@ -26,10 +26,11 @@ from survdiff.fitting.run import Run
 from survdiff.privacy.declaration import Privacy
 from survdiff.release.bases import bases_by_copy
 from survdiff.release.custodian import write_release
-from survdiff.runtime.devices import choose_device, own_torch_state
+from survdiff.runtime.devices import choose_device
 from survdiff.runtime.files import write_atomically
 from survdiff.runtime.progress import Progress, reporting
 from survdiff.runtime.streams import random_stream
+from survdiff.runtime.torch_state import own_torch_state
 from survdiff.sampling.censoring import read_horizon, rows_for
 from survdiff.sampling.given import read_given
 from survdiff.storage.models import Saved, read_model, write_model

@@ -46,6 +46,15 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown[:most]) + rest
 
 
+def not_a_frame(value: object) -> str:
+    """The end of a sentence about what should have been a table. Other libraries have DataFrames too."""
+    kind = type(value)
+    library = kind.__module__.partition(".")[0]
+    found = kind.__name__ if library == "builtins" else f"{library} {kind.__name__}"
+    remedy = "its to_pandas() method" if hasattr(value, "to_pandas") else "pandas.DataFrame()"
+    return f"must be a pandas DataFrame, not a {found}. Convert it with {remedy}."
+
+
 def argument(name: str, value: object) -> str:
     return either(python=f"{name}={literal(value)}", r=f"{name} = {literal(value)}")
 

@@ -7,7 +7,7 @@ sitrep_hint <- "Run survdiff_sitrep() to see which Python is in use, and how to 
 
 bridge <- function() {
   python$bridge <- python$bridge %||% tryCatch(
-    import_core(),
+    with_torch_backend(import_core()),
     error = function(error) {
       stop_usage("survdiff could not start its Python core: {conditionMessage(error)}", sitrep_hint)
     }

@@ -1,6 +1,8 @@
 # Which Python the package needs, and which it has.
 
 oldest_python <- "3.11"
+# Bounds the private Python alone: scikit-survival's dependency ecos has no wheel for a later one.
+private_python <- paste0(">=", oldest_python, ",<3.13")
 
 # All are declared at once, although few sessions use all: a later request would be resolved afresh, and could
 # replace a package that is loaded already.
@@ -15,12 +17,26 @@ python_packages <- list(
 
 # Asked for only when it is used, since on many machines it needs a compiler.
 require_forest <- function() {
-  reticulate::py_require("scikit-survival>=0.24")
+  with_torch_backend(reticulate::py_require("scikit-survival>=0.24"))
 }
 
 .onLoad <- function(libname, pkgname) {
-  reticulate::py_require(unname(unlist(python_packages)), python_version = paste0(">=", oldest_python))
+  reticulate::py_require(unname(unlist(python_packages)), python_version = private_python)
   load_conda_openssl()
+}
+
+# PyPI's torch for Windows is the CPU build. With this setting, uv fetches the build that suits the driver.
+torch_backend <- function(system = Sys.info()[["sysname"]], nvidia = nzchar(Sys.which("nvidia-smi"))) {
+  if (system == "Windows" && nvidia && !nzchar(Sys.getenv("UV_TORCH_BACKEND"))) c(UV_TORCH_BACKEND = "auto")
+}
+
+# Evaluates `code`, which may have reticulate build its private environment.
+with_torch_backend <- function(code, setting = torch_backend()) {
+  if (length(setting) > 0) {
+    do.call(Sys.setenv, as.list(setting))
+    on.exit(Sys.unsetenv(names(setting)))
+  }
+  code
 }
 
 # Conda's R needs its own OpenSSL for sockets and downloads. If a Python from elsewhere loaded the system's
@@ -32,7 +48,7 @@ load_conda_openssl <- function() {
 }
 
 describe_python <- function() {
-  config <- reticulate::py_config()
+  config <- with_torch_backend(reticulate::py_config())
   metadata <- reticulate::import("importlib.metadata")
   names <- sub(">=.*", "", unlist(python_packages))
   version_of <- function(name) tryCatch(metadata$version(name), error = function(error) NA_character_)

@@ -1,6 +1,5 @@
 """Each field of the format in turn gets other values of its own type, under a valid checksum."""
 
-import contextlib
 import copy
 import functools
 from pathlib import Path
@@ -16,7 +15,7 @@ from economies import small_reference, untrained_histories
 from helpers import quick_fit
 from survdiff import ModelFileError
 from survdiff.model import from_bytes
-from survdiff.runtime import devices
+from survdiff.runtime.torch_state import own_torch_state
 from survdiff.storage import container
 from survdiff.storage.fields import TAG, Either, Many, Maybe, Record
 from survdiff.storage.model_records import MODEL
@@ -193,8 +192,7 @@ def test_the_saved_models_hold_every_kind_of_record():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
-def test_an_altered_model_is_refused_or_else_it_samples(monkeypatch):
-    with devices.fixed_threads(1):
-        # Finding the thread pools anew for each load and sample would take a third of the time.
-        monkeypatch.setattr(devices, "fixed_threads", contextlib.nullcontext)
+def test_an_altered_model_is_refused_or_else_it_samples():
+    # Finding the thread pools anew for each load and sample would take a third of the time.
+    with own_torch_state(1):
         assert [line for (_, key), place in fields().items() for line in failures(key, *place)] == []

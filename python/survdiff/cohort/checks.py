@@ -7,7 +7,7 @@ from survdiff.cohort.roles import Roles
 from survdiff.columns.codecs import LARGEST_EXACT_INTEGER, Codec
 from survdiff.errors import DataError, warn
 from survdiff.limits import LARGEST_NUMBER, MOST_CELLS, MOST_COLUMNS, MOST_LEVELS, MOST_ROWS, SMALLEST_COHORT
-from survdiff.wording import listing
+from survdiff.wording import listing, not_a_frame
 
 SMALL_COHORT = 100  # patients, below which a network starts to memorise them
 
@@ -15,7 +15,7 @@ SMALL_COHORT = 100  # patients, below which a network starts to memorise them
 def check_table(data: pd.DataFrame, roles: Roles) -> None:
     """What can be refused from the shape and the names alone, before anything is allocated."""
     if not isinstance(data, pd.DataFrame):
-        raise DataError(f"The cohort must be a pandas DataFrame, not a {type(data).__name__}. Convert it.")
+        raise DataError(f"The cohort {not_a_frame(data)}")
     check_size(*data.shape)
     if data.columns.has_duplicates:
         repeated = data.columns[data.columns.duplicated()].unique()

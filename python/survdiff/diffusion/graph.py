@@ -8,17 +8,19 @@ from torch import Tensor
 
 from survdiff.diffusion.forward import Noised
 from survdiff.diffusion.survival_loss import BatchRisks
-from survdiff.runtime.devices import matmul_precision
+from survdiff.runtime.torch_state import matmul_precision
 
 EAGER_STEPS = 3  # in which the libraries allocate their workspaces, which a capture does not allow
-TF32 = "high"
 
 
 class GraphedStep:
     """Stands in for `step`, which must read its rate and λ from tensors and nothing from the host."""
 
-    def __init__(self, step: Callable[[Noised, BatchRisks], Tensor], generator: torch.Generator) -> None:
+    def __init__(
+        self, step: Callable[[Noised, BatchRisks], Tensor], generator: torch.Generator, *, tf32: bool
+    ) -> None:
         self.step, self.generator, self.calls = step, generator, 0
+        self.precision = "high" if tf32 else "highest"
         self.stream = torch.cuda.Stream(generator.device)
         self.graph = torch.cuda.CUDAGraph()
 
@@ -38,7 +40,7 @@ class GraphedStep:
 
     def _on_side_stream(self, batch: Noised, sets: BatchRisks) -> Tensor:
         self.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream), matmul_precision(TF32):
+        with torch.cuda.stream(self.stream), matmul_precision(self.precision):
             losses = self.step(batch, sets)
         torch.cuda.synchronize()
         return losses
@@ -48,7 +50,7 @@ class GraphedStep:
         self.inputs: list[Any] = [None if tensor is None else tensor.clone() for tensor in [*batch, *sets]]
         # Dropout draws from this generator, whose offset must advance at each replay.
         self.graph.register_generator_state(self.generator)
-        with torch.cuda.graph(self.graph, stream=self.stream), matmul_precision(TF32):
+        with torch.cuda.graph(self.graph, stream=self.stream), matmul_precision(self.precision):
             self.losses = self.step(
                 Noised(*self.inputs[: len(batch)]), BatchRisks(*self.inputs[len(batch) :])
             )

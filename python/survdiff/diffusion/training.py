@@ -79,7 +79,7 @@ def train(
     denoiser.logit_bias.copy_(_log_shares(cohort, denoiser))
     update = TrainingStep(denoiser, head, settings, generator)
     graphed = settings.cuda_graph and generator.device.type == "cuda"
-    run_step = GraphedStep(update, generator) if graphed else update
+    run_step = GraphedStep(update, generator, tf32=settings.tf32) if graphed else update
     history = torch.zeros(settings.steps, len(objective.LOSSES), device=generator.device)
     weight = torch.zeros((), device=generator.device)
 

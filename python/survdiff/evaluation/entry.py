@@ -11,7 +11,7 @@ from survdiff.errors import missing_extra
 from survdiff.evaluation.generator import Generator
 from survdiff.evaluation.model_roles import with_model_roles
 from survdiff.evaluation.result import Evaluation
-from survdiff.runtime.devices import own_torch_state
+from survdiff.runtime.torch_state import own_torch_state
 
 
 @answers_cox_arguments(terms="terms")

@@ -23,7 +23,7 @@ from survdiff.evaluation.holdout import check_holdout
 from survdiff.evaluation.views import baselines
 from survdiff.limits import SMALLEST_COHORT, SMALLEST_GROUP
 from survdiff.survival.follow_up import ROUNDING_ERROR
-from survdiff.wording import listing
+from survdiff.wording import listing, not_a_frame
 
 
 def read_cohorts(
@@ -173,7 +173,7 @@ def _stacked(copies: list[pd.DataFrame], roles: Roles) -> pd.DataFrame:
     parts, patients = [], 0
     for number, copy in enumerate(copies, start=1):
         if not isinstance(copy, pd.DataFrame):
-            raise TypeError(f"Copy {number} of synthetic must be a data frame, not a {type(copy).__name__}.")
+            raise TypeError(f"Copy {number} of synthetic {not_a_frame(copy)}")
         try:
             checks.check_table(copy, replace(roles, ids=()))
         except DataError as error:

@@ -31,9 +31,9 @@ from survdiff.histories.training import train_course
 from survdiff.rules.ordering import build_ordering
 from survdiff.rules.parsing import read_requirements
 from survdiff.rules.rule_set import Rules, find_rules
-from survdiff.runtime.devices import own_torch_state
 from survdiff.runtime.progress import reporting
 from survdiff.runtime.streams import salted
+from survdiff.runtime.torch_state import own_torch_state
 
 
 def fit_cohort(data: pd.DataFrame, roles: Roles, preserve: Preserve, run: Run) -> Fitted:

@@ -27,8 +27,9 @@ from survdiff.privacy.sums import Curator
 from survdiff.privacy.training import TimeGrid, train_privately
 from survdiff.rules.parsing import read_requirements
 from survdiff.rules.requirements import breaches
-from survdiff.runtime.devices import own_torch_state, torch_generator
+from survdiff.runtime.devices import torch_generator
 from survdiff.runtime.progress import reporting
+from survdiff.runtime.torch_state import own_torch_state
 from survdiff.sampling.given import Given
 from survdiff.sampling.rejection import draw_cohort
 from survdiff.sampling.source import PatientSource

@@ -1,6 +1,7 @@
 """How much noise a budget needs, and what that noise spends."""
 
 import functools
+import logging
 import math
 import warnings
 from dataclasses import dataclass
@@ -102,10 +103,14 @@ def gaussian_strength(epsilon: float, delta: float) -> float:
 
 def _epsilon(history: list[tuple[float, float, int]], delta: float, accuracy: float) -> float:
     """An upper bound. Each entry of `history` is a noise multiplier, a sampling rate and a count."""
+    # Importing Opacus configures the root logger, unless that has a handler already.
+    logging.root.addHandler(placeholder := logging.NullHandler())
     try:
         from opacus.accountants import PRVAccountant, RDPAccountant
     except ModuleNotFoundError as error:
         raise missing_extra("privacy", error) from error
+    finally:
+        logging.root.removeHandler(placeholder)
     tight, loose = PRVAccountant(), RDPAccountant()
     tight.history = loose.history = history
     with warnings.catch_warnings():

@@ -11,9 +11,9 @@ import torch
 from survdiff.fitting.fitted import Fitted
 from survdiff.model import from_bytes
 from survdiff.rbridge.tables import Table, frame_to_r
-from survdiff.runtime.devices import own_torch_state
 from survdiff.runtime.progress import Progress, reporting
 from survdiff.runtime.streams import random_stream
+from survdiff.runtime.torch_state import own_torch_state
 from survdiff.trials.protocol import Protocol, read_protocol
 from survdiff.trials.studies import estimate_power, run_trials
 

@@ -19,7 +19,7 @@ from survdiff.limits import SMALLEST_GROUP
 from survdiff.rules.exclusions import Exclusion
 from survdiff.rules.requirements import breaches
 from survdiff.rules.rule import MOST_VIOLATIONS
-from survdiff.wording import given_argument, listing, literal
+from survdiff.wording import given_argument, listing, literal, not_a_frame
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ def _as_columns(given: Any, n: int | None, default_rows: int) -> tuple[list[tupl
         columns = [(name, pd.Series(value if many[name] else [value])) for name, value in given.items()]
         lengths = {len(series) for name, series in columns if many[name]}
     else:
-        raise DataError(f"given must be a dict of values or a data frame, not a {type(given).__name__}.")
+        raise DataError(f"Unless it is a dict of values, given {not_a_frame(given)}")
     lengths |= set() if n is None else {n}
     if len(lengths) > 1:
         raise DataError(

@@ -29,6 +29,7 @@ _ADDED: dict[str, dict[str, Any]] = {
         "masks_by_step": False,
         "step_spacing": 0.0,
         "fused": False,
+        "tf32": True,
     },
     "variable": {"shift": 0.0},
     "cox_influence": {"largest": 1e30},

@@ -17,7 +17,7 @@ from survdiff.fitting.fitted import Fitted
 from survdiff.hazards.inputs import Inputs
 from survdiff.hazards.stage import HazardStage, earlier_columns, shape_of
 from survdiff.histories.course import Course, fewest_course_weights
-from survdiff.runtime.devices import own_torch_state
+from survdiff.runtime.torch_state import own_torch_state
 from survdiff.sampling.source import PatientSource
 from survdiff.storage import container, format_1, format_2
 from survdiff.storage.agreement import check_agreement

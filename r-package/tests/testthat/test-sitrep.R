@@ -30,6 +30,17 @@ test_that("library() starts no Python, and one that cannot start is explained", 
   expect_match(paste(said$sitrep, collapse = " "), "none could be started.*no-python.*Renviron")
 })
 
+test_that("uv is asked for a GPU's torch only on Windows with a card, and only while Python starts", {
+  withr::local_envvar(UV_TORCH_BACKEND = NA)
+  expect_null(torch_backend("Linux", nvidia = TRUE))
+  expect_null(torch_backend("Windows", nvidia = FALSE))
+  setting <- torch_backend("Windows", nvidia = TRUE)
+  expect_identical(with_torch_backend(Sys.getenv("UV_TORCH_BACKEND"), setting), "auto")
+  expect_identical(Sys.getenv("UV_TORCH_BACKEND"), "")
+  withr::local_envvar(UV_TORCH_BACKEND = "cpu")
+  expect_null(torch_backend("Windows", nvidia = TRUE))
+})
+
 test_that("?survdiff still opens survival's page", {
   pages <- utils::help("survdiff", package = c("survdiff", "survival"))
   expect_identical(basename(dirname(dirname(pages))), "survival")
