@@ -129,11 +129,10 @@ def test_plots_come_singly(result):
 
 
 def chromium(page, *options):
-    found = [
-        path for name in ("chromium", "chromium-browser", "google-chrome") if (path := shutil.which(name))
-    ]
+    names = (os.environ.get("CHROME", "chromium"), "chromium-browser", "google-chrome")
+    found = [path for name in names if (path := shutil.which(name))]
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH, or in CHROME")
     quiet = [
         "--disable-background-networking",
         "--disable-component-update",

@@ -64,7 +64,9 @@ SETTINGS = Record(
     Settings,
     network=choice("gated", "transformer"),
     outcome=choice("hazards", "diffusion"),
-    **dict.fromkeys(["shortcut", "survival_moves_categories", "masks_by_step", "cuda_graph"], FLAG),
+    **dict.fromkeys(
+        ["shortcut", "survival_moves_categories", "masks_by_step", "fused", "cuda_graph", "tf32"], FLAG
+    ),
     **dict.fromkeys([
         "width", "depth", "transformer_layers", "one_hot_levels", "level_waves", "token_width",
         "feed_forward_factor", "head_width", "head_layers", "steps", "batch_size", "weighing_steps",

@@ -1,0 +1,66 @@
+"""What a CPU can show of the GPU's path: the time that stays on the host, and what TF32 does to training."""
+
+import cProfile
+import pstats
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from benchmarks import cells
+from benchmarks.runner import markdown, run_jobs
+from survdiff import SurvDiff, datasets
+from survdiff.runtime.torch_state import own_torch_state
+
+ROWS, STEPS = 1_000_000, 8
+DROPPED_BITS = 13  # of a float's 23, which leaves TF32's ten
+
+
+class Tf32(TorchDispatchMode):
+    """Rounds the factors of each matrix product as a GPU's tensor cores do."""
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        aten = torch.ops.aten
+        if operator.overloadpacket in (aten.mm, aten.bmm, aten.addmm, aten.addmm_, aten.baddbmm):
+            args = (*args[:-2], *map(_rounded, args[-2:]))
+        return operator(*args, **(kwargs or {}))
+
+
+def _rounded(factor: Tensor) -> Tensor:
+    if factor.dtype != torch.float32:
+        return factor
+    return ((factor.view(torch.int32) + 2 ** (DROPPED_BITS - 1)) & -(2**DROPPED_BITS)).view(torch.float32)
+
+
+def rounding_gaps(preset: str) -> list[float]:
+    """By step: the largest relative gap between a loss in TF32 and in full precision."""
+    cohort, histories = datasets.load("gbsg2"), []
+    for mode in (nullcontext, Tf32):
+        model = SurvDiff(preset, device="cpu", seed=1, steps=STEPS, dropout=0, calibrate=False, threads=1)
+        with mode():
+            histories.append(model.fit(cohort, "time", "status", rules=False).history_)
+    full, rounded = histories
+    return (rounded / full - 1).abs().max(axis=1).tolist()
+
+
+def outside_torch(name: str) -> float:
+    """The share of a long draw's time that is not spent in torch's own functions or operators."""
+    model, profile = SurvDiff(device="cpu", seed=0).fit(datasets.load(name), "time", "status"), cProfile.Profile()
+    with own_torch_state(1), torch.profiler.profile() as kernels:
+        profile.runcall(model.sample, ROWS, seed=0)
+    inside = sum(event.self_cpu_time_total for event in kernels.key_averages()) / 1e6
+    return 1 - inside / pstats.Stats(profile).total_tt
+
+
+def study(seeds: int | None) -> str:
+    presets = ["default", "paper"]
+    gaps = run_jobs(rounding_gaps, [(preset,) for preset in presets])
+    rounding = {
+        preset: {f"step {step}": f"{gap:.2%}" for step, gap in enumerate(own, start=1)}
+        for preset, own in zip(presets, gaps, strict=True)
+    }
+    (share,) = run_jobs(outside_torch, [("metabric",)])
+    table = markdown(cells.table(rounding, "TF32 against full precision"))
+    return f"{table}\n\nOf a million METABRIC rows, {share:.0%} of the time is outside torch."
