@@ -29,6 +29,7 @@ STUDIES = {
     "scaling": ("scaling", "time and memory up to 1 million rows and 200 columns"),
     "cores": ("cores", "large fits and a million rows on one core and on two; needs an idle machine"),
     "r": ("from_r", "simulate() in R against a draw in Python; run it under ./run.sh exec"),
+    "host": ("host", "a draw's time outside torch, and TF32's rounding in training, both on the CPU"),
     "gpu": ("gpu", "fits and draws on a CUDA GPU, where there is one"),
 }
 

@@ -47,7 +47,10 @@ def rounding_gaps(preset: str) -> list[float]:
 
 def outside_torch(name: str) -> float:
     """The share of a long draw's time that is not spent in torch's own functions or operators."""
-    model, profile = SurvDiff(device="cpu", seed=0).fit(datasets.load(name), "time", "status"), cProfile.Profile()
+    model, profile = (
+        SurvDiff(device="cpu", seed=0).fit(datasets.load(name), "time", "status"),
+        cProfile.Profile(),
+    )
     with own_torch_state(1), torch.profiler.profile() as kernels:
         profile.runcall(model.sample, ROWS, seed=0)
     inside = sum(event.self_cpu_time_total for event in kernels.key_averages()) / 1e6

@@ -108,6 +108,7 @@ class Kernels(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.inside_torch, self.capturing, self.graphs, self.launched = False, None, [], 0
+        self.numbers_to_host = 0
 
     @classmethod
     def _should_skip_dynamo(cls):
@@ -229,6 +230,7 @@ class Calls(TorchFunctionMode):
         if place == place_of(tensor):
             return tensor.to(dtype, copy=copy)
         self.kernels.wait_for_host(f"a copy to {place}")
+        self.kernels.numbers_to_host += tensor.numel() * (place == CPU and tensor.is_floating_point())
         moved = tensor.to(dtype, copy=True)
         storage_of(moved).place = place
         return moved

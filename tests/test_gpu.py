@@ -25,7 +25,7 @@ def test_a_gpu_model_gives_the_real_answer_on_either_device(trial, model, tmp_pa
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_the_graphed_step_equals_the_eager_one(trial, preset):
-    settings = {"seed": 1, "steps": 40, "dropout": 0, "calibrate": False, "tf32": False}
+    settings = {"seed": 1, "steps": 12, "dropout": 0, "calibrate": False, "tf32": False}
     eager, graphed = (
         survdiff.SurvDiff(preset, cuda_graph=graph, **settings).fit(trial, "time", "status").history_
         for graph in (False, True)

@@ -98,6 +98,16 @@ def test_rules_are_kept_on_the_gpu(gpu):
     assert len(model.sample(30, seed=1)) == 30
 
 
+@pytest.mark.parametrize("censor_at", [None, 5])
+def test_only_accepted_rows_cross_to_the_host(trial, gpu, censor_at):
+    model = fit(trial, "calibrated")
+    gpu.numbers_to_host = 0
+    rows = model.sample(4000, seed=1, censor_at=censor_at)
+    # The last few patients have several candidates each, and all that pass are censored on the host.
+    spare = 2 * model._fitted.source.plan.fewest_chunk_rows if censor_at else 0
+    assert rows.size <= gpu.numbers_to_host <= rows.size + spare * rows.shape[1]
+
+
 @pytest.mark.quick
 def test_given_and_censor_at(trial, gpu):
     rows = fit(trial).sample(50, seed=1, given={"age": 61, "stage": "II"}, censor_at=5)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from helpers import quick_fit
-from survdiff import DataError, DataWarning, limits
+from survdiff import DataError, DataWarning, SurvDiff, limits
 
 pytestmark = pytest.mark.quick
 
@@ -184,3 +184,9 @@ def test_too_many_levels():
     rows = np.arange(3 * limits.MOST_LEVELS + 3)
     with pytest.raises(DataError, match=r"'site'.*beyond the limit"):
         quick_fit(pd.DataFrame({"site": pd.Categorical(rows // 3), "time": rows % 9, "status": rows % 2}))
+
+
+def test_another_librarys_data_frame_is_named_with_its_conversion():
+    frame = type("DataFrame", (), {"__module__": "polars.dataframe.frame", "to_pandas": None})()
+    with pytest.raises(DataError, match=r"not a polars DataFrame\. Convert it with its to_pandas\(\)"):
+        SurvDiff().fit(frame, "time", "status")

@@ -121,7 +121,7 @@ class Cohort:
 
     def converted(self, convert: Callable[[Array], Array]) -> "Cohort":
         def cohort() -> Cohort:
-            parts = (self.rows, self.sizes, self.own, self.weight)
+            parts = (self.rows, self.sizes, None if self.is_flat else self.own, self.weight)
             rows, sizes, own, weight = (None if part is None else convert(part) for part in parts)
             return Cohort(rows, sizes, rows if self.is_flat else own, weight)
 

@@ -38,7 +38,7 @@ def draw_cohort(
     horizon: Horizon | None = None,
     quasi_random: bool = False,
 ) -> Cohort:
-    """A cohort of arrays. Without a horizon, only the patients who are kept leave the device."""
+    """A cohort of arrays. Only the patients who are kept leave the device."""
     plan, points = source.plan, SobolPoints(int(stream.integers(2**63))) if quasi_random else None
     attempts = np.zeros(given.rows, np.int32)
 
@@ -52,13 +52,15 @@ def draw_cohort(
                     tensor(stream.random(len(slots)), drawn.passed.device) < acceptance(drawn.cohort)
                 )
             cohort, passed = drawn.cohort, obeying(source.required, drawn.cohort, on_host(drawn.passed))
+            slots = drawn.slots
             # Censoring comes last, so that calibration judges the follow-up on which it was solved.
-            if horizon is not None:
-                own = np.broadcast_to(horizon, given.rows)[drawn.slots]
-                cohort, possible = source.cut_short(given.of(drawn.slots), cohort.converted(on_host), own)
+            if horizon is not None and passed.any():
+                cohort, slots, passed = cohort.of(np.flatnonzero(passed)), slots[passed], passed[passed]
+                own = np.broadcast_to(horizon, given.rows)[slots]
+                cohort, possible = source.cut_short(given.of(slots), cohort, own)
                 check_censoring(source.required, cohort, passed)
                 passed = obeying(source.required, cohort, passed & possible)
-            finished, first = np.unique(drawn.slots[passed], return_index=True)
+            finished, first = np.unique(slots[passed], return_index=True)
             return finished, cohort.of(np.flatnonzero(passed)[first])
 
         return attempt
