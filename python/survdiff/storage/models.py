@@ -79,6 +79,7 @@ def _without_complete_cases(tilt: Tilt, patients: int) -> Tilt:
     return replace(tilt, diagnostics=replace(tilt.diagnostics, models=models))
 
 
+@own_torch_state(1)
 def read_model(payload: bytes, device: torch.device) -> Saved:
     version, stored, tensors = container.unpack(payload)
     try:
@@ -89,9 +90,8 @@ def read_model(payload: bytes, device: torch.device) -> Saved:
         elif version != FORMAT:
             raise InvalidFieldError("format", f"a whole number from 1 to {FORMAT}")
         description = MODEL.read(stored, "model")
-        with own_torch_state(1):
-            fitted = _assemble(description, tensors)
-            check_agreement(fitted)
+        fitted = _assemble(description, tensors)
+        check_agreement(fitted)
     except _INCONSISTENT as error:
         cause = str(error) if isinstance(error, ValueError) else "its parts do not fit together"
         raise ModelFileError(
