@@ -206,6 +206,8 @@ def _sized(patients: int, channels: int) -> dict[str, Any]:
     # the narrow table's learning rate diverge.
     breadth = max(channels / NARROW_CHANNELS, 1)
     return {
+        # A factor that many columns share is decided at high noise, so a wide table needs its steps there.
+        "step_spacing": 1 + (Settings.step_spacing - 1) / breadth,
         "steps": min(max(round(0.3 * patients), 300), 2400),
         "learning_rate": Settings.learning_rate / math.sqrt(breadth),
         "weight_decay": min((500 * breadth / patients) ** 1.5, 2 * breadth, 7) * math.sqrt(breadth),

@@ -11,8 +11,7 @@ privacy_facts <- function(model) {
   added <- lapply(facts$models, function(model) unlist(model[["added_variance"]]))
   list(
     kinds = kinds, added = Filter(length, added), time = facts$time,
-    strata = lapply(facts$models, function(model) strata_of(unlist(model$terms)))[lengths(added) > 0],
-    missing = sum(unlist(lapply(facts$columns, function(column) column$missing)))
+    strata = lapply(facts$models, function(model) strata_of(unlist(model$terms)))[lengths(added) > 0]
   )
 }
 
@@ -47,12 +46,10 @@ added_variance <- function(privacy, coefficients, fits, rows) {
 
 # How a fit can differ from the preserved model, other than in its terms.
 warn_of_departures <- function(fits, privacy, strata, rows) {
-  # Complete cases are no subset. A copy's number of gaps varies by chance.
-  gaps <- rows * (privacy$missing %||% 0)
   departures <- function(fit) {
     model <- stats::terms(fit)
     names(which(c(
-      "a subset of the patients" = !is.null(fit$call$subset) || fit$n < rows - gaps - 4 * sqrt(gaps),
+      "a subset of the patients" = !is.null(fit$call$subset) || fit$n + length(fit$na.action) < rows,
       "another outcome" = is.call(model[[2]]) && !all(privacy$time %in% all.vars(model[[2]])),
       "other strata" = !any(vapply(strata %||% list(NULL), setequal, NA, strata_of(labels(model)))),
       weights = !is.null(fit$weights),

@@ -96,7 +96,8 @@ def test_a_lone_code_does_not_flatten_the_hazard_ratio():
     clean = proportional_trial(0, 400, lambda x: 0.6 * x.marker)[["marker", "arm", "time", "status"]]
     coded = clean.assign(marker=clean.marker.mask(clean.index < 2, 999))
     model = SurvDiff(seed=1, sampling_steps=4).fit(coded, "time", "status")
-    assert model.describe()["preserved"] == ["marker", "arm"]
+    # The table as it was given has another hazard ratio, which the model must not claim to keep.
+    assert "marker" in model.describe()["not_preserved"]
     drawn = model.sample(10_000, seed=1)
     assert gaps(clean[2:], drawn, "marker + arm").max() < 0.75
     assert abs(drawn.marker.mean() - clean.marker.mean()) < clean.marker.sem()

@@ -149,7 +149,7 @@ def chromium(page, *options):
 
 def test_a_browser_draws_the_plots_and_runs_no_name(page):
     screenshot = page.with_suffix(".png")
-    document = chromium(page, "--dump-dom", f"--screenshot={screenshot}", "--window-size=1000,4000")
+    document = chromium(page, "--dump-dom", f"--screenshot={screenshot}", "--window-size=1000,9000")
     assert b"<title>Synthetic cohort report</title>" in document
     # Below the findings, only a plot can hold the two colours.
     pixels = np.round(255 * matplotlib.image.imread(screenshot)[1500:, 150:, :3])

@@ -10,6 +10,8 @@ import numpy as np
 from survdiff.errors import warn
 from survdiff.wording import listing
 
+NEARLY_ALL = 0.9  # of a copy's rows; dropping the few that are incomplete is no subgroup analysis
+
 _OUTER_COLON = re.compile(r":(?![^(\[]*[)\]])")
 _ORNAMENT = re.compile(r"[\s`]|\w+::|\bnp\.|\bas\.")
 
@@ -51,11 +53,10 @@ def _departures(fit: Any, facts: Mapping[str, Any], models: list[Any], rows: flo
     """How a lifelines fit differs from the preserved model, other than in its terms."""
     if not hasattr(fit, "durations"):
         return []
-    # Complete cases are no subset. A copy's number of gaps varies by chance.
-    gaps = rows * sum(column["missing"] for column in facts["columns"])
-    strata = [_strata(model.get("terms", ())) for model in models]
+    share, strata = len(fit.durations) / rows, [_strata(model.get("terms", ())) for model in models]
     checks = {
-        "a subset of the patients": len(fit.durations) < rows - gaps - 4 * gaps**0.5,
+        # A private model does not say how many values are missing, and lifelines sees only complete cases.
+        "a subset of the patients (harmless if those are the complete cases)": share < NEARLY_ALL,
         "another outcome": getattr(fit, "duration_col", facts["time"]) != facts["time"],
         "another kind of model": "Cox" not in type(fit).__name__,
         "other strata": set(map(_plain, np.ravel(getattr(fit, "strata", None) or []))) not in strata,
