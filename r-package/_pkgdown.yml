@@ -17,6 +17,7 @@ reference:
   - title: Fit and simulate
     contents:
       - survdiff_fit
+      - survdiff_table
       - simulate.survdiff_model
       - summary.survdiff_model
       - survdiff_control

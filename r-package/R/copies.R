@@ -7,6 +7,7 @@ new_copies <- function(copies, poolable, privacy = NULL) {
 #' @param data The copies from [simulate()][simulate.survdiff_model] with `nsim > 1`.
 #' @param expr An analysis, in which the copy's columns are variables. Give it no `data` argument. It may name
 #'   a stored formula, as in `coxph(model)`. For a formula with `.`, use [lapply()] on the copies instead.
+#'   With linked tables, the variables are the columns of `patients`, and each table by its name.
 #' @param ... Must be empty.
 #' @return A list of class `survdiff_fits` with one result for each copy. It records the patients per copy,
 #'   and a private model's noise, for [survdiff_pool()].
@@ -22,7 +23,10 @@ with.survdiff_copies <- function(data, expr, ...) {
   caller <- parent.frame()
   formulas <- Filter(rlang::is_formula, sapply(all.vars(analysis), get0, envir = caller, simplify = FALSE))
   structure(
-    lapply(data, function(copy) eval(analysis, c(copy, lapply(formulas, bind_to, copy)), caller)),
+    lapply(data, function(copy) {
+      if (is_study(copy)) copy <- c(copy[["patients"]], copy)
+      eval(analysis, c(copy, lapply(formulas, bind_to, copy)), caller)
+    }),
     n_synthetic = unique(vapply(data, count_patients, 0L, attr(data, "histories")[["patient"]])),
     histories = attr(data, "histories"),
     poolable = attr(data, "poolable"),
@@ -58,7 +62,7 @@ print.survdiff_copies <- function(x, ...) {
   if (length(x) > 0) {
     patients <- count_patients(x[[1]], attr(x, "histories")[["patient"]])
     writeLines(paste("The first, of", patients, ngettext(patients, "patient,", "patients,"), "begins:"))
-    print(utils::head(x[[1]]), ...)
+    print(if (is_study(x[[1]])) lapply(x[[1]], utils::head) else utils::head(x[[1]]), ...)
   }
   invisible(x)
 }

@@ -9,7 +9,9 @@
 #'
 #' @param formula As in [survdiff_fit()]. The columns that it uses are compared, and a message lists any other
 #'   columns of `synthetic`. Use `~ .` to judge a whole table.
-#' @param real The real patients that the generator learnt from.
+#' @param real The real patients that the generator learnt from. With linked tables, a named list of data
+#'   frames that has `patients`, as [simulate()] gives it; `synthetic` and `holdout` are then such lists too.
+#'   Without `model`, name the key in `patient`, and give the roles here through [survdiff_table()].
 #' @param synthetic A synthetic data frame, or several copies, as a list or from [simulate()]. Copies are
 #'   judged together, as a recipient would hold them.
 #' @param holdout Real patients that the generator never saw, for prediction and most disclosure figures.
@@ -51,6 +53,8 @@
 #' * `histories`: with `patient`, events a patient, the rate of each transition, and how each column changes
 #'   from row to row. `impossible_histories` counts the synthetic patients with each kind of fault.
 #'   `trajectories`, `transition_curves` and `counts` hold what the plots show.
+#' * `linked`: for each linked table, its rows a patient, rates in 1,000 units of follow-up, values and
+#'   correlations, with their `gap`. `linked_rules` is as `rules`, for those tables.
 #' @seealso [plot.survdiff_evaluation()], and `vignette("releasing", package = "survdiff")`.
 #' @examples
 #' library(survival)
@@ -76,11 +80,13 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   }
   if ("forest" %in% models) require_forest()
   if (!is.null(model)) check_model(model)
-  real <- bare_table(real, "real")
-  copies <- read_copies(synthetic)
+  study <- real
+  real <- bare_table(patients_of(study), "real")
+  studies <- read_copies(synthetic)
+  copies <- lapply(studies, function(copy) bare_table(patients_of(copy), "synthetic"))
   check_size(formula, real)
   if (is.null(patient)) {
-    patient <- model$about$description[["patient"]]
+    patient <- model$about$description[["patient"]] %||% study_key(model)
     visit <- visit %||% model$about$description[["visit"]]
   }
   history <- read_history_roles(patient, visit, real)
@@ -97,9 +103,9 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   )
   reply <- call_python(
     "evaluate",
-    encode_compared(real, "real", plan),
-    lapply(copies, encode_compared, "synthetic", plan),
-    if (!is.null(holdout)) encode_compared(bare_table(holdout, "holdout"), "holdout", plan),
+    encode_compared(study, "real", plan),
+    lapply(studies, encode_compared, "synthetic", plan),
+    if (!is.null(holdout)) encode_compared(holdout, "holdout", plan),
     to_json(request),
     model$payload
   )
@@ -107,9 +113,10 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
 }
 
 read_copies <- function(synthetic) {
-  is_several <- inherits(synthetic, "survdiff_copies") ||
-    (rlang::is_bare_list(synthetic) && length(synthetic) > 0 && all(vapply(synthetic, is.data.frame, NA)))
-  unname(lapply(if (is_several) unclass(synthetic) else list(synthetic), bare_table, "synthetic"))
+  is_copy <- function(x) is.data.frame(patients_of(x))
+  is_list <- rlang::is_bare_list(synthetic) && length(synthetic) > 0 && !is_study(synthetic)
+  is_several <- inherits(synthetic, "survdiff_copies") || (is_list && all(vapply(synthetic, is_copy, NA)))
+  if (is_several) unname(lapply(synthetic, identity)) else list(synthetic)
 }
 
 # The columns that tell of follow-up in `model`. Python gives them their parts, and checks the arguments.
@@ -138,7 +145,8 @@ check_keys <- function(keys, known, compared) {
   check_known(keys, compared, "keys", "must be in the formula too")
 }
 
-encode_compared <- function(data, arg, plan) {
+encode_compared <- function(study, arg, plan) {
+  data <- bare_table(patients_of(study), arg)
   absent <- setdiff(plan$columns, c(names(data), plan$roles$ids))
   if (length(absent) > 0) {
     stop_data(
@@ -148,7 +156,7 @@ encode_compared <- function(data, arg, plan) {
   }
   compared <- data[intersect(plan$columns, names(data))]
   check_columns(compared)
-  encode_table(compared)
+  encode_study(encode_table(compared), study, arg, plan$roles[["patient"]])
 }
 
 new_evaluation <- function(reply, time, is_duration) {

@@ -26,6 +26,11 @@
 #' The preserved model is the counting-process Cox model, for each transition. A visit's values hold until the
 #' next. `cluster(id)` may stand in the formula. See `vignette("histories", package = "survdiff")`.
 #'
+#' @section Linked tables:
+#' Give laboratory values, adverse events and the like in `tables`, and their key in `patient`. `data` then has
+#' one row a patient. [simulate()][simulate.survdiff_model] gives a named list of data frames, with `data`'s
+#' under `patients`, whose new identifiers join. See `vignette("adam", package = "survdiff")`.
+#'
 #' @section Preserved models:
 #' A model may hold columns, `factor()`, `log()`, `sqrt()`, powers, products, `strata()`, and the splines
 #' [ns()][splines::ns] and [bs()][splines::bs] with `df`, `knots`, `Boundary.knots` or `degree`. Any other
@@ -72,6 +77,7 @@
 #' @param visit The name of each visit's time, in the unit of the raw follow-up time. It never enters `.`.
 #' @param require Rules that every row obeys, as a one-sided formula or a list of them:
 #'   `list(~ hdl + ldl <= total, ~ if (pregnant == 1) age < 55)`. A missing value breaks none.
+#' @param tables A named list of tables from [survdiff_table()], which `patient` links to `data`.
 #' @return An object of class `survdiff_model`. It holds no patient rows and no reference to Python, so
 #'   [saveRDS()] works as well as [survdiff_save()].
 #'
@@ -92,7 +98,7 @@
 #' @export
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
                          seed = NULL, control = survdiff_control(), rules = TRUE, endpoints = NULL,
-                         patient = NULL, visit = NULL, require = NULL) {
+                         patient = NULL, visit = NULL, require = NULL, tables = NULL) {
   check_not_coxph(...names(), "preserve")
   check_not_options(...names())
   check_no_dots(...)
@@ -105,6 +111,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   class <- table_class(data)
   data <- bare_table(data)
   check_size(formula, data)
+  tables <- read_tables(tables, patient, privacy)
   history <- read_history_roles(patient, visit, data, privacy)
   if (!is.null(privacy)) check_declaration(privacy, data)
   required <- read_require(require, data)
@@ -131,6 +138,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
       formula = deparse1(formula),
       rescaled_time = rescaled_time(formula),
       table_class = class,
+      tables = table_annotations(tables, patient),
       prototypes = if (is.null(privacy)) {
         Map(column_prototype, cohort, names(cohort) %in% c(plan$roles$ids, patient))
       } else {
@@ -140,6 +148,7 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   )
   progress <- progress_callback(control$progress, "Fitting")
   declaration <- if (!is.null(privacy)) encode_declaration(privacy, learnt)
-  fitted <- call_python("fit", encode_table(cohort), to_json(request), declaration, progress)
+  study <- c(encode_table(cohort), list(linked = if (!is.null(tables)) encode_tables(tables)))
+  fitted <- call_python("fit", study, to_json(request), declaration, progress)
   new_model(fitted, control$device, control$progress)
 }

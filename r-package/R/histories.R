@@ -43,7 +43,7 @@ patient_numbers <- function(table, specs, patient) {
 }
 
 count_patients <- function(data, patient) {
-  if (is.null(patient)) nrow(data) else length(unique(data[[patient]]))
+  if (is.null(patient)) nrow(patients_of(data)) else length(unique(data[[patient]]))
 }
 
 # Tags of missing values are dealt out row by row, so a constant column takes each patient's first.

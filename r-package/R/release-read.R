@@ -10,7 +10,8 @@ release_format <- 1L
 #' @param path A folder from [survdiff_release()], or from `release()` in Python.
 #' @return A list of data frames of class `survdiff_copies`, for [with()][with.survdiff_copies]. Its results
 #'   go to [survdiff_pool()] with no `n_real`. For results from [lapply()], pass the copies there as `model`.
-#'   The attribute `"codebook"` is a data frame that describes each column.
+#'   The attribute `"codebook"` is a data frame that describes each column. With linked tables, each copy is a
+#'   named list of data frames, as from [simulate()][simulate.survdiff_model].
 #' @inherit survdiff_release examples
 #' @export
 survdiff_read_release <- function(path) {
@@ -25,8 +26,14 @@ survdiff_read_release <- function(path) {
   copies <- lapply(manifest$tables$patients$files, function(file) {
     read_copy(checked(file), manifest$tables$patients$columns, about)
   })
+  linked <- manifest$tables[names(manifest$tables) != "patients"]
+  studies <- lapply(seq_along(copies), function(k) {
+    c(list(patients = copies[[k]]), lapply(linked, function(table) {
+      read_copy(checked(table$files[[k]]), table$columns, list(annotations = list(prototypes = table[["r"]])))
+    }))
+  })
   structure(
-    new_copies(copies, TRUE, privacy_facts(list(about = about))),
+    new_copies(if (length(linked) > 0) studies else copies, TRUE, privacy_facts(list(about = about))),
     histories = if (!is.null(facts[["patient"]])) facts[c("patient", "patients", "rows")],
     release = facts,
     grading = read_grading(checked("reliability.bin"), manifest$reliability, copies),

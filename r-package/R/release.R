@@ -11,7 +11,8 @@
 #' other sign of disclosure is a warning. An interrupted call leaves no half release.
 #'
 #' @param fit A model from [survdiff_fit()].
-#' @param data The real patients that `fit` learnt from.
+#' @param data The real patients that `fit` learnt from. With linked tables, a named list of all the data
+#'   frames, with the first under `patients`. The release then holds every table.
 #' @param path The folder to create. It must not exist.
 #' @param nsim The number of copies, each as large as the cohort.
 #' @param ... Must be empty.
@@ -35,7 +36,8 @@ survdiff_release <- function(fit, data, path, nsim = 5, ..., keys = NULL, seed =
   check_model(fit)
   check_string(path)
   check_count(nsim)
-  data <- bare_table(data)
+  study <- data
+  data <- bare_table(patients_of(study))
   real <- data[intersect(names(fit$about$types), names(data))]
   check_keys(keys, names(data), names(real))
   check_columns(real)
@@ -44,7 +46,11 @@ survdiff_release <- function(fit, data, path, nsim = 5, ..., keys = NULL, seed =
     device = fit$device
   )
   progress <- progress_callback(fit$progress, "Simulating")
-  reply <- call_python("release", fit$payload, encode_table(real), to_json(request), progress)
+  if (is_study(study) && is.null(study_key(fit))) {
+    stop_usage("{.arg data} is several tables, and {.arg fit} has one. Pass that table alone.")
+  }
+  study <- encode_study(encode_table(real), study, "data", study_key(fit))
+  reply <- call_python("release", fit$payload, study, to_json(request), progress)
   time <- as.character(fit$about$description$time)
   new_evaluation(reply, time, is_duration = inherits(real[[time]], "difftime"))
 }

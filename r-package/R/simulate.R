@@ -13,8 +13,10 @@
 #' @param censor_at End follow-up at this time, in the units of the raw time column: days for
 #'   `Surv(days / 365.25, status)`. Later times become this one, censored, in every endpoint. It may also hold
 #'   one time for each of the `n` patients.
-#' @return A data frame of the fitted data's class. For `nsim > 1`, a list of them of class `survdiff_copies`,
-#'   which [with()][with.survdiff_copies] maps over. As for any [stats::simulate()] method, the attribute
+#' @return A data frame of the fitted data's class, or with linked tables a named list of them that starts with
+#'   `patients`. For `nsim > 1`, a list of such copies, of class `survdiff_copies`,
+#'   which [with()][with.survdiff_copies] maps over.
+#'   As for any [stats::simulate()] method, the attribute
 #'   `"seed"` holds `seed`, or without one the value of `.Random.seed` before the call.
 #' @seealso [survdiff_pool()] for intervals that allow for synthesis.
 #' @examples
@@ -50,6 +52,7 @@ simulate.survdiff_model <- function(object, nsim = 1, seed = NULL, ..., n = NULL
   progress <- progress_callback(object$progress, "Simulating")
   table <- call_python("sample", object$payload, to_json(request), given, progress)
   copies <- split_copies(table, nsim, n, about, newdata)
+  if (!is.null(table[["linked"]])) copies <- with_linked(copies, table[["linked"]], n, about)
   result <- if (nsim == 1) copies[[1]] else new_copies(copies, is.null(newdata), privacy_facts(object))
   if (nsim > 1 && !is.null(about$description[["patient"]])) {
     attr(result, "histories") <- about$description[c("patient", "patients", "rows")]

@@ -21,6 +21,7 @@
 #' * `rules`: a sentence for each rule that the synthetic rows obey.
 #' * With several rows a patient: `patient`, `visit`, a perturbed count of `rows`, the columns that are
 #'   `varying`, and a data frame of `transitions`, in which `from` is `NA` before any event.
+#' * With linked tables: their `key`, and in `tables` each one's `time`, `by`, `columns`, `grouped` and `rules`.
 #' @examples
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)
 #' summary(fit)
@@ -29,14 +30,10 @@
 summary.survdiff_model <- function(object, ...) {
   check_model(object)
   facts <- object$about$description
-  field <- function(name) unlist(lapply(facts$columns, function(column) column[[name]] %||% NA))
-  facts$columns <- data.frame(
-    name = as.character(field("name")), role = field("role"), kind = field("kind"), missing = field("missing")
-  )
-  facts$grouped <- stats::setNames(
-    vapply(facts$grouped, `[[`, "", "label"),
-    vapply(facts$grouped, function(each) as.character(each$name), "")
-  )
+  facts$columns <- column_table(facts$columns)
+  facts$grouped <- group_labels(facts$grouped)
+  facts$key <- study_key(object)
+  facts$tables <- if (!is.null(facts[["key"]])) lapply(facts[["tables"]], summarise_table)
   facts$preserved <- as.character(facts$preserved)
   facts$not_preserved <- as.character(facts$not_preserved)
   facts$models <- model_diagnostics(facts)
@@ -51,6 +48,18 @@ summary.survdiff_model <- function(object, ...) {
   structure(facts, class = "summary.survdiff_model")
 }
 
+column_table <- function(columns) {
+  field <- function(name) unlist(lapply(columns, function(column) column[[name]] %||% NA))
+  data.frame(
+    name = as.character(field("name")), role = field("role"), kind = field("kind"), missing = field("missing")
+  )
+}
+
+group_labels <- function(grouped) {
+  names <- vapply(grouped, function(each) as.character(each$name), "")
+  stats::setNames(vapply(grouped, `[[`, "", "label"), names)
+}
+
 #' @export
 print.survdiff_model <- function(x, ...) {
   facts <- summary(x)
@@ -61,14 +70,20 @@ print.survdiff_model <- function(x, ...) {
 
 #' @export
 print.summary.survdiff_model <- function(x, ...) {
-  columns <- x$columns
-  columns$missing <- ifelse(is.na(columns$missing), "", sprintf("%.1f%%", 100 * columns$missing))
   writeLines(c(overview(x), ""))
-  print(columns, row.names = FALSE, right = FALSE)
-  writeLines(sprintf("Rare labels of %s come back together as \"%s\".", names(x$grouped), x$grouped))
+  print_columns(x)
   writeLines(c("", preserved_lines(x), count_findings(x$findings), name_findings(x$findings, x$gaps)))
   writeLines(as.character(c(count_rules(x$rules), name_rules(x$rules))))
+  print_tables(x[["tables"]])
   invisible(x)
+}
+
+print_columns <- function(table) {
+  columns <- table$columns
+  columns$missing <- ifelse(is.na(columns$missing), "", sprintf("%.1f%%", 100 * columns$missing))
+  print(columns, row.names = FALSE, right = FALSE)
+  grouped <- table$grouped
+  writeLines(sprintf("Rare labels of %s come back together as \"%s\".", names(grouped), grouped))
 }
 
 overview <- function(facts) {
@@ -87,6 +102,7 @@ overview <- function(facts) {
     Time = paste0(facts$time, if (!is.null(facts$entry)) paste0(", at risk from ", facts$entry)),
     Status = sprintf("%s (censored: %s; event: %s)", facts$event, codes(facts$censored), codes(facts$causes)),
     history_lines(facts),
+    table_lines(facts),
     Endpoints = if (length(endpoints) > 0) paste(endpoints, collapse = "; "),
     Training = paste0(
       facts$preset, " preset, ", format_count(facts$steps), " steps, ", format_count(facts$parameters),

@@ -12,7 +12,7 @@ from survdiff.evaluation.answers import exposure
 from survdiff.evaluation.assessment import DISCLOSURE_LEVEL
 from survdiff.evaluation.disclosure.copies import chance_of_equality
 from survdiff.evaluation.disclosure.density import density_scores
-from survdiff.evaluation.disclosure.judgement import _surely_exceeds, disclosure
+from survdiff.evaluation.disclosure.judgement import disclosure, surely_exceeds
 from survdiff.evaluation.measures import Measure
 from survdiff.evaluation.reading import compare
 
@@ -110,7 +110,7 @@ def test_density_scores_see_recycled_values_and_not_rounding():
 
 def test_a_threshold_that_a_small_holdout_passes_by_luck_is_not_sure():
     error = 0.028
-    bounds = [_surely_exceeds(Measure(auc, 0.5), norm.sf((auc - 0.5) / error)) for auc in (0.605, 0.65)]
+    bounds = [surely_exceeds(Measure(auc, 0.5), norm.sf((auc - 0.5) / error)) for auc in (0.605, 0.65)]
     assert bounds == pytest.approx([0.105 - 2.326 * error, 0.15 - 2.326 * error], abs=1e-4)
 
 

@@ -18,6 +18,8 @@ from survdiff.evaluation.distributions import judge_distributions
 from survdiff.evaluation.endpoints import judge_endpoints
 from survdiff.evaluation.histories.copies import history_disclosure
 from survdiff.evaluation.histories.judgement import judge_histories
+from survdiff.evaluation.linked.judgement import judge_tables
+from survdiff.evaluation.linked.studies import Studies
 from survdiff.evaluation.notes import notes
 from survdiff.evaluation.possibility import judge_possibility
 from survdiff.evaluation.reading import read_cohorts, with_synthetic
@@ -45,7 +47,9 @@ def assess(
     seed: int,
     model: generator.Generator | None,
     keys: list[Hashable],
+    studies: Studies | None = None,
 ) -> Evaluation:
+    """With `studies`, the tables are their first ones."""
     learners = _read_learners(models)
     cohorts = read_cohorts(real, copies, holdout, roles)
     patients, profiles = views.baselines(cohorts), views.profiles(cohorts)
@@ -73,6 +77,10 @@ def assess(
     endpoints = judge_endpoints(patients, model_terms, ratios_level)
     no_covariates = {*cohorts.timing, *followers(single_rows)}
     covariates = [j for j in patients.covariates if j not in no_covariates]
+    linked = judge_tables(studies, patients, covariates, seed)
+    exposure.concerns.extend(linked.exposures)
+    possibility.concerns.extend(linked.impossibilities)
+    possibility.oddities.extend(linked.oddities)
     plans = unseen.plan_analyses(patients, covariates, random_stream(seed, "unseen"))
     of_unseen, described = unseen.compare_unseen(patients, plans), table_one(patients)
     ranges, tail_measures, lost_tails = judge_tails(patients, TAILS_LEVEL, random_stream(seed, "tails"))
@@ -84,6 +92,7 @@ def assess(
         judge_distributions(patients, of_histories.level_left, random_stream(seed, "likeness")),
         judge_table_one(described, TABLE_ONE_LEVEL),
         (tail_measures, lost_tails),
+        (linked.measures, linked.disagreements),
     ]
     of_table = judge_analyses(patients, ratios, share * FINDINGS_LEVEL)
     of_model = None if drawn is None else _judge_drawn(drawn, model_terms, share)
@@ -93,6 +102,8 @@ def assess(
     figures = [*(found for found, _ in parts[::-1]), exposure.measures, possibility.measures]
     measures = {name: m for found in figures for name, m in found.items() if not np.isnan(m.value)}
     analyses = of_table.table if of_model is None else settled(of_table.table, of_model.table)
+    further = answers.beyond_calibration(of_unseen, measures)
+    further.sentences.extend(linked.tally)
     return Evaluation(
         measures,
         exposure.concerns + possibility.concerns + disagreements,
@@ -107,7 +118,7 @@ def assess(
                 disagreements,
                 analyses,
                 of_model.table if of_model else None,
-                answers.beyond_calibration(of_unseen, measures),
+                further,
                 patients.copies,
             ),
             answers.possible_rows(possibility, patients.from_histories),
@@ -123,7 +134,7 @@ def assess(
         table_one=described,
         ranges=ranges,
         model_analyses=of_model.table if of_model else pd.DataFrame(),
-        **of_histories.tables,
+        **of_histories.tables | linked.tables,
     )
 
 

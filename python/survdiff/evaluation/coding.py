@@ -17,6 +17,13 @@ from survdiff.wording import listing
 
 
 def encode(table: pd.DataFrame, codecs: list[Codec], outcome: Outcome) -> np.ndarray:
+    values = encode_columns(table, codecs)
+    for each in (outcome, *endpoints_of(outcome)):
+        _check_statuses(codecs[each.event], each, values[:, each.event])
+    return values
+
+
+def encode_columns(table: pd.DataFrame, codecs: list[Codec]) -> np.ndarray:
     """Dates and durations come in days. Levels that the real table lacks are added to `codecs`."""
     for codec in codecs:
         require_column(codec.name, list(table.columns), "the real table")
@@ -27,8 +34,6 @@ def encode(table: pd.DataFrame, codecs: list[Codec], outcome: Outcome) -> np.nda
         else:
             values[:, j] = codec.encode(table[codec.name])
         checks.check_numbers(codec, values[:, j])
-    for each in (outcome, *endpoints_of(outcome)):
-        _check_statuses(codecs[each.event], each, values[:, each.event])
     values[:, [codec.kind in ("date", "duration") for codec in codecs]] /= SECONDS_A_DAY
     return values
 

@@ -1,14 +1,23 @@
 """`evaluate`, which loads its optional dependencies only when it is called."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from survdiff.cohort.cox_arguments import answers_cox_arguments
 from survdiff.cohort.roles import Roles, as_list
-from survdiff.errors import missing_extra
+from survdiff.errors import DataError, missing_extra
 from survdiff.evaluation.generator import Generator
+from survdiff.evaluation.linked.studies import (
+    PATIENTS,
+    PatientsOf,
+    Study,
+    fitted_layout,
+    frames_of,
+    read_studies,
+)
 from survdiff.evaluation.model_roles import with_model_roles
 from survdiff.evaluation.result import Evaluation
 from survdiff.runtime.devices import own_torch_state
@@ -16,12 +25,12 @@ from survdiff.runtime.devices import own_torch_state
 
 @answers_cox_arguments(terms="terms")
 def evaluate(
-    real: pd.DataFrame,
-    synthetic: pd.DataFrame | Sequence[pd.DataFrame],
+    real: pd.DataFrame | Study,
+    synthetic: pd.DataFrame | Study | Sequence[pd.DataFrame | Study],
     time: Hashable,
     event: Hashable,
     *,
-    holdout: pd.DataFrame | None = None,
+    holdout: pd.DataFrame | Study | None = None,
     censored: Any = None,
     entry: Hashable | None = None,
     ids: Sequence[Hashable] | str = (),
@@ -38,7 +47,10 @@ def evaluate(
 
     Parameters
     ----------
-    real : pandas.DataFrame
+    real : pandas.DataFrame, or a dict of them
+        A study with linked tables is a dict, with the first table under "patients", and then so are
+        `synthetic` and `holdout`. Without `model`, name the key in `patient`, and give a linked table its
+        roles by passing it here as a `Table`.
     synthetic : pandas.DataFrame, or a list of them
         Several copies are judged together, as a recipient would hold them.
     time, event, censored, entry, ids
@@ -82,9 +94,9 @@ def evaluate(
 
 
 def evaluate_roles(
-    real: pd.DataFrame,
-    synthetic: pd.DataFrame | Sequence[pd.DataFrame],
-    holdout: pd.DataFrame | None,
+    real: pd.DataFrame | Study,
+    synthetic: pd.DataFrame | Study | Sequence[pd.DataFrame | Study],
+    holdout: pd.DataFrame | Study | None,
     roles: Roles,
     terms: str | Sequence[str] | None,
     models: Sequence[str],
@@ -97,7 +109,24 @@ def evaluate_roles(
     except ModuleNotFoundError as error:
         raise missing_extra("evaluation", error) from error
     copies: list[Any] = list(synthetic) if isinstance(synthetic, list | tuple) else [synthetic]
-    if isinstance(model, Generator) and isinstance(real, pd.DataFrame):
-        roles = with_model_roles(roles, model.describe(), list(real.columns))
+    layout = fitted_layout(model.describe()) if isinstance(model, Generator) else None
+    cohort: Any = real
+    others: Any = holdout
+    studies = None
+    if isinstance(real, Mapping):
+        if layout is None and model is not None:
+            raise DataError("The real data are several tables, and the model has one. Pass that table alone.")
+        studies = read_studies(real, copies, holdout, roles.patient, layout)
+        cohort, copies = studies.real[PATIENTS], [copy[PATIENTS] for copy in studies.copies]
+        others = studies.holdout and studies.holdout[PATIENTS]
+        roles = replace(roles, patient=None, ids=list(dict.fromkeys([*roles.ids, studies.layout.key])))
+    elif layout is not None:
+        frames_of(real, layout, "real")
+    if layout is not None and model is not None:
+        model = PatientsOf(model)
+    if isinstance(model, Generator) and isinstance(cohort, pd.DataFrame):
+        roles = with_model_roles(roles, model.describe(), list(cohort.columns))
     with own_torch_state(1):
-        return assess(real, copies, holdout, roles, terms, as_list(models), seed, model, as_list(keys))
+        return assess(
+            cohort, copies, others, roles, terms, as_list(models), seed, model, as_list(keys), studies
+        )

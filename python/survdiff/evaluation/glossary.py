@@ -4,6 +4,9 @@ SECTIONS = {
     "Is anyone exposed?": {
         "copied_patients": "Number of real patients with an exact copy",
         "copied_histories": "Number of real patients whose first rows have a copy",
+        "copied_in_study": "Number of real patients whose linked rows have a copy",
+        "study_twin_share": "Share of real patients with a twin, over all tables",
+        "study_member_auc": "How often nearness over all tables tells who was in the cohort",
         "copied_share": "Share of real patients with an exact copy",
         "identical_share": "Share of synthetic rows that equal a real row",
         "near_copy_share": "Share of synthetic rows very near a real row",
@@ -30,6 +33,7 @@ SECTIONS = {
         "ci_overlap": "Overlap of their 95% intervals (higher is better)",
         "transition_error": "Mean gap in rates of events, in real standard errors",
         "history_error": "Mean gap in other figures of histories, in real standard errors",
+        "linked_error": "Mean gap in the linked tables' figures, in real standard errors",
         "trajectory_gap": "Mean gap between trajectories, in standard deviations",
         "c_index": "Ranking of held-out patients, Harrell's C (higher is better)",
         "c_index_uno": "Ranking of held-out patients, Uno's C (higher is better)",

@@ -19,6 +19,7 @@ from survdiff.version import VERSION
 MOST_ANALYSES = 25  # the gravest come first, and `analyses` has them all
 MOST_UNSEEN = 10  # the furthest off come first, and `unseen` has them all
 MOST_DESCRIBED = 24  # columns of Table 1: those that differ most
+MOST_LINKED = 15  # figures of one kind in a linked table: the furthest off, and `linked` has them all
 MOST_RULES = 40  # the most broken come first, and `rules` has them all
 
 
@@ -43,6 +44,7 @@ def render(evaluation: object, gallery: Gallery) -> str:
         most_unseen=MOST_UNSEEN,
         most_described=MOST_DESCRIBED,
         copies=comparison.copies,
+        most_linked=MOST_LINKED,
         most_rules=MOST_RULES,
         no_holdout=NO_HOLDOUT,
         sizes=[

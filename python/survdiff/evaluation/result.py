@@ -65,6 +65,9 @@ class Evaluation:
         to row, in both tables. `trajectories`, `transition_curves` and `counts` hold what the plots show.
     impossible_histories : pandas.DataFrame
         With `patient`: the synthetic patients with each kind of fault.
+    linked : pandas.DataFrame
+        For each linked table: rows a patient, rates in 1,000 units of follow-up, values and correlations,
+        with their `gap`. `linked_rules` is as `rules`, for those tables.
     """
 
     measures: dict[str, Measure]
@@ -92,6 +95,8 @@ class Evaluation:
     table_one: pd.DataFrame = field(default_factory=pd.DataFrame)
     ranges: pd.DataFrame = field(default_factory=pd.DataFrame)
     model_analyses: pd.DataFrame = field(default_factory=pd.DataFrame)
+    linked: pd.DataFrame = field(default_factory=pd.DataFrame)
+    linked_rules: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def answers(self) -> pd.DataFrame:

@@ -9,14 +9,16 @@ import pandas as pd
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.entry import evaluate_roles
 from survdiff.evaluation.glossary import MEANINGS
+from survdiff.evaluation.linked.studies import patients_of
 from survdiff.evaluation.result import Evaluation
 from survdiff.model import SurvDiff, from_bytes
-from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r
+from survdiff.rbridge.studies import study_from_r
+from survdiff.rbridge.tables import Table, frame_to_r
 
 # Tables that only some evaluations have.
 INDEXED = ("endpoints", "endpoint_ratios", "histories", "impossible_histories")
 PLAIN: tuple[str, ...] = ("endpoint_curves", "trajectories", "transition_curves", "counts")
-PLAIN += ("unseen", "table_one", "ranges", "model_analyses")
+PLAIN += ("unseen", "table_one", "ranges", "model_analyses", "linked", "linked_rules")
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class _ModelForR:
     model: SurvDiff
 
     def sample(self, n: int | None = None, *, seed: int | None = None) -> pd.DataFrame:
-        return self.model.sample(n, seed=seed).rename(columns=str)
+        return patients_of(self.model.sample(n, seed=seed)).rename(columns=str)
 
     def describe(self) -> dict[str, Any]:
         facts = self.model.describe()
@@ -44,9 +46,9 @@ def evaluate(
 ) -> dict[str, Any]:
     request = json.loads(request_json)
     evaluation = evaluate_roles(
-        frame_from_r(real),
-        [frame_from_r(copy) for copy in copies],
-        None if holdout is None else frame_from_r(holdout),
+        study_from_r(real),
+        [study_from_r(copy) for copy in copies],
+        None if holdout is None else study_from_r(holdout),
         Roles(**request["roles"]),
         request["terms"],
         request["models"],

@@ -8,8 +8,10 @@ import pandas as pd
 import torch
 
 from survdiff.cohort.roles import Declared, Roles
+from survdiff.evaluation.linked.studies import fitted_layout, patients_facts, patients_of
 from survdiff.model import SurvDiff, from_bytes, load
 from survdiff.rbridge.declarations import privacy_from_r
+from survdiff.rbridge.studies import study_to_r, tables_from_r
 from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r, r_type
 from survdiff.runtime.progress import Progress
 
@@ -21,7 +23,12 @@ def fit(
     privacy = None if declaration is None else privacy_from_r(declaration)
     model = SurvDiff(**request["options"], seed=int(request["seed"]), privacy=privacy, progress=progress)
     require = [Declared(**rule) for rule in request["roles"].pop("require", [])]
-    model._fit(frame_from_r(table), Roles(**request["roles"], require=require), request["preserve"])
+    model._fit(
+        frame_from_r(table),
+        Roles(**request["roles"], require=require),
+        request["preserve"],
+        tables_from_r(table.get("linked")),
+    )
     model.annotations_ = {"r": request["annotations"]}
     return _model_for_r(model)
 
@@ -31,7 +38,7 @@ def sample(payload: bytes, request_json: str, given: Table | None, progress: Pro
     # An RDS file may have come from a machine with a GPU.
     model = from_bytes(payload, request["device"] if torch.cuda.is_available() else "cpu")
     model.progress = progress
-    template = model.sample(0)
+    template = patients_of(model.sample(0))
     censor_at = request["censor_at"]
     if censor_at is not None and r_type(template[model.describe()["time"]]) == "duration":
         censor_at = pd.to_timedelta(censor_at, "s")
@@ -41,7 +48,8 @@ def sample(payload: bytes, request_json: str, given: Table | None, progress: Pro
         given=None if given is None else _with_fitted_labels(frame_from_r(given), template),
         censor_at=censor_at,
     )
-    return frame_to_r(rows)
+    layout = fitted_layout(model.describe())
+    return frame_to_r(rows) if layout is None else study_to_r(rows, layout.key)
 
 
 def save(payload: bytes, path: str) -> None:
@@ -53,11 +61,13 @@ def open_file(path: str, device: str) -> dict[str, Any]:
 
 
 def _model_for_r(model: SurvDiff) -> dict[str, Any]:
-    history = model.history_
+    history, facts = model.history_, model.describe()
+    layout = fitted_layout(facts)
     about = {
-        "description": model.describe(),
+        "description": patients_facts(facts),
+        "study": layout and {"key": layout.key},
         "history": None if history is None else history.replace({np.nan: None}).to_dict("list"),
-        "types": {str(name): r_type(column) for name, column in model.sample(0).items()},
+        "types": {str(name): r_type(column) for name, column in patients_of(model.sample(0)).items()},
         "annotations": model.annotations_.get("r"),
     }
     return {"payload": bytearray(model.to_bytes()), "about": json.dumps(about, default=str)}

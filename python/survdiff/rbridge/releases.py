@@ -7,7 +7,8 @@ import torch
 
 from survdiff.model import from_bytes
 from survdiff.rbridge.evaluations import evaluation_for_r
-from survdiff.rbridge.tables import Table, frame_from_r
+from survdiff.rbridge.studies import study_from_r
+from survdiff.rbridge.tables import Table
 from survdiff.runtime.progress import Progress
 
 
@@ -18,9 +19,10 @@ def release(payload: bytes, real: Table, request_json: str, progress: Progress) 
     model.progress = progress
     # R holds the names of a model from Python as text.
     names = {str(column["name"]): column["name"] for column in model.describe()["columns"]}
+    study = study_from_r(real)
     evaluation = model.release(
         request["path"],
-        frame_from_r(real).rename(columns=names),
+        study if isinstance(study, dict) else study.rename(columns=names),
         copies=int(request["copies"]),
         keys=[names[key] for key in request["keys"]],
         seed=int(request["seed"]),

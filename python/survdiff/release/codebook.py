@@ -40,10 +40,10 @@ def portable_names(names: Iterable[str]) -> list[str]:
 
 
 def describe_table(rows: pd.DataFrame, facts: dict[str, Any], prototypes: dict[str, Any]) -> list[Column]:
-    """`facts` describe the model. `prototypes` are the attributes of the columns of a fit in R."""
+    """`facts` describe the table. `prototypes` are the attributes of the columns of a fit in R."""
     roles = {column["name"]: column["role"] for column in facts["columns"]} | {facts["patient"]: "patient"}
     notes = {each["name"]: f"Rare labels are grouped as {each['label']!r}." for each in facts["grouped"]}
-    for each in (facts, *facts["endpoints"]):
+    for each in (facts, *facts["endpoints"]) if "event" in facts else ():
         censored, causes = (", ".join(map(str, each[part])) or "none" for part in ("censored", "causes"))
         notes[each["event"]] = f"Status at {each['time']}. Censored: {censored}. Event: {causes}."
     columns = []

@@ -10,17 +10,18 @@ import pandas as pd
 
 from survdiff.inference.reliability.features import BASES, bases_to_bytes, doubts_of
 from survdiff.release.cells import describe_column, write_csv
-from survdiff.release.codebook import codebook, describe_table
-from survdiff.release.folder import FORMAT, MANIFEST
+from survdiff.release.codebook import codebook, describe_table, portable_names
+from survdiff.release.folder import FIRST_TABLE, FORMAT, MANIFEST
 from survdiff.release.page import page
 from survdiff.release.sas import sas_program
 from survdiff.release.stata import write_stata
 from survdiff.version import VERSION
 
+LONGEST_STEM = 24  # of a table's files, which leaves room for the copy's number in a SAS name
 # A closed list, so that a new fact about a model reaches recipients only by choice.
 RELEASED_FACTS = (
     *("patients", "columns", "time", "event", "entry", "censored", "causes", "endpoints"),
-    *("patient", "visit", "rows", "varying"),
+    *("patient", "visit", "rows", "varying", "key"),
     *("calibrated", "models", "findings", "gaps", "checked", "rules", "epsilon", "delta"),
 )
 
@@ -28,18 +29,24 @@ RELEASED_FACTS = (
 def release_files(
     tables: dict[str, list[pd.DataFrame]],
     facts: dict[str, Any],
-    prototypes: dict[str, Any],
+    annotations: dict[str, Any],
     bases: list[np.ndarray],
 ) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and content. `tables` holds each table's copies, and `facts` describe the model."""
+    """Each file's name and content. `tables` holds each table's copies, and `facts` describe the model.
+
+    `annotations` are those of a fit in R.
+    """
     described = {}
-    for name, copies in tables.items():
-        rows = pd.concat(copies)
-        columns = describe_table(rows, facts, prototypes)
+    stems = portable_names(name[:LONGEST_STEM] for name in tables)
+    for (name, copies), stem in zip(tables.items(), stems, strict=True):
+        rows, is_first = pd.concat(copies), name == FIRST_TABLE
+        of_r = annotations if is_first else (annotations.get("tables") or {}).get(name, {})
+        prototypes, own = of_r.get("prototypes") or {}, facts if is_first else facts["tables"][name]
+        columns = describe_table(rows, own | {"patient": facts.get("key", facts["patient"])}, prototypes)
         for column, (_, values) in zip(columns, rows.items(), strict=True):
             if column["type"] == "character":
                 column["bytes"] = max([1, *(len(str(text).encode()) for text in values.dropna().unique())])
-        files = [f"{name}-{number}.csv" for number in range(1, len(copies) + 1)]
+        files = [f"{stem}-{number}.csv" for number in range(1, len(copies) + 1)]
         described[name] = {"files": files, "columns": columns, "r": prototypes or None}
         for file, copy in zip(files, copies, strict=True):
             yield file, write_csv(copy, columns)

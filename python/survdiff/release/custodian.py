@@ -12,6 +12,7 @@ import pandas as pd
 from survdiff.errors import DataError, warn
 from survdiff.evaluation import Evaluation, evaluate
 from survdiff.evaluation.generator import Generator
+from survdiff.evaluation.linked.studies import Study, fitted_layout, frames_of, patients_facts, patients_of
 from survdiff.release.contents import release_files
 from survdiff.release.folder import FIRST_TABLE, check_destination, report_beside, write_folder
 from survdiff.wording import listing
@@ -19,24 +20,29 @@ from survdiff.wording import listing
 
 def write_release(
     model: Generator,
-    draw: Callable[[int, int | None], tuple[pd.DataFrame, list[np.ndarray]]],
+    draw: Callable[[int, int | None], tuple[Any, list[np.ndarray]]],
     annotations: dict[str, Any],
     path: str | os.PathLike[str],
-    real: pd.DataFrame,
+    real: pd.DataFrame | Study,
     copies: int,
     keys: Sequence[Hashable] | str,
     seed: int | None,
 ) -> Evaluation:
     if isinstance(copies, bool) or not isinstance(copies, Integral) or copies < 1:
         raise ValueError(f"copies must be a whole number, at least 1, not {copies!r}.")
-    facts, folder = model.describe(), Path(os.path.abspath(Path(path).expanduser()))
+    facts, folder = patients_facts(model.describe()), Path(os.path.abspath(Path(path).expanduser()))
     check_destination(folder)
-    real = _fitted_columns(real, facts)
-    rows, bases = draw(int(copies), seed)
+    layout = fitted_layout(model.describe())
+    linked = {} if layout is None else frames_of(real, layout, "real")
+    cohort = _fitted_columns(real if layout is None else linked.pop(FIRST_TABLE), facts)
+    linked = {name: _linked_columns(name, frame, facts["tables"][name]) for name, frame in linked.items()}
+    drawn, bases = draw(int(copies), seed)
+    rows = patients_of(drawn)
+    compared = rows[list(cohort.columns)]
     # As one table, since the recipient holds every copy.
     evaluation = evaluate(
-        real,
-        rows[list(real.columns)],
+        {FIRST_TABLE: cohort} | linked if linked else cohort,
+        drawn | {FIRST_TABLE: compared} if linked else compared,
         facts["time"],
         facts["event"],
         censored=facts["censored"],
@@ -44,7 +50,7 @@ def write_release(
         ids=[
             c["name"]
             for c in facts["columns"]
-            if c["role"] == "id" and c["name"] in real and c["name"] != facts["patient"]
+            if c["role"] == "id" and c["name"] in cohort and c["name"] != facts["patient"]
         ],
         endpoints=[(each["time"], each["event"], each["censored"]) for each in facts["endpoints"]],
         model=model,
@@ -56,8 +62,12 @@ def write_release(
             f"Nothing was released, because real patients are copied: {' Also, '.join(copied)} Fit again "
             "with fewer epochs, with coarser or fewer columns, or with differential privacy."
         )
-    prototypes = (annotations.get("r") or {}).get("prototypes") or {}
-    files = release_files({FIRST_TABLE: _split(rows, facts)}, facts, prototypes, bases)
+    tables = {FIRST_TABLE: _split(rows, facts)}
+    if layout is not None:
+        key, facts = layout.key, facts | {"key": layout.key}
+        for name in linked:
+            tables[name] = [drawn[name][drawn[name][key].isin(copy[key])] for copy in tables[FIRST_TABLE]]
+    files = release_files(tables, facts, annotations.get("r") or {}, bases)
     write_folder(folder, files, evaluation.html().encode())
     if exposures:
         warn(
@@ -67,7 +77,7 @@ def write_release(
     return evaluation
 
 
-def _fitted_columns(real: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
+def _fitted_columns(real: Any, facts: dict[str, Any]) -> pd.DataFrame:
     """A copy of a patient who is not in `real` would go unseen."""
     if not isinstance(real, pd.DataFrame):
         raise TypeError(
@@ -85,6 +95,16 @@ def _fitted_columns(real: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
             f"{remedy}"
         )
     return real[[column["name"] for column in facts["columns"] if column["name"] in real]]
+
+
+def _linked_columns(name: str, real: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
+    fitted = [column["name"] for column in facts["columns"]]
+    if absent := [column for column in fitted if column not in real]:
+        raise DataError(
+            f"Table {name!r} of the real study has no column {listing(absent)}. Give the whole table that the "
+            "model was fitted to, so that every patient can be looked for."
+        )
+    return real[fitted]
 
 
 def _split(rows: pd.DataFrame, facts: dict[str, Any]) -> list[pd.DataFrame]:

@@ -61,7 +61,19 @@ def page(manifest: dict[str, Any]) -> str:
         "How to pool": f"{_POOLING}\n{_paragraph(by_hand)}",
         "Files": _FILES,
     }
+    if len(manifest["tables"]) > 1:
+        sections["Linked tables"] = _linked(manifest)
     return "\n".join(f"{title}\n{'=' * len(title)}\n\n{text}" for title, text in sections.items())
+
+
+def _linked(manifest: dict[str, Any]) -> str:
+    files = [table["files"][0] for table in manifest["tables"].values()]
+    return _paragraph(
+        f"Each copy is a whole study: {', '.join(files)} are the first. Join the tables of one copy on "
+        f"{manifest['model']['key']!r}. The readers give each copy as a list or dict of tables, so in Python fit "
+        'copy["patients"]. What is listed above as checked is about the patients\' table. An analysis of another '
+        "table is not graded, and its standard errors must count patients, and not rows."
+    )
 
 
 def _checked(facts: dict[str, Any]) -> list[str]:

@@ -38,13 +38,14 @@ class Release:
     Attributes
     ----------
     copies : list of pandas.DataFrame
+        With linked tables each is a dict of them, with the first under "patients".
     codebook : pandas.DataFrame
         Each column's `name`, `portable_name` (in SAS and Stata), `label`, `role`, `type` and `values`.
     facts : dict
         Part of the model's `describe()`: the cohort's size as `patients`, the outcome, and what is preserved.
     """
 
-    copies: list[pd.DataFrame]
+    copies: list[Any]
     codebook: pd.DataFrame
     facts: dict[str, Any]
     _bases: list[np.ndarray]
@@ -60,7 +61,8 @@ class Release:
         is_one = isinstance(fits, pd.DataFrame | dict) or not isinstance(fits, Iterable)
         fits = [fits] if is_one else list(fits)
         pooled = pool(list(map(as_poolable, fits)), patients, conf_level=conf_level, model=model, **options)
-        grades = grade_fits(fits, list(pooled.index), self.copies, self._bases, self._doubts)
+        firsts = [copy[FIRST_TABLE] if isinstance(copy, dict) else copy for copy in self.copies]
+        grades = grade_fits(fits, list(pooled.index), firsts, self._bases, self._doubts)
         pooled[list(grades)] = grades.to_numpy()
         return pooled
 
@@ -77,8 +79,12 @@ def read_release(path: str | os.PathLike[str]) -> Release:
     manifest = json.loads(folder.read(MANIFEST))
     if manifest["format"] > FORMAT:
         raise DataError(f"{path} was written by a newer SurvDiff, {manifest['version']}. Update to read it.")
-    table = manifest["tables"][FIRST_TABLE]
-    copies = [read_csv(folder.read(file), table["columns"]) for file in table["files"]]
+    tables = manifest["tables"]
+    studies = [
+        {name: read_csv(folder.read(table["files"][k]), table["columns"]) for name, table in tables.items()}
+        for k in range(manifest["copies"])
+    ]
+    copies = [study if len(study) > 1 else study[FIRST_TABLE] for study in studies]
     doubts = manifest["reliability"]
     bases = bases_from_bytes(folder.read(BASES), doubts["shapes"])
     return Release(copies, codebook(manifest["tables"]), manifest["model"], bases, doubts)

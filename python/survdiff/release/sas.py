@@ -26,7 +26,7 @@ _FORMATS = {"date": "yymmdd10.", "datetime": "e8601dt19."}
 
 def sas_program(tables: dict[str, Any]) -> str:
     lines = [_OPENING]
-    for number, (name, table) in enumerate(tables.items(), start=1):
+    for number, table in enumerate(tables.values(), start=1):
         columns = {f"t{number}c{j}f": column for j, column in enumerate(table["columns"], start=1)}
         for format_name, column in columns.items():
             if column.get("levels"):
@@ -34,6 +34,7 @@ def sas_program(tables: dict[str, Any]) -> str:
                 lines += ["proc format;", f"  value {format_name}", *levels, "  ;", "run;", ""]
         # No user's text stands inside a macro: the copies are read in one step, and then split.
         files = table["files"]
+        name = files[0].removesuffix("-1.csv")
         lines += [
             f"data {' '.join(f'{name}{k}' for k in range(1, len(files) + 1))};",
             "  length _cell $32767 _path $1024;",

@@ -123,7 +123,7 @@ def disclosure(
     for name, (measure, p_value) in tests.items():
         threshold, sentence = THRESHOLDS[name]
         limit = level * LEVEL_FOR_COPIES if name == "copied_patients" else shared_level
-        if name in against_holdout and _surely_exceeds(measure, p_value) < threshold / 2:
+        if name in against_holdout and surely_exceeds(measure, p_value) < threshold / 2:
             continue
         common_anyway = name in MATCHES and not _raises_odds(measure)
         if p_value < limit and measure.value - measure.fresh_sample > threshold and not common_anyway:
@@ -143,7 +143,7 @@ def disclosure(
     return Disclosure({name: test.measure for name, test in tests.items()} | measures, concerns, table)
 
 
-def _surely_exceeds(measure: Measure, p_value: float) -> float:
+def surely_exceeds(measure: Measure, p_value: float) -> float:
     """The lower 99% bound of the excess over chance, with the standard error that the p-value implies.
 
     Every fitted generator is a little nearer to its own patients, and a small holdout's noise would now and

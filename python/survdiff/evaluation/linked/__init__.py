@@ -1,0 +1,1 @@
+"""What linked tables add to an evaluation."""

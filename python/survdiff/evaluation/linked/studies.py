@@ -1,0 +1,116 @@
+"""Studies as they are passed in: a frame of patients, and frames that a key links to it."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from survdiff.errors import DataError
+from survdiff.evaluation.generator import Generator
+from survdiff.wording import either, listing
+
+PATIENTS = "patients"
+Study = Mapping[str, Any]
+
+
+class Link(NamedTuple):
+    time: Hashable | None = None
+    by: Hashable | None = None
+
+
+class Layout(NamedTuple):
+    key: Hashable
+    links: dict[str, Link]
+
+
+class Studies(NamedTuple):
+    layout: Layout
+    real: Study
+    copies: list[Study]
+    holdout: Study | None
+
+
+@dataclass(frozen=True)
+class PatientsOf:
+    """A study's model, as the model of its first table."""
+
+    model: Generator
+
+    def sample(self, n: int | None = None, *, seed: int | None = None) -> pd.DataFrame:
+        return patients_of(self.model.sample(n, seed=seed))
+
+    def describe(self) -> dict[str, Any]:
+        return patients_facts(self.model.describe())
+
+
+def fitted_layout(facts: dict[str, Any]) -> Layout | None:
+    """`facts` is a model's description."""
+    if not facts.get("tables"):
+        return None
+    links = {name: Link(table["time"], table["by"]) for name, table in facts["tables"].items()}
+    return Layout(facts["patient"], links)
+
+
+def patients_of(data: Any) -> pd.DataFrame:
+    return data[PATIENTS] if isinstance(data, Mapping) else data
+
+
+def patients_facts(facts: dict[str, Any]) -> dict[str, Any]:
+    """In the first table of a study, the key is an identifier like any other."""
+    return facts | {"patient": None} if facts.get("tables") else facts
+
+
+def read_studies(
+    real: Study, copies: list[Any], holdout: Any, patient: Hashable | None, fitted: Layout | None
+) -> Studies:
+    """A table's roles are the model's, or else those of the `Table` that stands for it in `real`."""
+    key = fitted.key if patient is None and fitted else patient
+    if key is None:
+        raise DataError(
+            "The real data are several tables. Pass their model as model, or name the column that links them "
+            "in patient."
+        )
+    if fitted and key != fitted.key:
+        raise DataError(
+            f"Column {key!r} is given as the patient, but the model was fitted with {fitted.key!r}."
+        )
+    stated = {
+        name: Link()
+        if isinstance(table, pd.DataFrame)
+        else Link(getattr(table, "time", None), getattr(table, "by", None))
+        for name, table in real.items()
+        if name != PATIENTS
+    }
+    layout = fitted or Layout(key, stated)
+    if unknown := [name for name in stated if name not in layout.links]:
+        raise DataError(f"The model has no table {listing(unknown)}. Leave it out of the real study.")
+    return Studies(
+        layout,
+        frames_of(real, layout, "real"),
+        [frames_of(copy, layout, "synthetic") for copy in copies],
+        None if holdout is None else frames_of(holdout, layout, "holdout"),
+    )
+
+
+def frames_of(study: Any, layout: Layout, which: str) -> dict[str, pd.DataFrame]:
+    names = [PATIENTS, *layout.links]
+    if not isinstance(study, Mapping) or any(name not in study for name in names):
+        raise DataError(
+            f"The {which} study must be {either(python='a dict', r='a named list')} of the data frames "
+            f"{listing(names)}, so that whole patients are compared."
+        )
+    frames = {}
+    for name in names:
+        frame = study[name] if isinstance(study[name], pd.DataFrame) else getattr(study[name], "frame", None)
+        if not isinstance(frame, pd.DataFrame):
+            raise TypeError(f"Table {name!r} of the {which} study must be a data frame.")
+        for column in (layout.key, *layout.links.get(name, ())):
+            if column is not None and column not in frame:
+                raise DataError(f"Table {name!r} of the {which} study has no column {column!r}. Add it.")
+        frames[name] = frame
+    if frames[PATIENTS][layout.key].dropna().duplicated().any():
+        raise DataError(
+            f"Column {layout.key!r} repeats in table {PATIENTS!r} of the {which} study. Keep one row a patient."
+        )
+    return frames
