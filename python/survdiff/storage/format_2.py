@@ -34,7 +34,8 @@ _ADDED: dict[str, dict[str, Any]] = {
     "model_account": {"gaps": {}},
     "account": {"finding_gaps": {}, "check": None},
     "hazards": {"basis": None},
-    "view": {"timeline": None, "state": None},
+    "view": {"timeline": None, "state": None, "weights": None},
+    "schema": {"weights": None},
     "track": {"extreme_rank": 0.001, "stays_recorded": False, "barred": []},
     "formula": {"arithmetic_error": 1e-6},
     "cut_off": {"arithmetic_error": 1e-6},
@@ -88,7 +89,8 @@ def _history_features(digest: Any, course: Any) -> dict[tuple[int, int], Any]:
             transition["residuals"],
             {"timeline": added["timeline"], "state": transition["state"]},
         )
-        view = {TAG: "view", "outcome": residuals["outcome"], "after": None, "with_ties": False} | rows
+        view = {TAG: "view", "outcome": residuals["outcome"], "after": None, "with_ties": False}
+        view = _ADDED["view"] | view | rows
         features[first, len(residuals["coefficients"])] = {TAG: "viewed", "view": view, "features": residuals}
         first += len(residuals["coefficients"])
     return features
