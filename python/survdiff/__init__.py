@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from survdiff.inference.forecast import interval_widths
     from survdiff.inference.pooled import anova, confint, contrast, vcov
     from survdiff.inference.pooling import pool
+    from survdiff.linked.table import Table
     from survdiff.model import SurvDiff, load
     from survdiff.privacy.declaration import Privacy
     from survdiff.release.reading import Release, read_release
@@ -25,6 +26,7 @@ __all__ = [
     "Privacy",
     "Release",
     "SurvDiff",
+    "Table",
     "TrainingError",
     "__version__",
     "anova",
@@ -45,6 +47,7 @@ _MODULES = {
     "Privacy": "privacy.declaration",
     "Release": "release.reading",
     "SurvDiff": "model",
+    "Table": "linked.table",
     "anova": "inference.pooled",
     "confint": "inference.pooled",
     "contrast": "inference.pooled",

@@ -22,6 +22,9 @@ from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.private import fit_privately
 from survdiff.fitting.run import Run
+from survdiff.fitting.studies import fit_study
+from survdiff.linked.describing import summary_lines
+from survdiff.linked.table import Table
 from survdiff.privacy.declaration import Privacy
 from survdiff.release.bases import bases_by_copy
 from survdiff.release.custodian import write_release
@@ -115,6 +118,7 @@ class SurvDiff:
         endpoints: Sequence[Sequence[Any]] = (),
         patient: Hashable | None = None,
         visit: Hashable | None = None,
+        tables: Mapping[str, Table | pd.DataFrame] | None = None,
         require: Sequence[str] | str = (),
         weights: Hashable | None = None,
     ) -> Self:
@@ -148,6 +152,9 @@ class SurvDiff:
             from `entry` to `time`, as `tmerge` writes it.
         visit : column name, optional
             With `patient`: the time of each row's visit. Every row then repeats the final time and status.
+        tables : dict of Table, optional
+            Linked tables, such as laboratory values and adverse events. `data` then has one row a patient,
+            `patient` names the key that all tables share, and `sample` gives a dict of data frames.
         require : str or list of str
             Rules that every row obeys, as in `["hdl + ldl <= total", "pregnant == 0 or age < 55"]`. A missing
             value breaks none. Dates and durations count days, and an odd name goes in backticks. The text is
@@ -174,12 +181,18 @@ class SurvDiff:
             require=require,
             weights=weights,
         )
-        return self._fit(data, roles, preserve)
+        return self._fit(data, roles, preserve, tables)
 
-    def _fit(self, data: pd.DataFrame, roles: Roles, preserve: Preserve) -> Self:
+    def _fit(self, data: pd.DataFrame, roles: Roles, preserve: Preserve, tables: Any = None) -> Self:
         sizing = functools.partial(config.settings_for, self.preset, self.epochs, self.settings)
         calibrated, stream = self.calibrate and self.preset != "paper", random_stream(self.seed, "fit")
         run = Run(sizing, choose_device(self.device), stream, self.progress, calibrated, self.findings)
+        linked = tables is not None and not (isinstance(tables, Mapping) and not tables)
+        if self.privacy is not None and linked:
+            raise DataError(
+                "Linked tables cannot be learnt under differential privacy, which protects one row a "
+                "patient. Fit the patients' table alone, or fit without privacy."
+            )
         if self.privacy is not None and roles.patient is not None:
             raise DataError(
                 f"Column {roles.patient!r} is named in patient, but differential privacy protects one row, "
@@ -198,6 +211,8 @@ class SurvDiff:
                 "This private model has no declaration, so fitting it again would not be private. "
                 "Start from a new SurvDiff(privacy=...)."
             )
+        elif linked:
+            self._result = fit_study(data, roles, tables, preserve, run)
         else:
             self._result = fit_cohort(data, roles, preserve, run)
         self._stream = random_stream(self.seed, "unseeded samples")
@@ -211,8 +226,10 @@ class SurvDiff:
         seed: int | None = None,
         given: Mapping[Any, Any] | pd.DataFrame | None = None,
         censor_at: Any = None,
-    ) -> pd.DataFrame:
+    ) -> Any:
         """Generate patients with the cohort's columns, order, types and codings.
+
+        The result is a data frame. With linked tables it is a dict of them, with "patients" first.
 
         Parameters
         ----------
@@ -240,7 +257,7 @@ class SurvDiff:
             horizon = None if censor_at is None else read_horizon(fixed, censor_at)
             return fitted.sample(fixed, horizon, stream, report)
 
-    def _release_rows(self, copies: int, seed: int | None) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    def _release_rows(self, copies: int, seed: int | None) -> tuple[Any, list[np.ndarray]]:
         """The rows that `sample` gives for so many copies, and the basis that each copy is graded on."""
         fitted = self._fitted
         source, stream = fitted.source, self._stream_for(seed, "sample")
@@ -251,7 +268,8 @@ class SurvDiff:
             reporting(self.progress, "Sampling", "row") as report,
         ):
             cohort = fitted.draw(given, None, stream, report)
-            return fitted.table(given, cohort), bases_by_copy(fitted, cohort)
+            rows = fitted.with_tables(fitted.table(given, cohort), cohort, given, None, stream)
+            return rows, bases_by_copy(fitted, cohort)
 
     def trial(
         self,
@@ -441,7 +459,7 @@ class SurvDiff:
             f"<SurvDiff, {self.preset} preset: {facts['patients']} patients, "
             f"{len(facts['columns'])} columns; "
             f"{facts['event']!r} is censored at {listing(facts['censored'])}{spent}>"
-        )
+        ) + "".join(f"\n{line}" for line in summary_lines(facts["tables"]))
 
     @property
     def _fitted(self) -> Fitted:

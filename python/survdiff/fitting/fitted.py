@@ -15,6 +15,9 @@ from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError
 from survdiff.histories.course import Course
 from survdiff.histories.source import HistorySource
+from survdiff.linked.describing import describe_study
+from survdiff.linked.sampling import cut_patients
+from survdiff.linked.study import Study
 from survdiff.privacy.accounting import Guarantee
 from survdiff.runtime.progress import Report
 from survdiff.sampling.candidates import Source
@@ -37,6 +40,7 @@ class Fitted:
     guarantee: Guarantee | None = None
     first_format: int = FORMAT  # a model that began in format 1 holds more of its cohort
     course: Course | None = None  # with several rows a patient
+    study: Study | None = None  # with linked tables
 
     @property
     def histories(self) -> HistorySource | None:
@@ -48,10 +52,17 @@ class Fitted:
 
     @property
     def rows_a_patient(self) -> float:
+        if self.study is not None:
+            return max(1, *self.study.rows_a_patient)
         return 1 if self.course is None else self.course.plan.rows / self.source.patients
 
     @property
     def trial_schema(self) -> Schema:
+        if self.study is not None:
+            raise DataError(
+                "A trial needs a model of one table, and this one has linked tables. Fit the patients' table "
+                "alone."
+            )
         if self.course is not None:
             raise DataError(
                 "A trial needs a model of one row a patient, and this one has several. Fit each patient's "
@@ -66,8 +77,35 @@ class Fitted:
 
     def sample(
         self, given: Given, horizon: Horizon | None, stream: np.random.Generator, report: Report
-    ) -> pd.DataFrame:
-        return self.table(given, self.draw(given, horizon, stream, report))
+    ) -> pd.DataFrame | dict[str, pd.DataFrame]:
+        cohort = self.draw(given, None if self.study else horizon, stream, report)
+        return self.with_tables(self.table(given, cohort), cohort, given, horizon, stream)
+
+    def with_tables(
+        self,
+        table: pd.DataFrame,
+        cohort: Cohort,
+        given: Given,
+        horizon: Horizon | None,
+        stream: np.random.Generator,
+    ) -> pd.DataFrame | dict[str, pd.DataFrame]:
+        """A study's patients come uncensored, since their rows are drawn given the whole outcome."""
+        if self.study is None:
+            return table
+        drawn = shown = cohort.patients
+        if horizon is not None:
+            shown = cut_patients(
+                self.source, given, drawn, horizon, lambda some: self.plain_draw(some, stream)
+            )
+            cut = self.table(given, Cohort.flat(shown))
+            for codec in given.schema.frame.codecs:
+                table[codec.name] = cut[codec.name]
+        return self.study.frames(table, self.study.draw(given.schema, drawn, shown, stream)[0])
+
+    def plain_draw(self, given: Given, stream: np.random.Generator) -> Cohort:
+        """Independent patients, with no warning and no progress."""
+        acceptance = None if self.tilt is None else self.tilt.acceptance
+        return draw_cohort(self.generator, given, stream, lambda done, total: None, acceptance=acceptance)
 
     def draw(
         self, given: Given, horizon: Horizon | None, stream: np.random.Generator, report: Report
@@ -112,6 +150,7 @@ class Fitted:
             "entry": None if outcome.entry is None else codecs[outcome.entry].name,
             "patient": None,
             "visit": None,
+            "tables": {},
             "censored": [status.show(code) for code in outcome.censored],
             "causes": [status.show(code) for codes in outcome.causes for code in codes],
             "endpoints": [
@@ -135,5 +174,6 @@ class Fitted:
             "epsilon": guarantee and guarantee.epsilon,
             "delta": guarantee and guarantee.delta,
             "privacy_unit": guarantee and guarantee.unit,
+            **({} if self.study is None else describe_study(self.study, codecs)),
             **({} if self.histories is None else self.histories.describe()),
         }

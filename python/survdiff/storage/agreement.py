@@ -10,6 +10,7 @@ from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError
 from survdiff.fitting.fitted import Fitted
 from survdiff.sampling.given import read_given
+from survdiff.storage.study_agreement import check_study
 
 TRIAL_PATIENTS = 16  # they cost no more than one, and too many to be drawn by luck
 
@@ -17,6 +18,8 @@ TRIAL_PATIENTS = 16  # they cost no more than one, and too many to be drawn by l
 def check_agreement(fitted: Fitted) -> None:
     """The draw refuses no model that works: one that fails in haste is tried again as it stands."""
     _check_table(fitted.source.schema)
+    if fitted.study is not None:
+        check_study(fitted.study)
     fitted.describe()
     try:
         _draw(_in_haste(fitted), TRIAL_PATIENTS)

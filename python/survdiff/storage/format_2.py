@@ -44,7 +44,8 @@ _ADDED: dict[str, dict[str, Any]] = {
         "running": [],
         "design": {TAG: "visit_design", "lengths": [], "to_the_end": False, "closed": []},
     },
-    "model": {"course": None},
+    "model": {"course": None, "study": None},
+    "history_model": {"study": None},
 }
 
 

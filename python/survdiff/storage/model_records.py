@@ -11,6 +11,7 @@ from survdiff.hazards.clock import Clock
 from survdiff.hazards.stage import HazardPlan
 from survdiff.histories.plan import CoursePlan
 from survdiff.limits import MOST_ROWS, SMALLEST_COHORT
+from survdiff.linked.study import Study
 from survdiff.privacy.accounting import Guarantee
 from survdiff.sampling.plan import SamplingPlan
 from survdiff.storage.fields import (
@@ -27,6 +28,7 @@ from survdiff.storage.fields import (
     whole,
 )
 from survdiff.storage.history_records import COURSE
+from survdiff.storage.linked_records import STUDY
 from survdiff.storage.outcome_records import NUMBERS, POSITION
 from survdiff.storage.table_records import SCALE, SCHEMA
 from survdiff.storage.tilt_records import TILT, VARIABLES
@@ -51,6 +53,7 @@ class Description:
     events: int | None
     tilt: Tilt | None
     guarantee: Guarantee | None
+    study: Study | None
     annotations: dict[str, Any]
     course: CoursePlan | None  # with several rows a patient. The schema is then that of their own rows
 
@@ -136,6 +139,7 @@ MODEL = Record(
     events=Maybe(whole(0, MOST_ROWS)),
     tilt=Maybe(TILT),
     guarantee=Maybe(GUARANTEE),
+    study=Maybe(STUDY),
     annotations=MAPPING,
     course=Maybe(COURSE),
 )

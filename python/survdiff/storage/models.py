@@ -60,6 +60,7 @@ def write_model(saved: Saved) -> bytes:
         events=fitted.events,
         tilt=None if fitted.tilt is None else _without_complete_cases(fitted.tilt, source.patients),
         guarantee=fitted.guarantee,
+        study=fitted.study,
         annotations=saved.annotations,
         course=None if fitted.course is None else fitted.course.plan,
     )
@@ -137,4 +138,5 @@ def _assemble(description: Description, tensors: dict[str, Tensor]) -> Fitted:
         description.guarantee,
         description.first_format,
         course,
+        study=description.study,
     )

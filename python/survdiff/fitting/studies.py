@@ -1,0 +1,126 @@
+"""The steps of a fit with linked tables: the patients as in any fit, then each table given them."""
+
+import re
+import warnings
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survdiff.cohort import checks
+from survdiff.cohort.formulas import Preserve
+from survdiff.cohort.loading import load_cohort
+from survdiff.cohort.roles import Roles
+from survdiff.columns.codecs import Codec
+from survdiff.columns.scalars import to_json
+from survdiff.encoding.rarity import WITHHELD
+from survdiff.encoding.schema import Schema
+from survdiff.errors import DataWarning
+from survdiff.fitting.fitted import Fitted
+from survdiff.fitting.ordinary import fit_cohort
+from survdiff.fitting.run import Run
+from survdiff.linked.associations import measure_associations
+from survdiff.linked.learning import learn_table
+from survdiff.linked.patients import bare_patients, patients_of
+from survdiff.linked.reading import RealTable, in_table, read_arguments, read_keys, read_table
+from survdiff.linked.study import Study
+from survdiff.runtime.devices import own_torch_state
+from survdiff.runtime.progress import reporting
+from survdiff.runtime.streams import salted
+from survdiff.sampling.given import read_given
+
+MOST_COLUMNS = 40  # of the patients, on which the tables depend; each is three features of every visit
+MOST_ARMS = 6  # levels of a column that may be the treatment
+CHECKED_PATIENTS = 4000  # fresh ones, which give a correlation a standard error of .016
+_ARM = re.compile(r"(^|[^a-z])(arm|rx|trt|treat|therapy|group)", re.IGNORECASE)
+
+
+def fit_study(data: pd.DataFrame, roles: Roles, tables: Any, preserve: Preserve, run: Run) -> Fitted:
+    tables = read_arguments(tables, roles)
+    elsewhere = {name for table in tables.values() for name in table.frame.columns}
+    ids = [
+        name for name in roles.identifiers if name == roles.patient or name in data or name not in elsewhere
+    ]
+    flat = replace(roles, patient=None, ids=ids)
+    checks.check_table(data, replace(roles, ids=ids[1:]))
+    keys = read_keys(data, roles.patient)
+    # The tables are read before anything is trained. The fit itself gives the patients' warnings.
+    with own_torch_state(1):
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            loaded = load_cohort(data, flat)
+            kept = np.isin(np.arange(len(data)), checks.with_outcome(data.reset_index(drop=True), flat).index)
+        codecs, rows, real = loaded.frame.codecs, loaded.cohort.rows, []
+        bare = bare_patients(codecs, loaded.outcome, rows)
+        for name, table in tables.items():
+            with in_table(name):
+                real.append(read_table(name, table, roles, keys, kept, bare, codecs))
+    fitted = fit_cohort(data, flat, preserve, run)
+    with own_torch_state(1):
+        rows = _recoded(rows, codecs, fitted.source.schema.frame.codecs)
+        return replace(fitted, study=_learn_study(fitted, rows, real, roles.patient, run))
+
+
+def _learn_study(fitted: Fitted, rows: np.ndarray, real: list[RealTable], key: Hashable, run: Run) -> Study:
+    schema, rng = fitted.source.schema, salted(run.stream, rows)
+    codecs, columns, tables = schema.frame.codecs, _telling_columns(schema, rows, real), []
+    patients = patients_of(schema, rows, columns)
+    arms = [j for j in columns if _may_be_arm(schema, j)]
+    with reporting(run.progress, "Linked tables", "table") as report:
+        # Values come before events, whose rates they explain more simply than the other way round.
+        for table in sorted(real, key=lambda table: -len(table.owner)):
+            with in_table(table.name):
+                learnt, summaries = learn_table(
+                    table, patients, codecs, patients.features_of(arms[:1]), salted(rng, table.values)
+                )
+            tables.append(learnt)
+            patients = patients.with_summaries(summaries)
+            report(len(tables), len(real))
+    study = Study(to_json(key), columns, tables, [table.name for table in real], [], [])
+    given = read_given(schema, None, CHECKED_PATIENTS, CHECKED_PATIENTS)
+    fresh = fitted.plain_draw(given, rng).patients
+    cohorts, synthetic = study.draw(schema, fresh, fresh, rng)
+    return replace(
+        study,
+        rows_a_patient=[float(f"{len(cohort.rows) / len(fresh):.3g}") for cohort in cohorts],
+        associations=measure_associations(tables, [str(c.name) for c in codecs], patients, synthetic, rng),
+    )
+
+
+def _may_be_arm(schema: Schema, j: int) -> bool:
+    column = schema.columns[j]
+    has_arms = column.scale is None and 1 < len(column.levels) <= MOST_ARMS
+    return has_arms and bool(_ARM.search(str(schema.frame.codecs[j].name)))
+
+
+def _recoded(rows: np.ndarray, read: list[Codec], learnt: list[Codec]) -> np.ndarray:
+    """With the codes that labels have once the rare ones are withheld or grouped."""
+    rows = rows.copy("F")
+    for column, before, after in zip(rows.T, read, learnt, strict=True):
+        if before.kind == "label":
+            codes = {label: code for code, label in enumerate(after.labels)}
+            rare = len(codes) - 1 if after.grouped else WITHHELD
+            new = np.array([*(codes.get(label, rare) for label in before.labels), np.nan])
+            column[:] = new[np.nan_to_num(column, nan=-1).astype(int)]
+    return rows
+
+
+def _telling_columns(schema: Schema, rows: np.ndarray, tables: list[RealTable]) -> list[int]:
+    """In a wide table: the outcome, the arm, and those most correlated with a count or a mean in any table."""
+    columns = list(range(rows.shape[1]))
+    if len(columns) <= MOST_COLUMNS:
+        return columns
+    patients, summaries = patients_of(schema, rows, columns), []
+    for table in tables:
+        kind = 0 * table.owner if table.by is None else table.values[:, table.by]
+        groups = pd.DataFrame(table.values).assign(rows=1).groupby([table.owner, kind])
+        summaries += [groups.mean().unstack().rank(), groups.size().unstack(fill_value=0)]
+    joined = pd.concat(summaries, axis=1, ignore_index=True).reindex(range(len(rows)))
+    ours, theirs = (
+        ((x - x.mean()) / x.std()).fillna(0).to_numpy() for x in (pd.DataFrame(patients.features), joined)
+    )
+    strength = np.zeros(len(columns))
+    np.maximum.at(strength, patients.sources, np.abs(ours.T @ theirs).max(axis=1))
+    strength[[*schema.outcome.columns, *(j for j in columns if _may_be_arm(schema, j))]] = np.inf
+    return sorted(np.argsort(-strength)[:MOST_COLUMNS].tolist())

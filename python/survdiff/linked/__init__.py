@@ -1,0 +1,1 @@
+"""Tables linked to the patients' own: their rows are drawn given each patient's covariates and outcome."""

@@ -1,0 +1,87 @@
+"""The steps that learn one linked table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from survdiff.columns.codecs import Codec
+from survdiff.errors import DataError, warn
+from survdiff.limits import SMALLEST_GROUP
+from survdiff.linked.linked_table import LinkedTable
+from survdiff.linked.margins import count_patients, learn_margin, patients_by_value
+from survdiff.linked.measurements import learn_measurements
+from survdiff.linked.occasions import MOST_SLOTS, learn_occasions
+from survdiff.linked.patients import Patients
+from survdiff.linked.planning import Planner
+from survdiff.linked.rarity import without_rare_labels
+from survdiff.linked.rates import MOST_FRAILTIES, OWN_FRAILTY_FROM
+from survdiff.linked.reading import SLACK, RealTable
+from survdiff.linked.rows import Operand
+from survdiff.linked.steps import Stop
+from survdiff.linked.visit_features import OF_TIME, visit_features
+
+MOST_MEASUREMENTS = 30_000_000  # occasions times series, of which a fit holds some ten copies
+
+
+def learn_table(
+    real: RealTable, patients: Patients, codecs: list[Codec], named: list[int], rng: np.random.Generator
+) -> tuple[LinkedTable, np.ndarray]:
+    """Also gives each patient's summaries. `named` are features whose effects are kept however weak."""
+    real, rare = without_rare_labels(real, rng)
+    occasions, skeleton, held = learn_occasions(real, patients, named, rng)
+    sizes = patients_by_value(skeleton.kind, real.owner[held])[1]
+    counted = [k for k in np.argsort(-sizes)[:MOST_FRAILTIES].tolist() if sizes[k] >= OWN_FRAILTY_FROM]
+    has_terms = len(sizes) > 1 and (occasions.presence is None or real.clock is None)
+    complete = np.flatnonzero(~np.isnan(real.values).any(axis=0)).tolist()
+    table = LinkedTable(
+        real.name,
+        real.frame,
+        real.clock,
+        real.by,
+        real.study_days,
+        complete,
+        rare,
+        occasions,
+        None,
+        [],
+        counted * has_terms,
+    )
+    rows = table.rows(skeleton, real.values[held], patients)
+    planner = Planner(real, rows, occasions.column, codecs, rng)
+    planner.plan()
+    for stop in (step for step in planner.steps if isinstance(step, Stop)):
+        lengths = rows.values[:, stop.target] - rows.values[:, stop.start]
+        if late := np.count_nonzero(lengths > rows[Operand("remaining")] + SLACK):
+            warn(
+                f"Table {real.name!r}: Column {real.frame.codecs[stop.target].name!r} is after the end of the "
+                f"patient's follow-up in {late} rows. Those events are read as still going on at its end."
+            )
+
+    series, columns = [], []
+    for j, anchor in planner.measured.items():
+        values = rows.values[:, j] - (0 if anchor is None else rows[anchor])
+        for kind in np.unique(rows.kind).tolist():
+            own = np.flatnonzero((rows.kind == kind) & ~np.isnan(values))
+            if count_patients(rows.owner[own]) >= SMALLEST_GROUP:
+                series.append((j, kind, learn_margin(values[own], rows.owner[own], rng)))
+                columns.append((skeleton.visit[own], values[own]))
+    visits, measured, measurements = skeleton.visits, None, None
+    if len(series) > 2 * MOST_SLOTS or len(series) * len(visits.rows) > MOST_MEASUREMENTS:
+        raise DataError(
+            f"It has {len(series):,} series on {len(visits.rows):,} occasions, beyond the limit of "
+            f"{2 * MOST_SLOTS} series or {MOST_MEASUREMENTS:,} cells. Split it into several tables."
+        )
+    if series:
+        measured = np.full((len(visits.rows), len(series)), np.nan)
+        for k, (visit, values) in enumerate(columns):
+            measured[visit, k] = values
+        first = [
+            0,
+            1,
+            2,
+            *(OF_TIME + k + block * patients.features.shape[1] for block in (0, 1) for k in named),
+        ]
+        features = visit_features(visits, patients, occasions.span)
+        measurements = learn_measurements(visits, features, measured, series, first, occasions.span, rng)
+    table = replace(table, measurements=measurements, steps=planner.steps)
+    return table, table.summaries(skeleton, measured, patients)

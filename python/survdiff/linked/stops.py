@@ -1,0 +1,58 @@
+"""The column that says when an event stopped, and how long events last."""
+
+import numpy as np
+import pandas as pd
+
+from survdiff.columns.codecs import Codec
+from survdiff.limits import SMALLEST_GROUP
+from survdiff.linked.margins import count_patients, learn_margin
+from survdiff.linked.reading import SLACK
+from survdiff.linked.rows import Operand, Rows
+from survdiff.linked.steps import Duration, Stop
+from survdiff.perturbation import perturbed_counts
+
+OWN_DURATION_FROM = 30  # patients with a term that stopped; with fewer, its own margin would be mostly noise
+ORDERED, WITHIN = 0.99, 0.75  # of a stop's rows: not before the start, and not after follow-up
+
+
+def find_stop(rows: Rows, start: int, candidates: list[int], codecs: list[Codec]) -> int | None:
+    """A column of the start's type that lies between it and the end of follow-up, and rises with it."""
+    for j in candidates:
+        lengths = rows.values[:, j] - rows.values[:, start]
+        known = ~np.isnan(lengths)
+        if codecs[j].kind != codecs[start].kind or count_patients(rows.owner[known]) < SMALLEST_GROUP:
+            continue
+        lengths, clock, room = lengths[known], rows.clock[known], rows[Operand("remaining")][known]
+        if np.mean(lengths >= 0) >= ORDERED and np.mean(lengths <= room + SLACK) >= WITHIN:
+            ranks = pd.DataFrame({"start": clock, "stop": clock + lengths}).corr("spearman").to_numpy()
+            if codecs[j].kind == "date" or ranks[0, 1] > 0.2:
+                return j
+    return None
+
+
+def learn_stop(rows: Rows, target: int, start: int, term: int | None, rng: np.random.Generator) -> Stop:
+    lengths, room = (rows.values[:, target] - rows.values[:, start]).round(9), rows[Operand("remaining")]
+    open_ended = bool(np.isnan(lengths).any())
+    # Where every row has a stop, one at the end of follow-up was cut there.
+    stopped = (lengths >= 0) & (lengths <= room + (SLACK if open_ended else -SLACK))
+    if count_patients(rows.owner[stopped]) < SMALLEST_GROUP:
+        stopped = ~np.isnan(lengths)
+
+    def duration(code: float | None, own: np.ndarray) -> Duration:
+        # Each length stands also for those that follow-up was too short to show.
+        seen = own & stopped
+        weights = own.sum() / (own.sum() - np.searchsorted(np.sort(room[own]), lengths[seen])).clip(1)
+        weights = weights.clip(max=max(own.sum() / SMALLEST_GROUP**2, 1))
+        endless = max(own.sum() - weights.sum(), 0)
+        endless, ending = perturbed_counts(
+            np.array([endless * (endless >= SMALLEST_GROUP), weights.sum()]), rng
+        )
+        margin = learn_margin(lengths[seen].clip(0), rows.owner[seen], rng, weights)
+        return Duration(code, margin, float(endless / (endless + ending)))
+
+    durations = [duration(None, np.ones(len(room), bool))]
+    for code in [] if term is None else np.unique(rows.values[stopped, term]).tolist():
+        own = rows.values[:, term] == code
+        if count_patients(rows.owner[own & stopped]) >= OWN_DURATION_FROM:
+            durations.append(duration(code, own))
+    return Stop(target, start, term, durations, open_ended)
