@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from survdiff.cohort.clusters import without_cluster_terms
 from survdiff.cohort.formulas import read_terms, without_clusters
 from survdiff.cohort.roles import Roles, require_column
 from survdiff.errors import DataError
@@ -34,7 +35,7 @@ from survdiff.wording import listing
 DISCLOSURE_LEVEL, DISTRIBUTIONS_LEVEL, HAZARD_RATIOS_LEVEL = 0.015, 0.011, 0.015
 # Small, since their faults are gross.
 FINDINGS_LEVEL, PREDICTION_LEVEL, POSSIBILITY_LEVEL = 0.003, 0.001, 0.001
-UNSEEN_LEVEL, TAILS_LEVEL, TABLE_ONE_LEVEL = 0.002, 0.001, 0.001
+UNSEEN_LEVEL, TAILS_LEVEL, TABLE_ONE_LEVEL = 0.002, 0.001, 0.001  # as gross
 
 
 def assess(
@@ -74,7 +75,7 @@ def assess(
     # The table itself is judged even then, since it may have been altered after it was drawn.
     share = 1 if drawn is None else 1 / 2
     ratios_level = share * HAZARD_RATIOS_LEVEL / (2 if roles.endpoints else 1)
-    endpoints = judge_endpoints(patients, model_terms, ratios_level)
+    endpoints = judge_endpoints(patients, model_terms, ratios_level, *cohorts.clusters)
     no_covariates = {*cohorts.timing, *followers(single_rows)}
     covariates = [j for j in patients.covariates if j not in no_covariates]
     linked = judge_tables(studies, patients, covariates, seed)
@@ -107,7 +108,7 @@ def assess(
     return Evaluation(
         measures,
         exposure.concerns + possibility.concerns + disagreements,
-        notes(patients, left_out | unfitted, ratios, scores.empty and bool(models), facts),
+        notes(patients, left_out | unfitted, ratios, scores.empty and bool(models), facts, roles.cluster),
         ratios,
         scores,
         patients,
@@ -150,7 +151,7 @@ def _cox_terms(
     terms: str | Sequence[str] | None, rows: Comparison, timing: list[int], roles: Roles
 ) -> tuple[list[Term], dict[str, str]]:
     """The terms, and the reason for each column that a model of all the others leaves out."""
-    terms = terms if roles.patient is None else without_clusters(terms)
+    terms = without_cluster_terms(terms, roles) if roles.patient is None else without_clusters(terms)
     found, _ = read_terms(terms, rows.codecs, timing, "terms")
     unnamed = terms is None or roles.implied_terms or str(terms).strip("~ ") == "."
     return without_followers(found, rows) if unnamed else (found, {})
@@ -160,8 +161,9 @@ def _read_keys(keys: list[Hashable], columns: list[Hashable], roles: Roles) -> l
     for name in keys:
         require_column(name, [*columns, *roles.identifiers], "keys")
         if name in roles.identifiers:
+            part = "ids" if name in roles.ids else "cluster" if name == roles.cluster else "patient"
             raise DataError(
-                f"Column {name!r} is named in both {'ids' if name in roles.ids else 'patient'} and keys. "
+                f"Column {name!r} is named in both {part} and keys. "
                 "Identifiers are checked already, so leave it out of keys."
             )
     return sorted({columns.index(name) for name in keys})

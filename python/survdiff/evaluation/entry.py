@@ -42,6 +42,7 @@ def evaluate(
     endpoints: Sequence[Sequence[Any]] = (),
     patient: Hashable | None = None,
     visit: Hashable | None = None,
+    cluster: Hashable | None = None,
 ) -> Evaluation:
     """Compare any generator's output with the real rows that it learnt from.
 
@@ -75,6 +76,9 @@ def evaluate(
     patient, visit : column name, optional
         As in `SurvDiff.fit`, and by default those of `model`. Every figure then counts patients, and
         trajectories, events a patient and transitions are compared too.
+    cluster : column name, optional
+        As in `SurvDiff.fit`, and by default that of `model`. The hazard ratios of `terms` then have robust
+        standard errors.
 
     Returns
     -------
@@ -89,7 +93,9 @@ def evaluate(
     >>> copied.metrics["identical_share"]
     1.0
     """
-    roles = Roles(time, event, censored, entry, ids, endpoints=endpoints, patient=patient, visit=visit)
+    roles = Roles(
+        time, event, censored, entry, ids, endpoints=endpoints, patient=patient, visit=visit, cluster=cluster
+    )
     return evaluate_roles(real, synthetic, holdout, roles, terms, models, seed, model, keys)
 
 

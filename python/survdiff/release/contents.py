@@ -21,7 +21,7 @@ LONGEST_STEM = 24  # of a table's files, which leaves room for the copy's number
 # A closed list, so that a new fact about a model reaches recipients only by choice.
 RELEASED_FACTS = (
     *("patients", "columns", "time", "event", "entry", "censored", "causes", "endpoints"),
-    *("patient", "visit", "rows", "varying", "key"),
+    *("patient", "visit", "rows", "varying", "key", "cluster"),
     *("calibrated", "models", "findings", "gaps", "checked", "rules", "epsilon", "delta"),
 )
 
