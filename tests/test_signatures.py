@@ -14,7 +14,8 @@ SIGNATURES = {
     "progress=None, findings=True, **settings)",
     "SurvDiff.fit": "(self, data, time, event, *, censored=None, entry=None, ids=(), order=(), "
     "preserve=None, rules=True, endpoints=(), patient=None, visit=None, require=(), "
-    "weights=None, cluster=None)",
+    "weights=None, cluster=None, tables=None)",
+    "Table": "(frame, time=None, by=None)",
     "SurvDiff.sample": "(self, n=None, *, seed=None, given=None, censor_at=None)",
     "SurvDiff.trial": "(self, n, *, arm, hazard_ratio=None, allocation=None, accrual=0, follow_up=None, "
     "events=None, dropout=None, eligible=None, seed=None)",

@@ -1,5 +1,7 @@
 """The estimator that users meet. It wires the parts together and holds no arithmetic."""
 
+import copy
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -119,10 +121,10 @@ class SurvDiff:
         endpoints: Sequence[Sequence[Any]] = (),
         patient: Hashable | None = None,
         visit: Hashable | None = None,
-        tables: Mapping[str, Table | pd.DataFrame] | None = None,
         require: Sequence[str] | str = (),
         weights: Hashable | None = None,
         cluster: Hashable | None = None,
+        tables: Mapping[str, Table | pd.DataFrame] | None = None,
     ) -> Self:
         """Learn every column of `data`, which has one row a patient unless `patient` is named.
 
@@ -271,6 +273,12 @@ class SurvDiff:
             horizon = None if censor_at is None else read_horizon(fixed, censor_at)
             layout = Layout(given_clusters(given, fitted.cluster, fixed.rows), copies)
             return fitted.sample(fixed, horizon, stream, report, layout)
+
+    def _sample_patients(self, n: int | None, seed: int | None) -> pd.DataFrame:
+        """The first table alone, at none of the linked tables' cost."""
+        alone = copy.copy(self)
+        alone._result = dataclasses.replace(self._fitted, study=None)
+        return alone.sample(n, seed=seed)
 
     def _release_rows(self, copies: int, seed: int | None) -> tuple[Any, list[np.ndarray]]:
         """The rows that `sample` gives for so many copies, and the basis that each copy is graded on."""

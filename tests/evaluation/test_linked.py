@@ -13,7 +13,9 @@ REAL, FRESH, HOLDOUT = study(0), study(1), study(2)
 
 
 def judged(*copies, real=REAL, holdout=None):
-    studies = read_studies(with_roles(real), list(copies), holdout, "id", None)
+    studies = read_studies(
+        with_roles(real), list(copies), holdout, Roles("time", "status", patient="id"), None
+    )
     firsts = [copy["patients"] for copy in copies]
     patients = compare(
         real["patients"], firsts, holdout and holdout["patients"], Roles("time", "status", ids="id")

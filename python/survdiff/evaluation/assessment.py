@@ -105,6 +105,8 @@ def assess(
     analyses = of_table.table if of_model is None else settled(of_table.table, of_model.table)
     further = answers.beyond_calibration(of_unseen, measures)
     further.sentences.extend(linked.tally)
+    exposed = answers.exposure(profiles, exposure.concerns, measures, key_columns)
+    exposed.reasons.extend(linked.remarks)
     return Evaluation(
         measures,
         exposure.concerns + possibility.concerns + disagreements,
@@ -114,7 +116,7 @@ def assess(
         patients,
         seed,
         [
-            answers.exposure(profiles, exposure.concerns, measures, key_columns),
+            exposed,
             answers.agreement(
                 disagreements,
                 analyses,

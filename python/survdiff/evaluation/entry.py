@@ -11,7 +11,6 @@ from survdiff.cohort.roles import Roles, as_list
 from survdiff.errors import DataError, missing_extra
 from survdiff.evaluation.generator import Generator
 from survdiff.evaluation.linked.studies import (
-    PATIENTS,
     PatientsOf,
     Study,
     fitted_layout,
@@ -20,6 +19,7 @@ from survdiff.evaluation.linked.studies import (
 )
 from survdiff.evaluation.model_roles import with_model_roles
 from survdiff.evaluation.result import Evaluation
+from survdiff.linked.table import PATIENTS
 from survdiff.runtime.devices import own_torch_state
 
 
@@ -122,10 +122,12 @@ def evaluate_roles(
     if isinstance(real, Mapping):
         if layout is None and model is not None:
             raise DataError("The real data are several tables, and the model has one. Pass that table alone.")
-        studies = read_studies(real, copies, holdout, roles.patient, layout)
+        studies = read_studies(real, copies, holdout, roles, layout)
         cohort, copies = studies.real[PATIENTS], [copy[PATIENTS] for copy in studies.copies]
         others = studies.holdout and studies.holdout[PATIENTS]
-        roles = replace(roles, patient=None, ids=list(dict.fromkeys([*roles.ids, studies.layout.key])))
+        linked_only = {name for table in studies.real.values() for name in table} - set(cohort)
+        ids = [name for name in dict.fromkeys([*roles.ids, studies.layout.key]) if name not in linked_only]
+        roles = replace(roles, patient=None, ids=ids)
     elif layout is not None:
         frames_of(real, layout, "real")
     if layout is not None and model is not None:

@@ -50,9 +50,27 @@ def statements(facts: dict[str, Any]) -> list[Statement]:
         Statement("Preserved analyses", _preserved(facts)),
         Statement("Other findings", _findings(facts.get("findings") or {}, facts.get("gaps") or {})),
         Statement("Rules kept", list(rules) or ["The model records no rule between columns."]),
+        *(
+            Statement(f"Table {name!r}", table_claims(table))
+            for name, table in facts.get("tables", {}).items()
+        ),
         Statement("The saved file", _file(facts)),
         Statement("Differential privacy", _privacy(facts)),
     ]
+
+
+def table_claims(table: dict[str, Any]) -> list[str]:
+    """What a model says of one linked table. It has no real figure, so recipients may read it."""
+    sentences = [f"{sentence}." for sentence in table["rare"]]
+    if findings := table["findings"]:
+        lost = [each["finding"] for each in findings if not each["kept"]]
+        sentences.append(
+            f"Fresh patients from the model keep {len(findings) - len(lost)} of its {len(findings)} clearest "
+            "correlations with the patients' columns and with other tables."
+        )
+        sentences += [f"Not kept: {'; '.join(lost)}."] * bool(lost)
+    rules = "; ".join(table["rules"])
+    return [*sentences, f"Rules that its rows obey: {rules}." if rules else "No rule was found in it."]
 
 
 def _check(checked: dict[str, Any] | None) -> list[str]:
@@ -121,6 +139,11 @@ def _file(facts: dict[str, Any]) -> list[str]:
             f"at least {SMALLEST_GROUP} patients each, network weights, perturbed coefficients, "
             "and the counts "
             "of patients and events."
+        )
+    if facts.get("tables"):
+        holds += (
+            " Of the linked tables it holds the same kinds of summary, and values that follow from a label, "
+            "such as a test's unit and normal range."
         )
     return [
         holds,

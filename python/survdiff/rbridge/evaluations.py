@@ -9,7 +9,6 @@ import pandas as pd
 from survdiff.cohort.roles import Roles
 from survdiff.evaluation.entry import evaluate_roles
 from survdiff.evaluation.glossary import MEANINGS
-from survdiff.evaluation.linked.studies import patients_of
 from survdiff.evaluation.result import Evaluation
 from survdiff.model import SurvDiff, from_bytes
 from survdiff.rbridge.studies import study_from_r
@@ -28,7 +27,10 @@ class _ModelForR:
     model: SurvDiff
 
     def sample(self, n: int | None = None, *, seed: int | None = None) -> pd.DataFrame:
-        return patients_of(self.model.sample(n, seed=seed)).rename(columns=str)
+        return self._sample_patients(n, seed)
+
+    def _sample_patients(self, n: int | None, seed: int | None) -> pd.DataFrame:
+        return self.model._sample_patients(n, seed).rename(columns=str)
 
     def describe(self) -> dict[str, Any]:
         facts = self.model.describe()

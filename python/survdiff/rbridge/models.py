@@ -62,11 +62,9 @@ def open_file(path: str, device: str) -> dict[str, Any]:
 
 
 def _model_for_r(model: SurvDiff) -> dict[str, Any]:
-    history, facts = model.history_, model.describe()
-    layout = fitted_layout(facts)
+    history = model.history_
     about = {
-        "description": patients_facts(facts),
-        "study": layout and {"key": layout.key},
+        "description": patients_facts(model.describe()),
         "history": None if history is None else history.replace({np.nan: None}).to_dict("list"),
         "types": {str(name): r_type(column) for name, column in patients_of(model.sample(0)).items()},
         "annotations": model.annotations_.get("r"),

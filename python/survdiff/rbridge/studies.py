@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 import survdiff
-from survdiff.evaluation.linked.studies import PATIENTS
+from survdiff.linked.table import PATIENTS
 from survdiff.rbridge.tables import Table, frame_from_r, frame_to_r
 
 
@@ -20,11 +20,8 @@ def tables_from_r(linked: dict[str, Table] | None) -> dict[str, survdiff.Table]:
 def study_from_r(table: Table) -> Any:
     """A data frame, unless there are linked tables."""
     patients = frame_from_r(table)
-    return (
-        patients
-        if table.get("linked") is None
-        else {PATIENTS: patients} | tables_from_r(table["linked"] or None)
-    )
+    linked = table.get("linked")
+    return patients if linked is None else {PATIENTS: patients} | tables_from_r(linked)
 
 
 def study_to_r(study: dict[str, pd.DataFrame], key: Hashable) -> Table:

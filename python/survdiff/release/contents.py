@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survdiff.evaluation.generator import table_claims
 from survdiff.inference.reliability.features import BASES, bases_to_bytes, doubts_of
 from survdiff.release.cells import describe_column, write_csv
 from survdiff.release.codebook import codebook, describe_table, portable_names
@@ -41,13 +42,17 @@ def release_files(
     for (name, copies), stem in zip(tables.items(), stems, strict=True):
         rows, is_first = pd.concat(copies), name == FIRST_TABLE
         of_r = annotations if is_first else (annotations.get("tables") or {}).get(name, {})
-        prototypes, own = of_r.get("prototypes") or {}, facts if is_first else facts["tables"][name]
+        prototypes, own = (
+            of_r.get("prototypes") or {},
+            facts if is_first else _with_roles(facts["tables"][name]),
+        )
         columns = describe_table(rows, own | {"patient": facts.get("key", facts["patient"])}, prototypes)
         for column, (_, values) in zip(columns, rows.items(), strict=True):
             if column["type"] == "character":
                 column["bytes"] = max([1, *(len(str(text).encode()) for text in values.dropna().unique())])
         files = [f"{stem}-{number}.csv" for number in range(1, len(copies) + 1)]
         described[name] = {"files": files, "columns": columns, "r": prototypes or None}
+        described[name] |= {} if is_first else {"claims": table_claims(own)}
         for file, copy in zip(files, copies, strict=True):
             yield file, write_csv(copy, columns)
             yield file.removesuffix("csv") + "dta", write_stata(copy, columns)
@@ -69,6 +74,15 @@ def release_files(
     yield "read.sas", sas_program(described).encode()
     yield "README.txt", page(manifest).encode()
     yield MANIFEST, json.dumps(_plain(manifest), indent=1, default=str).encode()
+
+
+def _with_roles(table: dict[str, Any]) -> dict[str, Any]:
+    roles = {table[role]: role for role in ("time", "stop", "by")}
+    columns = [
+        each | {"role": roles.get(each["name"], "id" if each["kind"] == "identifier" else "value")}
+        for each in table["columns"]
+    ]
+    return table | {"columns": columns}
 
 
 def _plain(value: Any) -> Any:

@@ -63,10 +63,9 @@ def write_release(
             "with fewer epochs, with coarser or fewer columns, or with differential privacy."
         )
     tables = {FIRST_TABLE: _split(rows, facts)}
-    if layout is not None:
-        key, facts = layout.key, facts | {"key": layout.key}
-        for name in linked:
-            tables[name] = [drawn[name][drawn[name][key].isin(copy[key])] for copy in tables[FIRST_TABLE]]
+    for name in linked:
+        table, key = drawn[name], facts["key"]
+        tables[name] = [table[table[key].isin(copy[key])] for copy in tables[FIRST_TABLE]]
     files = release_files(tables, facts, annotations.get("r") or {}, bases)
     write_folder(folder, files, evaluation.html().encode())
     if exposures:
@@ -98,11 +97,13 @@ def _fitted_columns(real: Any, facts: dict[str, Any]) -> pd.DataFrame:
 
 
 def _linked_columns(name: str, real: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
-    fitted = [column["name"] for column in facts["columns"]]
+    fitted = [
+        each["name"] for each in facts["columns"] if each["kind"] != "identifier" or each["name"] in real
+    ]
     if absent := [column for column in fitted if column not in real]:
         raise DataError(
-            f"Table {name!r} of the real study has no column {listing(absent)}. Give the whole table that the "
-            "model was fitted to, so that every patient can be looked for."
+            f"Table {name!r} of the real study has no column {listing(absent)}. Give the whole table that "
+            "the model was fitted to, so that every patient can be looked for."
         )
     return real[fitted]
 

@@ -38,6 +38,7 @@ release.json      the same for programs, with all that is claimed above
 reliability.bin   what the model was calibrated on, worked out for the synthetic patients
 checksums.sha256  verified by the R and Python readers, or by: sha256sum -c checksums.sha256
 """
+_LINKED_FILES = "Each linked table has its own CSV and Stata files, numbered as the patients' are.\n"
 
 
 def page(manifest: dict[str, Any]) -> str:
@@ -57,23 +58,25 @@ def page(manifest: dict[str, Any]) -> str:
     sections = {
         "Synthetic patients": _paragraph(opening),
         "What was checked": _bullets(_checked(facts)),
+        **(_linked(manifest) if len(manifest["tables"]) > 1 else {}),
         "What not to do": _bullets(_cautions(facts)),
         "How to pool": f"{_POOLING}\n{_paragraph(by_hand)}",
-        "Files": _FILES,
+        "Files": _FILES + _LINKED_FILES * (len(manifest["tables"]) > 1),
     }
-    if len(manifest["tables"]) > 1:
-        sections["Linked tables"] = _linked(manifest)
     return "\n".join(f"{title}\n{'=' * len(title)}\n\n{text}" for title, text in sections.items())
 
 
-def _linked(manifest: dict[str, Any]) -> str:
-    files = [table["files"][0] for table in manifest["tables"].values()]
-    return _paragraph(
-        f"Each copy is a whole study: {', '.join(files)} are the first. Join the tables of one copy on "
-        f"{manifest['model']['key']!r}. The readers give each copy as a list or dict of tables, so in Python fit "
-        'copy["patients"]. What is listed above as checked is about the patients\' table. An analysis of another '
-        "table is not graded, and its standard errors must count patients, and not rows."
+def _linked(manifest: dict[str, Any]) -> dict[str, str]:
+    tables = manifest["tables"]
+    how = (
+        f"Each copy is a whole study: {', '.join(table['files'][0] for table in tables.values())} are the "
+        f"first. Join the tables of one copy on {manifest['model']['key']!r}. The readers give each copy as "
+        'a list or dict of tables, so in Python fit copy["patients"]. The analyses above are of that table. '
+        "An analysis of another table's rows is not graded, and its standard errors must count patients."
     )
+    return {"Linked tables": _paragraph(how)} | {
+        f"Table {name!r}": _bullets(table["claims"]) for name, table in tables.items() if "claims" in table
+    }
 
 
 def _checked(facts: dict[str, Any]) -> list[str]:

@@ -17,10 +17,7 @@ from survdiff.evaluation.measures import Concern, Measure
 from survdiff.evaluation.neighbours import MOST_QUERIES, Coordinates, nearest
 from survdiff.limits import SMALLEST_GROUP
 
-LENGTHS = (
-    3,
-    8,
-)  # in rows: a short run shows a copy with another ending, and a long one cannot match by chance
+LENGTHS = (3, 8)  # in rows: a short run shows a copy with another ending, and a long one is no chance match
 TESTS = 3  # copies, twins and membership share the level
 
 
@@ -56,6 +53,17 @@ def judge_disclosure(
     return measures, concerns
 
 
+def remarks_on_labels(tables: list[Linked]) -> list[str]:
+    return [
+        f"In table {table.name!r}, {codec.name!r} shows {count:,} of the labels that fewer than "
+        f"{SMALLEST_GROUP} real patients have. Each tells that such a patient was in the study, so consider "
+        "merging them."
+        for table in tables
+        for j, codec in enumerate(table.codecs)
+        if codec.kind == "label" and (count := table.reappearing_labels(j))
+    ]
+
+
 def _copies(tables: list[Linked], rng: np.random.Generator) -> Iterator[tuple[str, Evidence]]:
     views = {"all rows of every table": _whole_patients(tables)} | {
         f"the first {length} rows in table {table.name!r}": [
@@ -72,7 +80,7 @@ def _copies(tables: list[Linked], rng: np.random.Generator) -> Iterator[tuple[st
 
 
 def _whole_patients(tables: list[Linked]) -> list[np.ndarray]:
-    """Each patient's own row, and a code for the rows in each table. Without any, it is the first table's test."""
+    """Of each patient who has linked rows: their own row, and a code for their rows in each table."""
     first = tables[0]
     columns, sizes = [np.vstack([first.real.patients, first.synthetic.patients])], np.zeros(1)
     for table in tables:

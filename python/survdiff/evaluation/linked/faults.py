@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,25 +18,22 @@ from survdiff.limits import SMALLEST_COHORT
 from survdiff.rules.rule import MOST_VIOLATIONS
 from survdiff.rules.rule_set import find_rules
 
+SLACK = 1e-9  # of a time, for rounding error
 Check = tuple[str, np.ndarray, np.ndarray]  # what should hold, and the real and synthetic rows that break it
 
 
 def judge_rows(
     tables: list[Linked], comparison: Comparison, level: float, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, list[Concern]]:
-    """Each rule with its verdict. Chance is worked out on patients, whose rows tend to break a rule together."""
+    """Each rule with its verdict. Chance counts patients, whose rows tend to break a rule together."""
     records = []
     for table in tables:
         real, synthetic = table.real, table.synthetic
         orphans = (real.orphans, synthetic.orphans)
         records.append((table.name, "Every row has a patient", *orphans, orphans[1] > 0))
-        if table.time is not None and table.codecs[table.time].kind != "date":
-            late = [
-                int((rows.values[:, table.time] > rows.patients[rows.owner, comparison.outcome.time]).sum())
-                for rows in (real, synthetic)
-            ]
+        if table.time is not None and (late := _late_rows(table, table.time, comparison)):
             rule = f"No {table.codecs[table.time].name} is after the end of follow-up"
-            records.append((table.name, rule, *late, late[1] > 0))
+            records.append((table.name, rule, *late, late[1] > 0 and not late[0]))
         checks = [*_structure(table), *_found_rules(table, comparison, rng)]
         for rule, ours, theirs in checks:
             if ours.sum() <= MOST_VIOLATIONS * len(ours):
@@ -48,13 +46,31 @@ def judge_rows(
     unusual = (rules.synthetic_rows > 0) & (rules.real_rows == 0)
     rules["verdict"] = np.select([rules.verdict.astype(bool), unusual], ["broken", "unusual"], "kept")
     concerns = [
-        Concern(
-            "fidelity",
-            f"in table {row.table!r}, {row.synthetic_rows:,} of the synthetic rows break the rule “{row.rule}”.",
-        )
-        for row in rules[rules.verdict == "broken"].itertuples()
+        Concern("fidelity", f"in {breach(row)}") for row in rules[rules.verdict == "broken"].itertuples()
     ]
     return rules.sort_values("synthetic_rows", ascending=False, kind="stable", ignore_index=True), concerns
+
+
+def breach(row: Any) -> str:
+    return f"table {row.table!r}, {row.synthetic_rows:,} of the synthetic rows break the rule “{row.rule}”."
+
+
+def _late_rows(table: Linked, time: int, comparison: Comparison) -> tuple[int, int] | None:
+    """A date counts from the earliest of the patients' dates that keeps most real rows within follow-up."""
+
+    def beyond(rows: Rows, origin: int | None) -> np.ndarray:
+        start = 0 if origin is None else rows.patients[rows.owner, origin]
+        return rows.values[:, time] - start - rows.patients[rows.owner, comparison.outcome.time]
+
+    origin = None
+    if table.codecs[time].kind == "date":
+        gaps = {j: beyond(table.real, j) for j, codec in enumerate(comparison.codecs) if codec.kind == "date"}
+        possible = [j for j, gap in gaps.items() if np.mean(gap <= SLACK) >= 1 - MOST_VIOLATIONS]
+        if not possible:
+            return None
+        origin = max(possible, key=lambda j: np.nanmean(gaps[j]))
+    real, synthetic = (int((beyond(rows, origin) > SLACK).sum()) for rows in (table.real, table.synthetic))
+    return real, synthetic
 
 
 def _structure(table: Linked) -> Iterator[Check]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from survdiff.evaluation.comparison import Comparison
-from survdiff.evaluation.linked.disclosure import judge_disclosure
-from survdiff.evaluation.linked.faults import judge_rows
+from survdiff.evaluation.linked.disclosure import judge_disclosure, remarks_on_labels
+from survdiff.evaluation.linked.faults import breach, judge_rows
 from survdiff.evaluation.linked.figures import judge_figures, study_figures
 from survdiff.evaluation.linked.reading import read_tables
 from survdiff.evaluation.linked.studies import Studies
@@ -21,6 +21,7 @@ DISCLOSURE_LEVEL, FIGURES_LEVEL, RULES_LEVEL = 0.009, 0.01, 0.001
 class OfTables(NamedTuple):
     measures: dict[str, Measure]
     exposures: list[Concern]
+    remarks: list[str]
     disagreements: list[Concern]
     impossibilities: list[Concern]
     oddities: list[str]
@@ -30,7 +31,7 @@ class OfTables(NamedTuple):
 
 def judge_tables(studies: Studies | None, patients: Comparison, covariates: list[int], seed: int) -> OfTables:
     if studies is None or not studies.layout.links:
-        return OfTables({}, [], [], [], [], [], {})
+        return OfTables({}, [], [], [], [], [], [], {})
     tables, rng = read_tables(studies, patients), random_stream(seed, "linked tables")
     figures = study_figures(tables, patients, covariates)
     measures, disagreements = judge_figures(
@@ -38,15 +39,13 @@ def judge_tables(studies: Studies | None, patients: Comparison, covariates: list
     )
     of_disclosure, exposures = judge_disclosure(tables, patients, DISCLOSURE_LEVEL, rng)
     rules, impossibilities = judge_rows(tables, patients, RULES_LEVEL, rng)
-    oddities = [
-        f"In table {row.table!r}, {row.synthetic_rows:,} of the synthetic rows break the rule “{row.rule}”."
-        for row in rules[rules.verdict == "unusual"].head(3).itertuples()
-    ]
+    oddities = [f"In {breach(row)}" for row in rules[rules.verdict == "unusual"].head(3).itertuples()]
     tally = (
         f"Of {figures.gap.count():,} rates, values and correlations in the linked tables, "
         f"{(figures.gap <= KEPT_WITHIN).sum():,} are within one real standard error."
     )
     found = {"linked": figures.drop(columns="smallest_gap"), "linked_rules": rules}
+    remarks = remarks_on_labels(tables)
     return OfTables(
-        measures | of_disclosure, exposures, disagreements, impossibilities, oddities, [tally], found
+        measures | of_disclosure, exposures, remarks, disagreements, impossibilities, oddities, [tally], found
     )

@@ -12,12 +12,11 @@ from survdiff.columns.labels import spelling
 from survdiff.errors import DataError
 from survdiff.evaluation.coding import encode_columns
 from survdiff.evaluation.comparison import Comparison
-from survdiff.evaluation.linked.studies import PATIENTS, Studies, Study
+from survdiff.evaluation.linked.studies import Studies, Study
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.linked.table import PATIENTS
 
-MOST_LABELS = (
-    30  # of a column, the commonest: enough for a table of adverse events, and the report stays short
-)
+MOST_LABELS = 30  # the commonest of a column: enough for a table of adverse events, in a short report
 
 
 class Rows(NamedTuple):
@@ -44,11 +43,17 @@ class Linked:
 
     def common_labels(self, column: int) -> np.ndarray:
         """Only labels that enough real patients share are compared, since the report names them."""
-        pairs = pd.DataFrame(
-            {"code": self.real.values[:, column], "owner": self.real.owner}
-        ).drop_duplicates()
-        patients = pairs.code.value_counts()
+        patients = self._patients_by_label(column)
         return patients.index[patients >= SMALLEST_GROUP].to_numpy()[:MOST_LABELS]
+
+    def reappearing_labels(self, column: int) -> int:
+        """How many labels of too few real patients the synthetic table holds."""
+        patients = self._patients_by_label(column)
+        return int(patients.index[patients < SMALLEST_GROUP].isin(self.synthetic.values[:, column]).sum())
+
+    def _patients_by_label(self, column: int) -> pd.Series:
+        pairs = pd.DataFrame({"code": self.real.values[:, column], "owner": self.real.owner})
+        return pairs.drop_duplicates().code.value_counts()
 
 
 def read_tables(studies: Studies, comparison: Comparison) -> list[Linked]:
@@ -61,7 +66,10 @@ def read_tables(studies: Studies, comparison: Comparison) -> list[Linked]:
     }
     tables = []
     for name, link in studies.layout.links.items():
-        own = [infer_codec(column, values) for column, values in studies.real[name].items() if column != key]
+        ids = {key, *studies.layout.ids} - set(link)
+        own = [
+            infer_codec(column, values) for column, values in studies.real[name].items() if column not in ids
+        ]
         names = [codec.name for codec in own]
         time, by = (None if column is None else names.index(column) for column in link)
         rows = {}

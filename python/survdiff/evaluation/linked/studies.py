@@ -1,16 +1,16 @@
 """Studies as they are passed in: a frame of patients, and frames that a key links to it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from survdiff.cohort.roles import Roles
 from survdiff.errors import DataError
-from survdiff.evaluation.generator import Generator
+from survdiff.linked.table import PATIENTS, Table
 from survdiff.wording import either, listing
 
-PATIENTS = "patients"
 Study = Mapping[str, Any]
 
 
@@ -22,6 +22,7 @@ class Link(NamedTuple):
 class Layout(NamedTuple):
     key: Hashable
     links: dict[str, Link]
+    ids: Sequence[Hashable] = ()  # other identifiers, which are not compared in any table
 
 
 class Studies(NamedTuple):
@@ -35,10 +36,10 @@ class Studies(NamedTuple):
 class PatientsOf:
     """A study's model, as the model of its first table."""
 
-    model: Generator
+    model: Any
 
     def sample(self, n: int | None = None, *, seed: int | None = None) -> pd.DataFrame:
-        return patients_of(self.model.sample(n, seed=seed))
+        return self.model._sample_patients(n, seed)
 
     def describe(self) -> dict[str, Any]:
         return patients_facts(self.model.describe())
@@ -49,7 +50,8 @@ def fitted_layout(facts: dict[str, Any]) -> Layout | None:
     if not facts.get("tables"):
         return None
     links = {name: Link(table["time"], table["by"]) for name, table in facts["tables"].items()}
-    return Layout(facts["patient"], links)
+    columns = [column for table in facts["tables"].values() for column in table["columns"]]
+    return Layout(facts["patient"], links, [each["name"] for each in columns if each["kind"] == "identifier"])
 
 
 def patients_of(data: Any) -> pd.DataFrame:
@@ -57,15 +59,15 @@ def patients_of(data: Any) -> pd.DataFrame:
 
 
 def patients_facts(facts: dict[str, Any]) -> dict[str, Any]:
-    """In the first table of a study, the key is an identifier like any other."""
-    return facts | {"patient": None} if facts.get("tables") else facts
+    """In the first table of a study, the `key` is an identifier like any other."""
+    return facts | {"patient": None, "key": facts["patient"]} if facts.get("tables") else facts
 
 
 def read_studies(
-    real: Study, copies: list[Any], holdout: Any, patient: Hashable | None, fitted: Layout | None
+    real: Study, copies: list[Any], holdout: Any, roles: Roles, fitted: Layout | None
 ) -> Studies:
     """A table's roles are the model's, or else those of the `Table` that stands for it in `real`."""
-    key = fitted.key if patient is None and fitted else patient
+    key = fitted.key if roles.patient is None and fitted else roles.patient
     if key is None:
         raise DataError(
             "The real data are several tables. Pass their model as model, or name the column that links them "
@@ -76,13 +78,12 @@ def read_studies(
             f"Column {key!r} is given as the patient, but the model was fitted with {fitted.key!r}."
         )
     stated = {
-        name: Link()
-        if isinstance(table, pd.DataFrame)
-        else Link(getattr(table, "time", None), getattr(table, "by", None))
+        name: Link(table.time, table.by) if isinstance(table, Table) else Link()
         for name, table in real.items()
         if name != PATIENTS
     }
     layout = fitted or Layout(key, stated)
+    layout = layout._replace(ids=[*layout.ids, *roles.identifiers])
     if unknown := [name for name in stated if name not in layout.links]:
         raise DataError(f"The model has no table {listing(unknown)}. Leave it out of the real study.")
     return Studies(
@@ -102,15 +103,17 @@ def frames_of(study: Any, layout: Layout, which: str) -> dict[str, pd.DataFrame]
         )
     frames = {}
     for name in names:
-        frame = study[name] if isinstance(study[name], pd.DataFrame) else getattr(study[name], "frame", None)
+        frame = study[name].frame if isinstance(study[name], Table) else study[name]
         if not isinstance(frame, pd.DataFrame):
             raise TypeError(f"Table {name!r} of the {which} study must be a data frame.")
         for column in (layout.key, *layout.links.get(name, ())):
             if column is not None and column not in frame:
                 raise DataError(f"Table {name!r} of the {which} study has no column {column!r}. Add it.")
-        frames[name] = frame
+        # A spreadsheet's empty rows are no rows without a patient.
+        frames[name] = frame if name == PATIENTS else frame.dropna(how="all")
     if frames[PATIENTS][layout.key].dropna().duplicated().any():
         raise DataError(
-            f"Column {layout.key!r} repeats in table {PATIENTS!r} of the {which} study. Keep one row a patient."
+            f"Column {layout.key!r} repeats in table {PATIENTS!r} of the {which} study. "
+            "Keep one row a patient."
         )
     return frames
