@@ -58,12 +58,7 @@ class Roles:
         object.__setattr__(self, "order", _order_pairs(self.order))
         object.__setattr__(self, "endpoints", _endpoints(self.endpoints))
         object.__setattr__(self, "require", _declared(self.require))
-        if self.patient is not None and self.cluster is not None:
-            if self.cluster != self.patient:
-                raise DataError(
-                    f"Column {self.cluster!r} is named in cluster, but clusters need one row a patient. Keep "
-                    "it as a covariate, or keep each patient's baseline and outcome in one row."
-                )
+        if self.cluster == self.patient:
             object.__setattr__(self, "cluster", None)
         object.__setattr__(self, "ids", [name for name in self.ids if name != self.cluster])
         if self.censored is not None:
@@ -84,6 +79,11 @@ class Roles:
         return [replace(self, **endpoint._asdict(), endpoints=()) for endpoint in self.endpoints]
 
     def check(self, names: Sequence[Hashable]) -> None:
+        if self.patient is not None and self.cluster is not None:
+            raise DataError(
+                f"Column {self.cluster!r} is named in cluster, but clusters need one row a patient. Keep it "
+                "as a covariate, or keep each patient's baseline and outcome in one row."
+            )
         ordered = [name for pair in self.order for name in pair]
         arguments = {"time": [self.time], "event": [self.event], "entry": self.outcome[2:]}
         for argument in ("patient", "visit", "weights", "cluster"):

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +11,14 @@ import pandas as pd
 from survdiff.cohort import checks
 from survdiff.cohort.formulas import Preserve
 from survdiff.cohort.loading import load_cohort
-from survdiff.cohort.roles import Roles
+from survdiff.cohort.roles import Declared, Roles
+from survdiff.linked.declared import check_real_rows, share_out
+from survdiff.linked.linked_table import Drawn, LinkedTable
 from survdiff.columns.codecs import Codec
 from survdiff.columns.scalars import to_json
 from survdiff.encoding.rarity import WITHHELD
 from survdiff.encoding.schema import Schema
-from survdiff.errors import DataWarning
+from survdiff.errors import DataError, DataWarning, warn
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.run import Run
@@ -34,17 +35,16 @@ from survdiff.sampling.given import read_given
 MOST_COLUMNS = 40  # of the patients, on which the tables depend; each is three features of every visit
 MOST_ARMS = 6  # levels of a column that may be the treatment
 CHECKED_PATIENTS = 4000  # fresh ones, which give a correlation a standard error of .016
+FEW_LOST, MOST_LOST = 0.02, 0.5  # of a table's rows, to its rules: more would move its rates, or leave no table
 _ARM = re.compile(r"(^|[^a-z])(arm|rx|trt|treat|therapy|group)", re.IGNORECASE)
 
 
 def fit_study(data: pd.DataFrame, roles: Roles, tables: Any, preserve: Preserve, run: Run) -> Fitted:
     tables = read_arguments(tables, roles)
     elsewhere = {name for table in tables.values() for name in table.frame.columns}
-    ids = [
-        name for name in roles.identifiers if name == roles.patient or name in data or name not in elsewhere
-    ]
-    flat = replace(roles, patient=None, ids=ids)
-    checks.check_table(data, replace(roles, ids=ids[1:]))
+    ids = [name for name in roles.ids if name != roles.patient and (name in data or name not in elsewhere)]
+    checks.check_table(data, replace(roles, ids=ids, order=(), cluster=None))
+    flat, declared = share_out(replace(roles, patient=None, ids=[roles.patient, *ids]), data.columns, tables)
     keys = read_keys(data, roles.patient)
     # The tables are read before anything is trained. The fit itself gives the patients' warnings.
     with own_torch_state(1):
@@ -56,36 +56,54 @@ def fit_study(data: pd.DataFrame, roles: Roles, tables: Any, preserve: Preserve,
         for name, table in tables.items():
             with in_table(name):
                 real.append(read_table(name, table, roles, keys, kept, bare, codecs))
+                check_real_rows(declared[name], real[-1], bare, codecs)
     fitted = fit_cohort(data, flat, preserve, run)
     with own_torch_state(1):
         rows = _recoded(rows, codecs, fitted.source.schema.frame.codecs)
-        return replace(fitted, study=_learn_study(fitted, rows, real, roles.patient, run))
+        return replace(fitted, study=_learn_study(fitted, rows, real, roles, declared, run))
 
 
-def _learn_study(fitted: Fitted, rows: np.ndarray, real: list[RealTable], key: Hashable, run: Run) -> Study:
+def _learn_study(
+    fitted: Fitted, rows: np.ndarray, real: list[RealTable], roles: Roles, declared: dict[str, list[Declared]], run: Run
+) -> Study:
     schema, rng = fitted.source.schema, salted(run.stream, rows)
     codecs, columns, tables = schema.frame.codecs, _telling_columns(schema, rows, real), []
     patients = patients_of(schema, rows, columns)
-    arms = [j for j in columns if _may_be_arm(schema, j)]
+    named = patients.features_of([j for j in columns if _may_be_arm(schema, j)][:1])
     with reporting(run.progress, "Linked tables", "table") as report:
         # Values come before events, whose rates they explain more simply than the other way round.
         for table in sorted(real, key=lambda table: -len(table.owner)):
             with in_table(table.name):
                 learnt, summaries = learn_table(
-                    table, patients, codecs, patients.features_of(arms[:1]), salted(rng, table.values)
+                    table, patients, codecs, named, declared[table.name], roles.rules, salted(rng, table.values)
                 )
             tables.append(learnt)
             patients = patients.with_summaries(summaries)
             report(len(tables), len(real))
-    study = Study(to_json(key), columns, tables, [table.name for table in real], [], [])
+    study = Study(to_json(roles.patient), columns, tables, [table.name for table in real], [], [])
     given = read_given(schema, None, CHECKED_PATIENTS, CHECKED_PATIENTS)
     fresh = fitted.plain_draw(given, rng).patients
-    cohorts, synthetic = study.draw(schema, fresh, fresh, rng)
+    parts, synthetic = study.draw(schema, fresh, fresh, rng)
+    for learnt, part in zip(tables, parts, strict=True):
+        _check_attainable(learnt, part)
     return replace(
         study,
-        rows_a_patient=[float(f"{len(cohort.rows) / len(fresh):.3g}") for cohort in cohorts],
+        rows_a_patient=[float(f"{len(part.rows.clock) / len(fresh):.3g}") for part in parts],
         associations=measure_associations(tables, [str(c.name) for c in codecs], patients, synthetic, rng),
     )
+
+
+def _check_attainable(table: LinkedTable, drawn: Drawn) -> None:
+    share = drawn.lost / max(drawn.lost + len(drawn.rows.clock), 1)
+    rules = ", ".join(f"`{each.text}`" for each in table.conditions)
+    text = (
+        f"Table {table.name!r}: {share:.0%} of its generated rows cannot be made to obey {rules}, and are left "
+        "out. Widen the rule, or write it as `column == expression`."
+    )
+    if share > MOST_LOST:
+        raise DataError(text)
+    if share > FEW_LOST:
+        warn(text)
 
 
 def _may_be_arm(schema: Schema, j: int) -> bool:

@@ -49,7 +49,8 @@ def describe_study(study: Study, codecs: list[Codec]) -> dict[str, Any]:
             "columns": [{"name": name, "kind": kinds.get(name, "identifier")} for name in table.frame.names],
             "grouped": [{"name": c.name, "label": c.labels[-1]} for c in table.frame.codecs if c.grouped],
             "rare": [_rare_sentence(table, rare) for rare in table.rare],
-            "rules": [rule for step in table.steps if (rule := _rule(step, table, codecs))],
+            "rules": [rule for step in table.steps if (rule := _rule(step, table, codecs))]
+            + [each.text + ", as declared" * each.declared for each in table.conditions],
             "findings": [
                 {
                     "finding": f"{each.first} with {each.second}",

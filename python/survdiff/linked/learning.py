@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from survdiff.cohort.roles import Declared
+from survdiff.linked.declared import equations, read_conditions
+from survdiff.linked.orders import kept_orders, needed_orders
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
@@ -21,13 +24,21 @@ from survdiff.linked.steps import Stop
 from survdiff.linked.visit_features import OF_TIME, visit_features
 
 MOST_MEASUREMENTS = 30_000_000  # occasions times series, of which a fit holds some ten copies
+TRIED_PATIENTS = 2000  # whose rows are drawn to see which orders need keeping
 
 
 def learn_table(
-    real: RealTable, patients: Patients, codecs: list[Codec], named: list[int], rng: np.random.Generator
+    real: RealTable,
+    patients: Patients,
+    codecs: list[Codec],
+    named: list[int],
+    rules: list[Declared],
+    finds_rules: bool,
+    rng: np.random.Generator,
 ) -> tuple[LinkedTable, np.ndarray]:
     """Also gives each patient's summaries. `named` are features whose effects are kept however weak."""
     real, rare = without_rare_labels(real, rng)
+    own, declared = real.frame.codecs, read_conditions(rules, real, codecs, rare_withheld=True)
     occasions, skeleton, held = learn_occasions(real, patients, named, rng)
     sizes = patients_by_value(skeleton.kind, real.owner[held])[1]
     counted = [k for k in np.argsort(-sizes)[:MOST_FRAILTIES].tolist() if sizes[k] >= OWN_FRAILTY_FROM]
@@ -45,9 +56,10 @@ def learn_table(
         None,
         [],
         counted * has_terms,
+        declared,
     )
     rows = table.rows(skeleton, real.values[held], patients)
-    planner = Planner(real, rows, occasions.column, codecs, rng)
+    planner = Planner(real, rows, occasions.column, codecs, rng, equations(declared, own))
     planner.plan()
     for stop in (step for step in planner.steps if isinstance(step, Stop)):
         lengths = rows.values[:, stop.target] - rows.values[:, stop.start]
@@ -61,10 +73,10 @@ def learn_table(
     for j, anchor in planner.measured.items():
         values = rows.values[:, j] - (0 if anchor is None else rows[anchor])
         for kind in np.unique(rows.kind).tolist():
-            own = np.flatnonzero((rows.kind == kind) & ~np.isnan(values))
-            if count_patients(rows.owner[own]) >= SMALLEST_GROUP:
-                series.append((j, kind, learn_margin(values[own], rows.owner[own], rng)))
-                columns.append((skeleton.visit[own], values[own]))
+            some = np.flatnonzero((rows.kind == kind) & ~np.isnan(values))
+            if count_patients(rows.owner[some]) >= SMALLEST_GROUP:
+                series.append((j, kind, learn_margin(values[some], rows.owner[some], rng)))
+                columns.append((skeleton.visit[some], values[some]))
     visits, measured, measurements = skeleton.visits, None, None
     if len(series) > 2 * MOST_SLOTS or len(series) * len(visits.rows) > MOST_MEASUREMENTS:
         raise DataError(
@@ -83,5 +95,11 @@ def learn_table(
         ]
         features = visit_features(visits, patients, occasions.span)
         measurements = learn_measurements(visits, features, measured, series, first, occasions.span, rng)
-    table = replace(table, measurements=measurements, steps=planner.steps)
+    open_ended = {step.target for step in planner.steps if isinstance(step, Stop) and step.open_ended}
+    complete = [j for j in complete if j not in open_ended]
+    table = replace(table, complete=complete, measurements=measurements, steps=planner.steps)
+    if finds_rules and (pairs := kept_orders(rows, list(planner.measured), own, codecs)):
+        few = patients.of(rng.permutation(len(patients))[:TRIED_PATIENTS])
+        found = needed_orders(pairs, rows, table.draw(few, few, rng).rows, own, codecs)
+        table = replace(table, conditions=declared + found)
     return table, table.summaries(skeleton, measured, patients)

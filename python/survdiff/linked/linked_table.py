@@ -1,6 +1,8 @@
 """The model of one linked table."""
 
 from dataclasses import dataclass, replace
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +14,17 @@ from survdiff.linked.occasions import Occasions, Skeleton
 from survdiff.linked.patients import Patients, day_lengths
 from survdiff.linked.rarity import Rare
 from survdiff.linked.rows import Rows
-from survdiff.linked.steps import Step
+from survdiff.linked.steps import Choice, Step, Stop
+from survdiff.linked.conditions import Condition
 from survdiff.linked.visit_features import visit_features
+
+MOST_REDRAWS = 30  # of a row that breaks a rule, after which it is left out; enough where one draw in ten obeys
+
+
+class Drawn(NamedTuple):
+    rows: Rows
+    summaries: np.ndarray  # by patient
+    lost: int  # rows that no draw made obey the rules
 
 
 @dataclass(frozen=True)
@@ -29,55 +40,50 @@ class LinkedTable:
     measurements: Measurements | None
     steps: list[Step]
     counted: list[int]  # the kinds whose counts later tables are told
+    conditions: list[Condition]
 
-    def draw(
-        self, patients: Patients, shown: Patients, rng: np.random.Generator
-    ) -> tuple[Cohort, np.ndarray]:
-        """The rows, and each patient's summaries. `shown` are the patients after administrative censoring."""
+    def draw(self, patients: Patients, shown: Patients, rng: np.random.Generator) -> Drawn:
+        """`shown` are the patients after administrative censoring."""
         skeleton = self.occasions.draw(patients, rng)
-        owner, time = skeleton.visits.owner[skeleton.visit], skeleton.visits.rows[skeleton.visit, 0]
-        values = np.full((len(owner), len(self.frame.codecs)), np.nan, order="F")
-        if self.occasions.column is not None:
-            values[:, self.occasions.column] = np.array(self.occasions.kinds, float)[skeleton.kind]
+        begun, measured = self._begun(skeleton, patients, rng)
+        summaries = self.summaries(skeleton, measured, patients)
+        shown = replace(patients, values=shown.values, end=shown.end)
         if self.clock is not None:
-            values[:, self.clock.column] = time + self.clock.zero(patients)[owner]
-        measured = None
-        if self.measurements is not None:
-            cells = [self.rows_of(skeleton, series.kind) for series in self.measurements.series]
-            present = np.zeros((len(skeleton.window), len(cells)), bool)
-            for k, own in enumerate(cells):
-                present[skeleton.visit[own], k] = True
-            features = visit_features(skeleton.visits, patients, self.occasions.span)
-            measured = self.measurements.draw(skeleton.visits, features, present, self.occasions.span, rng)
-            for k, (own, series) in enumerate(zip(cells, self.measurements.series, strict=True)):
-                values[own, series.column] = measured[skeleton.visit[own], k]
-        rows = self.rows(skeleton, values, replace(patients, values=shown.values, end=shown.end))
-        if self.clock is not None:
-            rows = rows.where(time <= shown.end[owner])
-        for step in self.steps:
-            rows.values[:, step.target] = step.draw(rows, rng)
-        whole = ~np.isnan(rows.values[:, self.complete]).any(axis=1)
-        return self._as_recorded(rows.cohort.where(whole)), self.summaries(skeleton, measured, patients)
+            inside = skeleton.time <= shown.end[skeleton.owner]
+            skeleton, begun = skeleton.where(inside), begun[inside]
+        values, lost = self._filled(skeleton, begun, shown, rng), 0
+        for attempt in count():
+            rows, broken = self.rows(skeleton, values, shown), np.zeros(len(values), bool)
+            for condition in self.conditions:
+                broken |= condition.broken(rows)
+            gaps = np.isnan(values[:, self.complete]).any(axis=1)
+            if not (affected := np.bincount(rows.owner[broken | gaps], minlength=len(shown)) > 0).any():
+                break
+            hopeless = broken & (attempt >= MOST_REDRAWS)
+            kept, lost = ~(gaps | hopeless), lost + int(hopeless.sum())
+            skeleton, begun, values, broken = skeleton.where(kept), begun[kept], values[kept], broken[kept]
+            # Only the broken rows get new draws, or patients with many rows would be the ones to suffer.
+            part, own = skeleton.of(affected), affected[skeleton.owner]
+            begun[broken] = self._begun(part, patients.of(affected), rng)[0][broken[own]]
+            values[own] = self._filled(part, begun[own], shown.of(affected), rng, (values[own], ~broken[own]))
+        return Drawn(rows, summaries, lost)
+
+    def as_recorded(self, rows: Rows) -> Cohort:
+        values, lengths = rows.values.copy("F"), day_lengths(self.frame.codecs)
+        values[:, self.study_days] -= values[:, self.study_days] <= 0
+        values[:, lengths > 1] = (values[:, lengths > 1] * lengths[lengths > 1]).round()
+        return Cohort(values, rows.cohort.sizes)
 
     def rows_of(self, skeleton: Skeleton, kind: int) -> np.ndarray:
         return np.flatnonzero(self._series_kinds(skeleton) == kind)
 
     def rows(self, skeleton: Skeleton, values: np.ndarray, patients: Patients) -> Rows:
-        visits, visit = skeleton.visits, skeleton.visit
-        cohort = Cohort(values, np.bincount(visits.owner[visit], minlength=len(patients)))
-        return Rows(
-            cohort,
-            patients,
-            visits.rows[visit, 0],
-            self._series_kinds(skeleton),
-            visit,
-            skeleton.window[visit],
-        )
+        cohort, visit = Cohort(values, np.bincount(skeleton.owner, minlength=len(patients))), skeleton.visit
+        return Rows(cohort, patients, skeleton.time, self._series_kinds(skeleton), visit, skeleton.window[visit])
 
     def summaries(self, skeleton: Skeleton, measured: np.ndarray | None, patients: Patients) -> np.ndarray:
         """By patient: the log rate of occasions and of each counted kind, then the mean of each series."""
-        visits = skeleton.visits
-        owner = visits.owner[skeleton.visit]
+        visits, owner = skeleton.visits, skeleton.owner
         counts = [np.bincount(owner[skeleton.kind == k], minlength=len(patients)) for k in self.counted]
         exposure = np.log1p(patients.end / self.occasions.span) * (self.clock is not None)
         rates = np.log1p(np.column_stack([visits.sizes, *counts])) - exposure[:, None]
@@ -89,8 +95,40 @@ class LinkedTable:
         """The terms of events share their series, unless `by` sets them apart."""
         return skeleton.kind * (self.by is not None or self.occasions.presence is not None)
 
-    def _as_recorded(self, cohort: Cohort) -> Cohort:
-        values, lengths = cohort.rows, day_lengths(self.frame.codecs)
-        values[:, self.study_days] -= values[:, self.study_days] <= 0
-        values[:, lengths > 1] = (values[:, lengths > 1] * lengths[lengths > 1]).round()
-        return cohort
+    def _begun(
+        self, skeleton: Skeleton, patients: Patients, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The rows with their kinds, times and measured values, and those values by visit and series."""
+        values = np.full((len(skeleton.visit), len(self.frame.codecs)), np.nan, order="F")
+        if self.occasions.column is not None:
+            values[:, self.occasions.column] = np.array(self.occasions.kinds, float)[skeleton.kind]
+        if self.clock is not None:
+            values[:, self.clock.column] = skeleton.time + self.clock.zero(patients)[skeleton.owner]
+        if self.measurements is None:
+            return values, None
+        cells = [self.rows_of(skeleton, series.kind) for series in self.measurements.series]
+        present = np.zeros((len(skeleton.window), len(cells)), bool)
+        for k, own in enumerate(cells):
+            present[skeleton.visit[own], k] = True
+        features = visit_features(skeleton.visits, patients, self.occasions.span)
+        measured = self.measurements.draw(skeleton.visits, features, present, self.occasions.span, rng)
+        for k, (own, series) in enumerate(zip(cells, self.measurements.series, strict=True)):
+            values[own, series.column] = measured[skeleton.visit[own], k]
+        return values, measured
+
+    def _filled(
+        self,
+        skeleton: Skeleton,
+        begun: np.ndarray,
+        patients: Patients,
+        rng: np.random.Generator,
+        earlier: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> np.ndarray:
+        """`earlier` are the rows as they were, and which of them keep their labels and stops."""
+        rows = self.rows(skeleton, begun.copy("F"), patients)
+        for step in self.steps:
+            drawn = step.draw(rows, rng)
+            if earlier is not None and isinstance(step, Choice | Stop):
+                drawn = np.where(earlier[1], earlier[0][:, step.target], drawn)
+            rows.values[:, step.target] = drawn
+        return rows.values

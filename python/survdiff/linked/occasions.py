@@ -34,6 +34,23 @@ class Skeleton(NamedTuple):
     visit: np.ndarray  # by row, its occasion
     kind: np.ndarray  # by row, its slot or term
 
+    @property
+    def owner(self) -> np.ndarray:
+        return self.visits.owner[self.visit]
+
+    @property
+    def time(self) -> np.ndarray:
+        return self.visits.rows[self.visit, 0]
+
+    def where(self, rows: np.ndarray) -> "Skeleton":
+        return self._replace(visit=self.visit[rows], kind=self.kind[rows])
+
+    def of(self, patients: np.ndarray) -> "Skeleton":
+        """`patients` has a flag for each."""
+        kept, rows = patients[self.visits.owner], patients[self.owner]
+        visits = Cohort(self.visits.rows[kept], self.visits.sizes[patients])
+        return Skeleton(visits, self.window[kept], (kept.cumsum() - 1)[self.visit[rows]], self.kind[rows])
+
 
 @dataclass(frozen=True)
 class Occasions:
@@ -46,8 +63,13 @@ class Occasions:
     rates: Rates | None = None
     counts: Counts | None = None
     presence: Presence | None = None
+    before_entry: bool = False  # rows may precede a delayed entry
+
+    def at_risk(self, patients: Patients) -> Patients:
+        return replace(patients, start=np.full(len(patients), -np.inf)) if self.before_entry else patients
 
     def draw(self, patients: Patients, rng: np.random.Generator) -> Skeleton:
+        patients = self.at_risk(patients)
         parts = [np.zeros((4, 0))]  # each of the patient, the time, the window and the term
         if self.counts is not None:
             owner = np.arange(len(patients)).repeat(self.counts.draw(patients, rng))
@@ -84,6 +106,9 @@ def learn_occasions(
         raise DataError(f"No kind of row has {SMALLEST_GROUP} patients. Group the kinds, or leave out by.")
     earliest = max((day for day in (0.0, 1.0) if table.times.min() >= day), default=None)
     blank = Occasions(None, [None], max(float(f"{np.quantile(patients.end, 0.9):.2g}"), 1e-9), earliest)
+    early = count_patients(table.owner[table.times < patients.start[table.owner]])
+    blank = replace(blank, before_entry=early >= SMALLEST_GROUP)
+    patients = blank.at_risk(patients)
     if (by is not None or table.clock is not None) and (
         found := _as_visits(table, rows, by, patients, blank, rng)
     ):

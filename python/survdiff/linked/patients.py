@@ -29,6 +29,10 @@ class Patients:
     def __len__(self) -> int:
         return len(self.end)
 
+    def of(self, chosen: np.ndarray) -> "Patients":
+        parts = (self.start, self.end, self.event)
+        return Patients(self.values[chosen], self.features[chosen], self.sources, *(x[chosen] for x in parts))
+
     def with_summaries(self, summaries: np.ndarray) -> "Patients":
         features, sources = np.c_[self.features, summaries], self.sources + [-1] * summaries.shape[1]
         return replace(self, features=features, sources=sources)

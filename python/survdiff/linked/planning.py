@@ -17,7 +17,7 @@ from survdiff.linked.margins import count_patients, patients_by_value
 from survdiff.linked.reading import RealTable
 from survdiff.linked.rows import BASELINES, Operand, Rows, key_codes, places_in
 from survdiff.linked.searching import find_formula, find_keys, is_shared
-from survdiff.linked.steps import SHARED_BY, Choice, Formula, Lookup, Shared, Step, groups_of
+from survdiff.linked.steps import SHARED_BY, Choice, Equated, Formula, Lookup, Shared, Step, groups_of
 from survdiff.linked.stops import find_stop, learn_stop
 from survdiff.linked.trees import Node, grow_tree
 
@@ -33,6 +33,7 @@ class Planner:
     term: int | None
     patient_codecs: list[Codec]
     rng: np.random.Generator
+    equations: list[Equated]
     steps: list[Step] = field(default_factory=list)
     measured: dict[int, Operand | None] = field(default_factory=dict)  # with what each is counted from
     known: list[int] = field(default_factory=list)
@@ -53,7 +54,7 @@ class Planner:
             if not has_stop and start is not None:
                 has_stop = True
                 if (j := find_stop(self.rows, start, numbers, self.codecs)) is not None:
-                    self._add(learn_stop(self.rows, j, start, self.term, self.rng))
+                    self._add(learn_stop(self.rows, j, start, self.term, self.codecs[j].whole, self.rng))
                     continue
             j = (numbers or left)[0]
             self._add(self._measurement(j) if numbers else self._choice(j, self.rows.values[:, j]))
@@ -67,13 +68,19 @@ class Planner:
     def _add(self, step: Step) -> None:
         self.steps.append(step)
         self.known.append(step.target)
+        self.steps += [
+            each
+            for each in self.equations
+            if step.target in (needed := {each.target, *each.value.columns}) and needed <= {*self.known}
+        ]
 
-    def _priority(self, j: int) -> tuple[bool, float, float, int]:
+    def _priority(self, j: int) -> tuple[bool, bool, float, float, int]:
         """A value comes before its baseline and its change, and a detailed label before its group."""
         values = self.rows.values[:, j]
         detail = float((values < 0).any()) if self.many[j] else -len(np.unique(values))
         missing = float(np.isnan(values).mean().round(1)) * self.many[j]
-        return self.shared[j] in ("series", "patient"), missing, detail, j
+        is_equated = any(each.target == j for each in self.equations)
+        return is_equated, self.shared[j] in ("series", "patient"), missing, detail, j
 
     def _has_many_values(self, j: int) -> bool:
         if self.codecs[j].kind == "label" or j == self.term:

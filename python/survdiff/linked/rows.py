@@ -11,7 +11,7 @@ from survdiff.linked.patients import Patients
 
 OPERANDS = (
     "column", "patient", "feature", "clock", "remaining", "window", "number", "turn", "at_baseline",
-    "baseline", "sign", "difference", "missing",
+    "baseline", "sign", "difference", "missing", "study_day",
 )  # fmt: skip
 BASELINES = (-np.inf, 0.0, 1.0)  # the first row of its kind, or the last one up to day 0 or day 1
 
@@ -56,14 +56,12 @@ class Rows:
         before[order[1:][same]] = order[:-1][same]
         return before
 
-    def where(self, kept: np.ndarray) -> "Rows":
-        parts = (part[kept] for part in (self.clock, self.kind, self.visit, self.window))
-        return Rows(self.cohort.where(kept), self.patients, *parts)
-
     def __getitem__(self, operand: Operand) -> np.ndarray:
         """An operand is asked for only once its columns are final."""
         if operand.kind == "column":
             return self.values[:, operand.first]
+        if operand.kind == "study_day":
+            return self.values[:, operand.first] - (self.values[:, operand.first] <= 0)
         if operand.kind in ("patient", "feature"):
             return self.some(operand, slice(None))
         if operand not in self._known:

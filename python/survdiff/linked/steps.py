@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.columns.precision import Precision
+from survdiff.linked.conditions import Expression
 from survdiff.linked.margins import Margin
 from survdiff.linked.rows import Operand, Rows, first_of, key_codes, turns
 from survdiff.linked.trees import Node, draw_classes
@@ -110,7 +111,19 @@ class Shared:
         return first_of(rows.values[:, self.target], groups_of(rows, self.by))
 
 
-Step = Choice | Formula | Lookup | Stop | Shared
+@dataclass(frozen=True)
+class Equated:
+    """A declared equality. A missing value on either side leaves the column as it was drawn."""
+
+    target: int
+    value: Expression
+
+    def draw(self, rows: Rows, rng: np.random.Generator) -> np.ndarray:
+        drawn, wanted = rows.values[:, self.target], self.value(rows)
+        return np.where(np.isfinite(drawn + wanted), wanted, drawn)
+
+
+Step = Choice | Formula | Lookup | Stop | Shared | Equated
 
 
 def evaluate(form: str, a: np.ndarray, b: np.ndarray | float = 0.0) -> np.ndarray:

@@ -30,10 +30,13 @@ def find_stop(rows: Rows, start: int, candidates: list[int], codecs: list[Codec]
     return None
 
 
-def learn_stop(rows: Rows, target: int, start: int, term: int | None, rng: np.random.Generator) -> Stop:
+def learn_stop(rows: Rows, target: int, start: int, term: int | None, whole: bool, rng: np.random.Generator) -> Stop:
+    """A column of `whole` numbers cannot hold a missing stop."""
     lengths, room = (rows.values[:, target] - rows.values[:, start]).round(9), rows[Operand("remaining")]
-    open_ended = bool(np.isnan(lengths).any())
-    # Where every row has a stop, one at the end of follow-up was cut there.
+    # Where every row has a stop and many lie at the very end of follow-up, those were cut there.
+    at_end, day_before = (np.abs(room - lengths - gap) <= SLACK for gap in (0, 1))
+    cut = count_patients(rows.owner[at_end]) >= SMALLEST_GROUP + 2 * day_before.sum()
+    open_ended = bool(np.isnan(lengths).any()) or not (cut or whole)
     stopped = (lengths >= 0) & (lengths <= room + (SLACK if open_ended else -SLACK))
     if count_patients(rows.owner[stopped]) < SMALLEST_GROUP:
         stopped = ~np.isnan(lengths)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survdiff.cohort.cohort import Cohort
 from survdiff.columns.scalars import from_json
 from survdiff.encoding.schema import Schema
-from survdiff.linked.linked_table import LinkedTable
+from survdiff.linked.linked_table import Drawn, LinkedTable
 from survdiff.linked.patients import Patients, bare_patients, patients_of
 from survdiff.linked.table import PATIENTS
 
@@ -37,19 +36,19 @@ class Study:
 
     def draw(
         self, schema: Schema, drawn: np.ndarray, shown: np.ndarray, rng: np.random.Generator
-    ) -> tuple[list[Cohort], Patients]:
+    ) -> tuple[list[Drawn], Patients]:
         """`shown` are the `drawn` patients after administrative censoring. Also gives all their summaries."""
-        patients, cohorts = patients_of(schema, drawn, self.columns), []
+        patients, parts = patients_of(schema, drawn, self.columns), []
         cut = bare_patients(schema.frame.codecs, schema.outcome, shown)
         for table in self.tables:
-            cohort, summaries = table.draw(patients, cut, rng)
-            cohorts.append(cohort)
-            patients = patients.with_summaries(summaries)
-        return cohorts, patients
+            parts.append(table.draw(patients, cut, rng))
+            patients = patients.with_summaries(parts[-1].summaries)
+        return parts, patients
 
-    def frames(self, patients: pd.DataFrame, cohorts: list[Cohort]) -> dict[str, pd.DataFrame]:
+    def frames(self, patients: pd.DataFrame, parts: list[Drawn]) -> dict[str, pd.DataFrame]:
         frames = {}
-        for table, cohort in zip(self.tables, cohorts, strict=True):
+        for table, part in zip(self.tables, parts, strict=True):
+            cohort = table.as_recorded(part.rows)
             frame = frames[table.name] = table.frame.restore(cohort.rows)
             for name in (from_json(each.json_name) for each in table.frame.identifiers):
                 if name in patients:

@@ -25,7 +25,7 @@ def with_equalities(
     for rule in equalities:
         if rule.nodes[-1].operation != "==":
             continue
-        left, right = _sides(rule.nodes)
+        left, right = sides_of(rule.nodes)
         is_sum = all(node.operation in ("column", "number", "+", "-", "negative") for node in left + right)
         # The search has seen the rows, so it knows better which column of a sum gives way.
         if is_sum and set(rule.columns) in found:
@@ -51,7 +51,7 @@ def with_equalities(
     return replace(rules, derivations=without_cycles([*declared, *rules.derivations])) if declared else rules
 
 
-def _sides(nodes: tuple[Node, ...]) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
+def sides_of(nodes: tuple[Node, ...]) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
     waiting = np.cumsum([1 - OPERANDS[node.operation] for node in nodes[:-1]])
     split = np.flatnonzero(waiting == 1)[-1] + 1
     return nodes[:split], nodes[split:-1]

@@ -4,7 +4,8 @@ import ast
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -49,6 +50,16 @@ def read_requirements(
     return [_Reader(each, frame, levels).requirement() for each in declared]
 
 
+def names_in(declared: Declared) -> set[str]:
+    """Those of its columns, each as a `plain_name`."""
+    return _Reader(declared, Frame([], [], [], []), None).names()
+
+
+def plain_name(name: Any) -> str:
+    """Python's parser rewrites some letters of a bare name, such as the micro sign."""
+    return unicodedata.normalize("NFKC", str(name))
+
+
 def _joined(kind: str, operation: str, *operands: Value, numbers: Sequence[float] = ()) -> Value:
     nodes = [node for each in operands for node in each.nodes]
     if len(nodes) >= MOST_NODES - 2:
@@ -77,11 +88,26 @@ class _Reader:
         raise DataError(f"The rule `{text[:200]}{'...' * (len(text) > 200)}` in require {cause}")
 
     def requirement(self) -> Requirement:
+        with self.parsed() as tree:
+            nodes = self.truth(tree).nodes
+        if not columns_of(nodes):
+            self.refuse("names no column. Write a column's name bare or in backticks, and not in quotes.")
+        return Requirement(self.declared.text, nodes)
+
+    def names(self) -> set[str]:
+        with self.parsed() as tree:
+            nodes = list(ast.walk(tree))
+            inner = {each.func for each in nodes if isinstance(each, ast.Call)}
+            inner |= {each.value for each in nodes if isinstance(each, ast.Attribute)}
+            named = (each for each in nodes if isinstance(each, ast.Name | ast.Attribute))
+            return {plain_name(self.shown(each)) for each in named if each not in inner}
+
+    @contextmanager
+    def parsed(self) -> Iterator[ast.expr]:
         try:
             if len(self.declared.code) > MOST_CHARACTERS:
                 raise RecursionError
-            tree = ast.parse(_TOKENS.sub(self._as_python, self.declared.code).strip(), mode="eval")
-            nodes = self.truth(tree.body).nodes
+            yield ast.parse(_TOKENS.sub(self._as_python, self.declared.code).strip(), mode="eval").body
         except SyntaxError:
             self.refuse(
                 "cannot be read. Write a condition such as `a == 0 or b < 55`, with == for equality, and "
@@ -89,9 +115,6 @@ class _Reader:
             )
         except (RecursionError, MemoryError, OverflowError):
             self.refuse("is too long. Split it into several rules.")
-        if not columns_of(nodes):
-            self.refuse("names no column. Write a column's name bare or in backticks, and not in quotes.")
-        return Requirement(self.declared.text, nodes)
 
     def _as_python(self, token: re.Match[str]) -> str:
         text, name, sign = token.groups()
@@ -170,8 +193,7 @@ class _Reader:
             root = root.value
         if not isinstance(root, ast.Name):
             self.unsupported(node)
-        # Python's parser rewrites some letters of a bare name, such as the micro sign.
-        names = {unicodedata.normalize("NFKC", str(name)): name for name in self.frame.names}
+        names = {plain_name(name): name for name in self.frame.names}
         name = (names | {str(name): name for name in self.frame.names}).get(
             written := self.shown(node), written
         )

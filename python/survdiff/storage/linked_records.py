@@ -2,6 +2,8 @@
 
 from survdiff.limits import MOST_ROWS
 from survdiff.linked.clock import TableClock
+from survdiff.linked.conditions import Condition, Expression
+from survdiff.storage.rule_records import NODES
 from survdiff.linked.counts import Counts
 from survdiff.linked.linked_table import LinkedTable
 from survdiff.linked.margins import Margin
@@ -13,7 +15,7 @@ from survdiff.linked.rates import Rates
 from survdiff.linked.regression import Regression
 from survdiff.linked.rows import OPERANDS, Operand
 from survdiff.linked.schedule import Schedule
-from survdiff.linked.steps import FORMS, SHARED_BY, Choice, Duration, Formula, Lookup, Shared, Stop
+from survdiff.linked.steps import FORMS, SHARED_BY, Choice, Duration, Equated, Formula, Lookup, Shared, Stop
 from survdiff.linked.study import Association, Study
 from survdiff.linked.trees import MOST_NODES, Node
 from survdiff.storage.fields import (
@@ -75,6 +77,7 @@ OCCASIONS = Record(
     ),
     counts=Maybe(Record("row counts", Counts, first=REGRESSION, further=REGRESSION, fewest=ROWS, most=ROWS)),
     presence=Maybe(Record("presence", Presence, chances=Many(REGRESSION))),
+    before_entry=FLAG,
 )
 SERIES = Record(
     "series", Series, column=PLACE, kind=PLACE, margin=MARGIN, mean=REGRESSION, centre=NUMBER, spread=POSITIVE
@@ -101,6 +104,7 @@ CHOICE = Record(
     operands=ROW_OPERANDS,
     nodes=Many(NODE, may_be_empty=False),
 )
+EXPRESSION = Record("row expression", Expression, nodes=NODES, operands=ROW_OPERANDS)
 DURATION = Record("duration", Duration, term=Maybe(NUMBER), margin=MARGIN, endless=SHARE)
 STEP = Either(
     CHOICE,
@@ -127,6 +131,7 @@ STEP = Either(
         "stop", Stop, target=PLACE, start=PLACE, term=Maybe(PLACE), durations=Many(DURATION), open_ended=FLAG
     ),
     Record("shared value", Shared, target=PLACE, by=choice(*SHARED_BY)),
+    Record("row equation", Equated, target=PLACE, value=EXPRESSION),
 )
 TABLE = Record(
     "linked table",
@@ -142,6 +147,7 @@ TABLE = Record(
     measurements=Maybe(MEASUREMENTS),
     steps=Many(STEP),
     counted=PLACES,
+    conditions=Many(Record("row rule", Condition, text=TEXT, truth=EXPRESSION, declared=FLAG)),
 )
 ASSOCIATION = Record(
     "association",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from survdiff.linked.linked_table import LinkedTable
-from survdiff.linked.steps import Choice, Formula, Lookup, Stop
+from survdiff.linked.steps import Choice, Equated, Formula, Lookup, Stop
 from survdiff.linked.study import Study
 from survdiff.linked.table import PATIENTS
 
@@ -43,7 +43,7 @@ def _conditions(table: LinkedTable) -> Iterator[bool]:
                 yield codecs[step.target].kind != "label" and (
                     step.recorded is None or _is_tree(step.recorded)
                 )
-            case Stop():
+            case Stop() | Equated():
                 yield codecs[step.target].kind != "label"
 
 
