@@ -24,6 +24,7 @@ STUDIES = {
     "privacy": ("privacy", "quality and time at ε = 1, 3 and 8, beside MST"),
     "intervals": ("private_coverage", "coverage and width of pooled intervals at ε = 1, 3 and 8"),
     "histories": ("histories", "visits, recurrent and multi-state events, beside a peer; needs R"),
+    "linked": ("linked", "linked tables: PBC by tmerge, a trial in the ADaM layout, and scale; needs R"),
     "audit": ("audit", "a lower bound on ε from planted outliers, with and without the noise"),
     "leaks": ("leaks", "planted leaks that evaluate catches, and its false warnings"),
     "scaling": ("scaling", "time and memory up to 1 million rows and 200 columns"),

@@ -54,7 +54,7 @@ def _fit_cost(rows: int, columns: int) -> dict[str, float]:
     real, result = wide_cohort(rows, columns), {}
     with cpu_seconds(result, "seconds"):
         model = SurvDiff(seed=0, device="cpu").fit(real, "time", "status")
-    result["peak"] = _peak_megabytes()
+    result["peak"] = peak_megabytes()
     pairs = np.triu_indices(columns, 1)
     tables = real.head(SCORED_ROWS), model.sample(SCORED_ROWS, seed=0)
     before, after = (np.corrcoef(table.rank().to_numpy().T)[pairs] for table in tables)
@@ -68,17 +68,17 @@ def _sample_cost(model: SurvDiff, rows: int) -> dict[str, float]:
     with cpu_seconds(result, "seconds"):
         synthetic = model.sample(rows, seed=0)
     output = synthetic.memory_usage(deep=True).sum() / MEGABYTE
-    return result | {"output": output, "beyond": _peak_megabytes() - before - output}
+    return result | {"output": output, "beyond": peak_megabytes() - before - output}
 
 
 def _evaluation_cost(rows: int) -> dict[str, float]:
     table, result = wide_cohort(3 * rows, 20), {}
     with cpu_seconds(result, "seconds"):
         evaluate(table[:rows], table[rows : 2 * rows], "time", "status", holdout=table[2 * rows :])
-    return result | {"peak": _peak_megabytes()}
+    return result | {"peak": peak_megabytes()}
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     return (
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         * (1 if sys.platform == "darwin" else 1024)

@@ -1,0 +1,19 @@
+# The time-varying Cox model of each study in a folder, built by tmerge. benchmarks/linked.py writes the tables.
+library(survival)
+arguments <- commandArgs(trailingOnly = TRUE)
+patients <- read.csv(file.path(arguments[1], "patients.csv"))
+labs <- read.csv(file.path(arguments[1], "labs.csv"))
+model <- reformulate(arguments[2], quote(Surv(tstart, tstop, death)))
+
+estimates <- lapply(split(patients, patients$study), function(own) {
+  own <- own[c("id", "time", "status", "age", "study")]
+  rows <- tmerge(own, own, id = id, death = event(time, status == 2))
+  for (test in unique(labs$test)) {
+    values <- labs[labs$study == own$study[1] & labs$test == test, ]
+    rows <- tmerge(rows, values, id = id, latest = tdc(day, value))
+    names(rows)[names(rows) == "latest"] <- test
+  }
+  fit <- coxph(model, rows)
+  data.frame(study = own$study[1], term = names(coef(fit)), estimate = coef(fit), error = sqrt(diag(vcov(fit))))
+})
+write.csv(do.call(rbind, estimates), row.names = FALSE)
