@@ -125,8 +125,14 @@ table_class <- function(data) {
   if (inherits(data, "data.table")) "data.table" else if (inherits(data, "tbl_df")) "tibble" else "data.frame"
 }
 
-new_table <- function(columns, class = NULL) {
+# The label of a whole SAS or Stata data set, as haven reads it.
+table_label <- function(data) {
+  if (rlang::is_string(label <- attr(data, "label", exact = TRUE))) label
+}
+
+new_table <- function(columns, class = NULL, label = NULL) {
   data <- list2DF(columns)
+  attr(data, "label") <- label
   switch(class %||% "data.frame",
     data.frame = data,
     tibble = tibble::as_tibble(data, .name_repair = "minimal"),

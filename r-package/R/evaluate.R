@@ -95,10 +95,12 @@ survdiff_evaluate <- function(formula, real, synthetic, holdout = NULL, ..., ids
   weights <- intersect(columns$name[columns$role == "weights"], names(real))
   cluster <- intersect(columns$name[columns$role == "cluster"], names(real))
   for (name in cluster) formula[[3]] <- call("+", formula[[3]], call("cluster", as.name(name)))
-  if (is.null(patient)) formula <- with_clusters_of(formula, terms, real)
+  linked <- study_columns(real, read_linked(study, "real", patient))
+  if (is.null(patient) || !is.null(linked)) formula <- with_clusters_of(formula, terms, real)
   plan <- read_formula(
     formula, real, ids,
-    endpoints = endpoints, history = history, fitted = fitted, weights = if (length(weights) > 0) weights
+    endpoints = endpoints, history = history, fitted = fitted, weights = if (length(weights) > 0) weights,
+    linked = linked
   )
   is_implied <- names_no_terms(terms %||% formula)
   terms <- read_model(terms, "terms", formula, real, plan)
@@ -164,7 +166,7 @@ encode_compared <- function(study, arg, plan) {
   }
   compared <- data[intersect(plan$columns, names(data))]
   check_columns(compared)
-  encode_study(encode_table(compared), study, arg, plan$roles[["patient"]])
+  encode_study(compared, read_linked(study, arg, plan$roles[["patient"]]))
 }
 
 new_evaluation <- function(reply, time, is_duration) {

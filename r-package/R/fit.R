@@ -27,9 +27,11 @@
 #' next. `cluster(id)` may stand in the formula. See `vignette("histories", package = "survdiff")`.
 #'
 #' @section Linked tables:
-#' Give laboratory values, adverse events and the like in `tables`, and their key in `patient`. `data` then has
-#' one row a patient. [simulate()][simulate.survdiff_model] gives a named list of data frames, with `data`'s
-#' under `patients`, whose new identifiers join. See `vignette("adam", package = "survdiff")`.
+#' Give laboratory values, adverse events and the like in `tables`, and their key in `patient`. `data` then
+#' has one row a patient. [simulate()][simulate.survdiff_model] gives a named list of data frames, with
+#' `data`'s under `patients`, whose new identifiers join. `ids`, `order` and `require` may name any table's
+#' columns: write `labs.day` for the column `day` of table `labs` where two tables have one name.
+#' See `vignette("adam", package = "survdiff")`.
 #'
 #' @section Clusters:
 #' `cluster(centre)` or `frailty(centre)` says that patients come in centres, families or pairs. New clusters
@@ -116,26 +118,31 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
     stop_usage("{.arg control} must come from {.fn survdiff_control}.")
   }
   seed <- resolve_seed(seed)
-  class <- table_class(data)
+  form <- list(table_class = table_class(data), table_label = table_label(data))
   data <- bare_table(data)
   check_size(formula, data)
   tables <- read_tables(tables, patient, privacy)
   history <- read_history_roles(patient, visit, data, privacy)
   if (!is.null(privacy)) check_declaration(privacy, data)
-  if (is.null(patient) || !is.null(tables)) formula <- with_clusters_of(formula, preserve, data)
-  required <- read_require(require, data)
+  of_rows <- if (is.null(tables)) patient
+  if (is.null(of_rows)) formula <- with_clusters_of(formula, preserve, data)
+  linked <- study_columns(data, tables)
+  required <- read_require(require, linked %||% data)
   weights <- read_weights(rlang::enquo(weights), data)
-  plan <- with_all_faults(
-    read_formula(formula, data, ids, order, privacy, endpoints, history, required$columns, weights = weights),
-    formula, data, ids, privacy, patient
-  )
+  own_ids <- if (is.null(tables)) ids else intersect(c(ids, patient), names(data))
+  checked <- function(code) with_all_faults(code, formula, data, own_ids, privacy, of_rows)
+  plan <- checked(read_formula(
+    formula, data, ids, order, privacy, endpoints, history, required$columns,
+    weights = weights, linked = linked
+  ))
   preserved <- read_preserve(preserve, formula, data, plan)
   cohort <- data[plan$columns]
-  with_all_faults(check_columns(cohort), formula, data, ids, privacy, patient)
+  checked(check_columns(cohort))
   warn_of_tags(cohort)
   tell_left_out(setdiff(names(data), plan$columns), "synthesised")
 
   learnt <- setdiff(plan$columns, plan$roles$ids)
+  identifiers <- c(plan$roles$ids, patient, plan$roles$cluster)
   request <- list(
     options = unclass(control)[names(control) != "progress"],
     seed = seed,
@@ -147,10 +154,11 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
     annotations = list(
       formula = deparse1(formula),
       rescaled_time = rescaled_time(formula),
-      table_class = class,
-      tables = table_annotations(tables, patient),
+      table_class = form$table_class,
+      table_label = form$table_label,
+      tables = table_annotations(tables, identifiers),
       prototypes = if (is.null(privacy)) {
-        Map(column_prototype, cohort, names(cohort) %in% c(plan$roles$ids, patient, plan$roles$cluster))
+        Map(column_prototype, cohort, names(cohort) %in% identifiers)
       } else {
         declared_prototypes(privacy, learnt)
       }
@@ -158,7 +166,6 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   )
   progress <- progress_callback(control$progress, "Fitting")
   declaration <- if (!is.null(privacy)) encode_declaration(privacy, learnt)
-  study <- c(encode_table(cohort), list(linked = if (!is.null(tables)) encode_tables(tables)))
-  fitted <- call_python("fit", study, to_json(request), declaration, progress)
+  fitted <- call_python("fit", encode_study(cohort, tables), to_json(request), declaration, progress)
   new_model(fitted, control$device, control$progress)
 }

@@ -6,10 +6,11 @@ check_formula <- function(formula) {
   }
 }
 
+# `linked` holds the columns of a whole study, whose `patient` is an identifier like any other in `data`.
 read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL, endpoints = NULL,
-                         history = list(), required = NULL, fitted = list(), weights = NULL) {
-  ids <- read_ids(ids, data)
-  order <- read_order(order, data)
+                         history = list(), required = NULL, fitted = list(), weights = NULL, linked = NULL) {
+  ids <- read_ids(ids, linked %||% data)
+  order <- read_order(order, linked %||% data)
   outcome <- read_outcome(formula, data, privacy, fitted$statuses)
   endpoints <- read_endpoints(endpoints, data, privacy, fitted$statuses)
   further <- c(endpoint_columns(endpoints), fitted$columns)
@@ -17,9 +18,9 @@ read_formula <- function(formula, data, ids = NULL, order = NULL, privacy = NULL
   hidden <- c(ids, patient, unnamed_in(formula, c(further, history$visit, weights)))
   right <- read_terms(formula, data, hidden, "formula")
   cluster <- NULL
-  if (length(history) == 0) {
-    cluster <- read_cluster(formula, data, right$clusters, outcome, privacy)
-    check_one_row_each(data, right$removed, c(ids, cluster))
+  if (length(history) == 0 || !is.null(linked)) {
+    cluster <- read_cluster(formula, data, setdiff(right$clusters, patient), outcome, privacy)
+    check_one_row_each(data, right$removed, c(ids, cluster, patient))
   } else if (!is.null(patient)) {
     check_clusters(formula, right$clusters, c(ids, patient))
   }

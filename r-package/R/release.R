@@ -49,7 +49,7 @@ survdiff_release <- function(fit, data, path, nsim = 5, ..., keys = NULL, seed =
   if (is_study(study) && is.null(study_key(fit))) {
     stop_usage("{.arg data} is several tables, and {.arg fit} has one. Pass that table alone.")
   }
-  study <- encode_study(encode_table(real), study, "data", study_key(fit))
+  study <- encode_study(real, read_linked(study, "data", study_key(fit)))
   reply <- call_python("release", fit$payload, study, to_json(request), progress)
   time <- as.character(fit$about$description$time)
   new_evaluation(reply, time, is_duration = inherits(real[[time]], "difftime"))

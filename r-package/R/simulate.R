@@ -13,10 +13,9 @@
 #' @param censor_at End follow-up at this time, in the units of the raw time column: days for
 #'   `Surv(days / 365.25, status)`. Later times become this one, censored, in every endpoint. It may also hold
 #'   one time for each of the `n` patients.
-#' @return A data frame of the fitted data's class, or with linked tables a named list of them that starts with
-#'   `patients`. For `nsim > 1`, a list of such copies, of class `survdiff_copies`,
-#'   which [with()][with.survdiff_copies] maps over.
-#'   As for any [stats::simulate()] method, the attribute
+#' @return A data frame of the fitted data's class, or with linked tables a named list of them, starting
+#'   with `patients`. For `nsim > 1`, a list of such copies, of class `survdiff_copies`, which
+#'   [with()][with.survdiff_copies] maps over. As for any [stats::simulate()] method, the attribute
 #'   `"seed"` holds `seed`, or without one the value of `.Random.seed` before the call.
 #' @seealso [survdiff_pool()] for intervals that allow for synthesis.
 #' @examples
@@ -81,7 +80,7 @@ split_copies <- function(table, nsim, n, about, newdata) {
     columns <- with_given_tags(columns, newdata[owner, , drop = FALSE], prototypes)
     cluster <- as.character(about$description[["cluster"]])
     columns[cluster] <- lapply(columns[cluster], function(x) if (is.factor(x)) droplevels(x) else x)
-    new_table(columns, about$annotations$table_class)
+    new_table(columns, about$annotations$table_class, about$annotations[["table_label"]])
   })
 }
 

@@ -31,7 +31,7 @@
 #' }
 #' @export
 survdiff_table <- function(data, time = NULL, by = NULL) {
-  class <- table_class(data)
+  form <- list(class = table_class(data), label = table_label(data))
   data <- bare_table(data)
   roles <- list(time = time, by = by)
   for (arg in names(Filter(Negate(is.null), roles))) {
@@ -40,7 +40,7 @@ survdiff_table <- function(data, time = NULL, by = NULL) {
     }
     check_known(roles[[arg]], names(data), arg)
   }
-  structure(list(data = data, time = unname(time), by = unname(by), class = class), class = "survdiff_table")
+  structure(c(list(data = data), lapply(roles, unname), form), class = "survdiff_table")
 }
 
 #' @export
@@ -55,7 +55,7 @@ link_roles <- function(table) {
 }
 
 is_study <- function(x) {
-  rlang::is_bare_list(x) && "patients" %in% names(x)
+  rlang::is_bare_list(x) && is.data.frame(x[["patients"]])
 }
 
 patients_of <- function(x) {
@@ -67,11 +67,11 @@ read_tables <- function(tables, patient, privacy) {
   if (length(tables) == 0 && !is.data.frame(tables)) {
     return(NULL)
   }
-  example <- "{.code tables = list(labs = survdiff_table(labs, time = \"day\"))}"
   if (!rlang::is_bare_list(tables) || !rlang::is_dictionaryish(tables) || "patients" %in% names(tables)) {
-    stop_usage(paste0(
-      "{.arg tables} must be a list with a name for each table, other than {.val patients}, as in ", example, "."
-    ))
+    stop_usage(
+      "{.arg tables} must be a list with a name for each table, other than {.val patients}.",
+      "Write it as in {.code tables = list(labs = survdiff_table(labs, time = \"day\"))}."
+    )
   }
   if (!is.null(privacy)) {
     stop_data(
@@ -88,14 +88,14 @@ read_tables <- function(tables, patient, privacy) {
 read_table <- function(table, name, key) {
   if (is.data.frame(table)) table <- survdiff_table(table)
   if (!inherits(table, "survdiff_table")) {
-    stop_usage("Table {.val {name}} must come from {.fn survdiff_table}, and is {.obj_type_friendly {table}}.")
+    stop_usage("Table {.val {name}} is {.obj_type_friendly {table}}. Make it with {.fn survdiff_table}.")
   }
   tryCatch(
     {
       check_known(key, names(table$data), "patient")
       check_columns(table$data)
     },
-    survdiff_data_error = function(error) stop_data("In table {.val {name}}: {conditionMessage(error)}")
+    survdiff_data_error = function(error) stop_data("Table {.val {name}}: {conditionMessage(error)}")
   )
   table
 }
@@ -104,15 +104,16 @@ encode_tables <- function(tables) {
   lapply(tables, function(table) c(encode_table(table$data), table[c("time", "by")]))
 }
 
-table_annotations <- function(tables, key) {
+table_annotations <- function(tables, identifiers) {
   lapply(tables, function(table) {
     warn_of_tags(table$data)
-    list(table_class = table$class, prototypes = Map(column_prototype, table$data, names(table$data) == key))
+    prototypes <- Map(column_prototype, table$data, names(table$data) %in% identifiers)
+    list(table_class = table$class, table_label = table[["label"]], prototypes = prototypes)
   })
 }
 
-# The linked tables of a study that is to be compared. With `model`, Python takes the roles from it.
-encode_linked <- function(study, arg, key) {
+# The linked tables of a study that is to be compared, or NULL. With `model`, Python takes the roles from it.
+read_linked <- function(study, arg, key) {
   if (!is_study(study)) {
     return(NULL)
   }
@@ -126,15 +127,26 @@ encode_linked <- function(study, arg, key) {
     )
   }
   linked <- study[names(study) != "patients"]
-  encode_tables(Map(read_table, linked, names(linked), key))
+  Map(read_table, linked, names(linked), key)
 }
 
-encode_study <- function(patients, study, arg, key) {
-  c(patients, list(linked = encode_linked(study, arg, key)))
+encode_study <- function(patients, tables) {
+  c(encode_table(patients), list(linked = if (length(tables) > 0) encode_tables(tables)))
 }
 
 study_key <- function(model) {
-  if (!is.null(key <- model$about[["study"]]$key)) as.character(key)
+  if (!is.null(key <- model$about$description[["key"]])) as.character(key)
+}
+
+# What `ids`, `order` and `require` may name: any table's column, bare or as `table.column`. NULL for one table.
+study_columns <- function(data, tables) {
+  if (length(tables) == 0) {
+    return(NULL)
+  }
+  frames <- c(list(patients = data), lapply(tables, `[[`, "data"))
+  frames <- lapply(frames, function(frame) lapply(frame, `[`, seq_len(nrow(data))))
+  columns <- c(do.call(c, unname(frames)), do.call(c, frames))
+  list2DF(columns[!duplicated(names(columns))])
 }
 
 # `copies` hold the patients. Each linked table has its rows' `owner`, who is counted from 0 over all copies.
@@ -144,7 +156,8 @@ with_linked <- function(copies, linked, n, about) {
       specs <- from_json(table$columns)
       copy <- factor(as.integer(table$owner %/% n), seq_along(copies) - 1L)
       lapply(split(seq_along(copy), copy), function(rows) {
-        new_table(decode_columns(table$values[rows, , drop = FALSE], specs, kept$prototypes), kept$table_class)
+        columns <- decode_columns(table$values[rows, , drop = FALSE], specs, kept$prototypes)
+        new_table(columns, kept$table_class, kept[["table_label"]])
       })
     },
     linked, lapply(names(linked), function(name) about$annotations[["tables"]][[name]])
@@ -161,17 +174,33 @@ table_lines <- function(facts) {
 }
 
 summarise_table <- function(table) {
-  table$columns <- column_table(table$columns)
+  table$columns <- column_table(table$columns)[c("name", "role", "kind")]
   table$grouped <- group_labels(table$grouped)
-  table$rules <- as.character(table[["rules"]])
+  table[c("rules", "rare")] <- lapply(c("rules", "rare"), function(part) as.character(table[[part]]))
+  part <- function(name, type) vapply(table[["findings"]], `[[`, type, name)
+  table$findings <- data.frame(
+    finding = part("finding", ""), real = part("real", 0), synthetic = part("synthetic", 0),
+    kept = part("kept", NA)
+  )
   table
 }
 
 print_tables <- function(tables) {
   for (name in names(tables)) {
     table <- tables[[name]]
-    writeLines(c("", paste0("Table ", name, link_roles(table))))
-    print_columns(table)
-    writeLines(as.character(c(count_rules(table$rules), name_rules(table$rules))))
+    size <- sprintf(": %.3g rows a patient in fresh draws", table$rows_a_patient)
+    writeLines(c("", paste0("Table ", name, link_roles(table), size)))
+    print(table$columns, row.names = FALSE, right = FALSE)
+    findings <- table$findings
+    lost <- findings[!findings$kept, ]
+    writeLines(as.character(c(
+      sprintf("Follow-up is counted from %s.", table[["origin"]]),
+      strwrap(sprintf("%s.", table$rare), exdent = 2),
+      if (nrow(findings) > 0) {
+        sprintf("Fresh draws keep %d of its %d clearest correlations.", sum(findings$kept), nrow(findings))
+      },
+      sprintf("  not kept: %s (%.2f became %.2f)", lost$finding, lost$real, lost$synthetic),
+      count_rules(table$rules), name_rules(table$rules)
+    )))
   }
 }

@@ -21,7 +21,8 @@
 #' * `rules`: a sentence for each rule that the synthetic rows obey.
 #' * With several rows a patient: `patient`, `visit`, a perturbed count of `rows`, the columns that are
 #'   `varying`, and a data frame of `transitions`, in which `from` is `NA` before any event.
-#' * With linked tables: their `key`, and in `tables` each one's `time`, `by`, `columns`, `grouped` and `rules`.
+#' * With linked tables: their `key`, and in `tables` each one's `time`, `by`, `rows_a_patient`, `columns`,
+#'   `rules` and `findings`, and in `rare` what became of its rare labels.
 #' @examples
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)
 #' summary(fit)
@@ -32,7 +33,6 @@ summary.survdiff_model <- function(object, ...) {
   facts <- object$about$description
   facts$columns <- column_table(facts$columns)
   facts$grouped <- group_labels(facts$grouped)
-  facts$key <- study_key(object)
   facts$tables <- if (!is.null(facts[["key"]])) lapply(facts[["tables"]], summarise_table)
   facts$preserved <- as.character(facts$preserved)
   facts$not_preserved <- as.character(facts$not_preserved)
@@ -70,20 +70,15 @@ print.survdiff_model <- function(x, ...) {
 
 #' @export
 print.summary.survdiff_model <- function(x, ...) {
+  columns <- x$columns
+  columns$missing <- ifelse(is.na(columns$missing), "", sprintf("%.1f%%", 100 * columns$missing))
   writeLines(c(overview(x), ""))
-  print_columns(x)
+  print(columns, row.names = FALSE, right = FALSE)
+  writeLines(sprintf("Rare labels of %s come back together as \"%s\".", names(x$grouped), x$grouped))
   writeLines(c("", preserved_lines(x), count_findings(x$findings), name_findings(x$findings, x$gaps)))
   writeLines(as.character(c(count_rules(x$rules), name_rules(x$rules))))
   print_tables(x[["tables"]])
   invisible(x)
-}
-
-print_columns <- function(table) {
-  columns <- table$columns
-  columns$missing <- ifelse(is.na(columns$missing), "", sprintf("%.1f%%", 100 * columns$missing))
-  print(columns, row.names = FALSE, right = FALSE)
-  grouped <- table$grouped
-  writeLines(sprintf("Rare labels of %s come back together as \"%s\".", names(grouped), grouped))
 }
 
 overview <- function(facts) {

@@ -36,8 +36,9 @@ baseline columns. Conditioning is not a causal intervention.}
 one time for each of the \code{n} patients.}
 }
 \value{
-A data frame of the fitted data's class. For \code{nsim > 1}, a list of them of class \code{survdiff_copies},
-which \link[=with.survdiff_copies]{with()} maps over. As for any \code{\link[stats:simulate]{stats::simulate()}} method, the attribute
+A data frame of the fitted data's class, or with linked tables a named list of them, starting
+with \code{patients}. For \code{nsim > 1}, a list of such copies, of class \code{survdiff_copies}, which
+\link[=with.survdiff_copies]{with()} maps over. As for any \code{\link[stats:simulate]{stats::simulate()}} method, the attribute
 \code{"seed"} holds \code{seed}, or without one the value of \code{.Random.seed} before the call.
 }
 \description{

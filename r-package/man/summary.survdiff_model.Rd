@@ -30,6 +30,8 @@ as preserved or kept, in real standard errors. It is \code{NULL} for a private m
 \item \code{rules}: a sentence for each rule that the synthetic rows obey.
 \item With several rows a patient: \code{patient}, \code{visit}, a perturbed count of \code{rows}, the columns that are
 \code{varying}, and a data frame of \code{transitions}, in which \code{from} is \code{NA} before any event.
+\item With linked tables: their \code{key}, and in \code{tables} each one's \code{time}, \code{by}, \code{rows_a_patient}, \code{columns},
+\code{rules} and \code{findings}, and in \code{rare} what became of its rare labels.
 }
 }
 \description{

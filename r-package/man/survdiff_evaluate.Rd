@@ -25,7 +25,9 @@ survdiff_evaluate(
 \item{formula}{As in \code{\link[=survdiff_fit]{survdiff_fit()}}. The columns that it uses are compared, and a message lists any other
 columns of \code{synthetic}. Use \code{~ .} to judge a whole table.}
 
-\item{real}{The real patients that the generator learnt from.}
+\item{real}{The real patients that the generator learnt from. With linked tables, a named list of data
+frames that has \code{patients}, as \code{\link[=simulate]{simulate()}} gives it; \code{synthetic} and \code{holdout} are then such lists too.
+Without \code{model}, name the key in \code{patient}, and give the roles here through \code{\link[=survdiff_table]{survdiff_table()}}.}
 
 \item{synthetic}{A synthetic data frame, or several copies, as a list or from \code{\link[=simulate]{simulate()}}. Copies are
 judged together, as a recipient would hold them.}
@@ -80,6 +82,8 @@ unusual or kept.
 \item \code{histories}: with \code{patient}, events a patient, the rate of each transition, and how each column changes
 from row to row. \code{impossible_histories} counts the synthetic patients with each kind of fault.
 \code{trajectories}, \code{transition_curves} and \code{counts} hold what the plots show.
+\item \code{linked}: for each linked table, its rows a patient, rates in 1,000 units of follow-up, values and
+correlations, with their \code{gap}. \code{linked_rules} is as \code{rules}, for those tables.
 }
 }
 \description{

@@ -19,7 +19,8 @@ survdiff_fit(
   patient = NULL,
   visit = NULL,
   require = NULL,
-  weights = NULL
+  weights = NULL,
+  tables = NULL
 )
 }
 \arguments{
@@ -58,11 +59,13 @@ back as fresh values.}
 
 \item{visit}{The name of each visit's time, in the unit of the raw follow-up time. It never enters \code{.}.}
 
+\item{require}{Rules that every row obeys, as a one-sided formula or a list of them:
+\code{list(~ hdl + ldl <= total, ~ if (pregnant == 1) age < 55)}. A missing value breaks none.}
+
 \item{weights}{The column of sampling weights, as in \code{weights = w}. It is synthesised too, and never enters
 \code{.}. Each preserved model is calibrated both with and without them.}
 
-\item{require}{Rules that every row obeys, as a one-sided formula or a list of them:
-\code{list(~ hdl + ldl <= total, ~ if (pregnant == 1) age < 55)}. A missing value breaks none.}
+\item{tables}{A named list of tables from \code{\link[=survdiff_table]{survdiff_table()}}, which \code{patient} links to \code{data}.}
 }
 \value{
 An object of class \code{survdiff_model}. It holds no patient rows and no reference to Python, so
@@ -102,6 +105,15 @@ in \code{visit}.
 
 The preserved model is the counting-process Cox model, for each transition. A visit's values hold until the
 next. \code{cluster(id)} may stand in the formula. See \code{vignette("histories", package = "survdiff")}.
+}
+
+\section{Linked tables}{
+
+Give laboratory values, adverse events and the like in \code{tables}, and their key in \code{patient}. \code{data} then
+has one row a patient. \link[=simulate.survdiff_model]{simulate()} gives a named list of data frames, with
+\code{data}'s under \code{patients}, whose new identifiers join. \code{ids}, \code{order} and \code{require} may name any table's
+columns: write \code{labs.day} for the column \code{day} of table \code{labs} where two tables have one name.
+See \code{vignette("adam", package = "survdiff")}.
 }
 
 \section{Clusters}{

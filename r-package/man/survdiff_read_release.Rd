@@ -12,7 +12,8 @@ survdiff_read_release(path)
 \value{
 A list of data frames of class \code{survdiff_copies}, for \link[=with.survdiff_copies]{with()}. Its results
 go to \code{\link[=survdiff_pool]{survdiff_pool()}} with no \code{n_real}. For results from \code{\link[=lapply]{lapply()}}, pass the copies there as \code{model}.
-The attribute \code{"codebook"} is a data frame that describes each column.
+The attribute \code{"codebook"} is a data frame that describes each column. With linked tables, each copy is a
+named list of data frames, as from \link[=simulate.survdiff_model]{simulate()}.
 }
 \description{
 Verifies the folder's checksums, and reads its synthetic copies with their types. It needs no Python, and

@@ -9,7 +9,8 @@ survdiff_release(fit, data, path, nsim = 5, ..., keys = NULL, seed = NULL)
 \arguments{
 \item{fit}{A model from \code{\link[=survdiff_fit]{survdiff_fit()}}.}
 
-\item{data}{The real patients that \code{fit} learnt from.}
+\item{data}{The real patients that \code{fit} learnt from. With linked tables, a named list of all the data
+frames, with the first under \code{patients}. The release then holds every table.}
 
 \item{path}{The folder to create. It must not exist.}
 

@@ -10,7 +10,8 @@
 \item{data}{The copies from \link[=simulate.survdiff_model]{simulate()} with \code{nsim > 1}.}
 
 \item{expr}{An analysis, in which the copy's columns are variables. Give it no \code{data} argument. It may name
-a stored formula, as in \code{coxph(model)}. For a formula with \code{.}, use \code{\link[=lapply]{lapply()}} on the copies instead.}
+a stored formula, as in \code{coxph(model)}. For a formula with \code{.}, use \code{\link[=lapply]{lapply()}} on the copies instead.
+With linked tables, the variables are the columns of \code{patients}, and each table by its name.}
 
 \item{...}{Must be empty.}
 }

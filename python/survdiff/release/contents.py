@@ -44,7 +44,7 @@ def release_files(
         of_r = annotations if is_first else (annotations.get("tables") or {}).get(name, {})
         prototypes, own = (
             of_r.get("prototypes") or {},
-            facts if is_first else _with_roles(facts["tables"][name]),
+            facts if is_first else facts["tables"][name],
         )
         columns = describe_table(rows, own | {"patient": facts.get("key", facts["patient"])}, prototypes)
         for column, (_, values) in zip(columns, rows.items(), strict=True):
@@ -74,15 +74,6 @@ def release_files(
     yield "read.sas", sas_program(described).encode()
     yield "README.txt", page(manifest).encode()
     yield MANIFEST, json.dumps(_plain(manifest), indent=1, default=str).encode()
-
-
-def _with_roles(table: dict[str, Any]) -> dict[str, Any]:
-    roles = {table[role]: role for role in ("time", "stop", "by")}
-    columns = [
-        each | {"role": roles.get(each["name"], "id" if each["kind"] == "identifier" else "value")}
-        for each in table["columns"]
-    ]
-    return table | {"columns": columns}
 
 
 def _plain(value: Any) -> Any:

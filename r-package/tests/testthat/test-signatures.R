@@ -3,8 +3,10 @@ public <- alist(
   survdiff_fit(
     formula, data, ...,
     ids = NULL, order = NULL, preserve = NULL, privacy = NULL, seed = NULL, control = survdiff_control(),
-    rules = TRUE, endpoints = NULL, patient = NULL, visit = NULL, require = NULL, weights = NULL
+    rules = TRUE, endpoints = NULL, patient = NULL, visit = NULL, require = NULL, weights = NULL,
+    tables = NULL
   ),
+  survdiff_table(data, time = NULL, by = NULL),
   survdiff_control(
     preset = "default", epochs = NULL, device = "auto", calibrate = TRUE, progress = NULL, ...,
     findings = TRUE

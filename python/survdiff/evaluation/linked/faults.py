@@ -1,7 +1,8 @@
 """Rows of a linked table that no patient could have."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def judge_rows(
         if table.time is not None and (late := _late_rows(table, table.time, comparison)):
             rule = f"No {table.codecs[table.time].name} is after the end of follow-up"
             records.append((table.name, rule, *late, late[1] > 0 and not late[0]))
-        checks = [*_structure(table), *_found_rules(table, comparison, rng)]
+        checks = [*_odd_values(table), *_structure(table), *_found_rules(table, comparison, rng)]
         for rule, ours, theirs in checks:
             if ours.sum() <= MOST_VIOLATIONS * len(ours):
                 n, m = len(real.patients), len(synthetic.patients)
@@ -73,11 +74,30 @@ def _late_rows(table: Linked, time: int, comparison: Comparison) -> tuple[int, i
     return real, synthetic
 
 
+def _odd_values(table: Linked) -> Iterator[Check]:
+    """What no real row holds in a column, and some synthetic one does."""
+    for j, codec in enumerate(table.codecs):
+        both = table.real.values[:, j], table.synthetic.values[:, j]
+        tests: dict[str, Callable[..., np.ndarray]] = {"is never missing": np.isnan}
+        if codec.kind == "label":
+            tests["holds no new label"] = partial(np.isin, test_elements=table.invented_labels(j))
+        elif codec.kind != "date":
+            tests |= {"is never negative": lambda x: x < 0, "is a whole number": lambda x: x % 1 > 0}
+        for rule, test in tests.items():
+            ours, theirs = map(test, both)
+            if theirs.any() and not ours.any():
+                yield f"{codec.name} {rule}", ours, theirs
+
+
 def _structure(table: Linked) -> Iterator[Check]:
     """What holds between a patient's rows."""
     kind = [] if table.by is None else [table.by]
     of_kind = "".join(f" and {table.codecs[j].name}" for j in kind)
     frames = [pd.DataFrame(rows.values).assign(owner=rows.owner) for rows in (table.real, table.synthetic)]
+    for j in kind:
+        # Rare kinds that came back under one label are still of different kinds.
+        is_new = ~frames[1][j].isin(frames[0][j].unique())
+        frames[1].loc[is_new, j] = -1 - np.arange(is_new.sum())
     if kind and table.time is not None:
         ours, theirs = (frame.duplicated(["owner", table.time, *kind]).to_numpy() for frame in frames)
         yield f"There is one row for a patient, {table.codecs[table.time].name}{of_kind}", ours, theirs

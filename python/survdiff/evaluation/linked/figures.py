@@ -19,16 +19,9 @@ SMALLEST_CORRELATION_GAP = 0.1
 STANDS_OUT = 0.05  # the usual level, for all of a study's correlations together
 MOST_CORRELATIONS = 200  # the strongest
 MOST_NAMED = 3  # figures in a warning; the table has the rest
-COLUMNS = [
-    "table",
-    "kind",
-    "figure",
-    "real",
-    "synthetic",
-    "real_std_error",
-    "synthetic_std_error",
-    "smallest_gap",
-]
+FEWEST_WITH_VALUE = 50  # patients, or half of a small study: a skewed value's standard error needs that many
+COLUMNS = ["table", "kind", "figure", "real", "synthetic"]
+COLUMNS += ["real_std_error", "synthetic_std_error", "smallest_gap"]
 
 
 class Part(NamedTuple):
@@ -59,7 +52,7 @@ def parts_of(table: Linked) -> list[Part]:
         return [Part(f"{codec.name} is {codec.show(code)!r}", (j, code)) for code in table.common_labels(j)]
 
     labels = [j for j, codec in enumerate(table.codecs) if codec.kind == "label" or j == table.by]
-    counted = [Part("all rows"), *(part for j in labels for part in with_label(j))]
+    counted = [part for j in labels for part in with_label(j) if not part.chosen(table.real).all()]
     kinds = [Part("")] if table.by is None else with_label(table.by)
     valued = [
         Part(f"{codec.name}{f', where {kind.name}' * bool(kind.name)}", kind.label, j)
@@ -67,14 +60,13 @@ def parts_of(table: Linked) -> list[Part]:
         if j not in labels and codec.kind != "date"
         for kind in kinds
     ]
-    return counted + [part for part in valued if _varies(part, table.real)]
+    return [Part("all rows"), *counted, *(part for part in valued if _varies(part, table.real))]
 
 
 def _varies(part: Part, rows: Rows) -> bool:
     chosen = part.chosen(rows)
-    return (
-        len(np.unique(rows.owner[chosen])) >= SMALLEST_COHORT and np.ptp(rows.values[chosen, part.column]) > 0
-    )
+    needed = np.clip(len(rows.patients) / 2, SMALLEST_COHORT, FEWEST_WITH_VALUE)
+    return len(np.unique(rows.owner[chosen])) >= needed and np.ptp(rows.values[chosen, part.column]) > 0
 
 
 def summaries(parts: list[Part], rows: Rows, time: int) -> pd.DataFrame:

@@ -51,6 +51,12 @@ class Linked:
         patients = self._patients_by_label(column)
         return int(patients.index[patients < SMALLEST_GROUP].isin(self.synthetic.values[:, column]).sum())
 
+    def invented_labels(self, column: int) -> np.ndarray:
+        """Those that only the synthetic table has. The commonest may stand for the real one's rare labels."""
+        patients = self._patients_by_label(column)
+        codes = pd.Series(self.synthetic.values[:, column]).value_counts().index
+        return codes[~codes.isin(patients.index)].to_numpy()[int((patients < SMALLEST_GROUP).any()) :]
+
     def _patients_by_label(self, column: int) -> pd.Series:
         pairs = pd.DataFrame({"code": self.real.values[:, column], "owner": self.real.owner})
         return pairs.drop_duplicates().code.value_counts()

@@ -59,8 +59,20 @@ def patients_of(data: Any) -> pd.DataFrame:
 
 
 def patients_facts(facts: dict[str, Any]) -> dict[str, Any]:
-    """In the first table of a study, the `key` is an identifier like any other."""
-    return facts | {"patient": None, "key": facts["patient"]} if facts.get("tables") else facts
+    """In the first table of a study, the `key` is an identifier like any other. Linked columns gain roles."""
+    if not facts.get("tables"):
+        return facts
+    tables = {name: _with_roles(table) for name, table in facts["tables"].items()}
+    return facts | {"patient": None, "key": facts["patient"], "tables": tables}
+
+
+def _with_roles(table: dict[str, Any]) -> dict[str, Any]:
+    roles = {table[role]: role for role in ("time", "stop", "by")}
+    columns = [
+        each | {"role": roles.get(each["name"], "id" if each["kind"] == "identifier" else "value")}
+        for each in table["columns"]
+    ]
+    return table | {"columns": columns}
 
 
 def read_studies(
