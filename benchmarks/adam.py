@@ -10,7 +10,9 @@ TESTS = {  # the unit, the normal range of women and of men, and the mean and sp
     "HGB": ("g/L", (120, 155), (135, 175), 4.9, 0.1),
     "PLAT": ("10^9/L", (150, 400), (150, 400), 5.5, 0.3),
 }
-VISITS = {"Screening": -10, "Day 1": 1} | {f"Week {week}": 7 * week + 1 for week in (4, 8, 12, *range(24, 109, 12))}
+VISITS = {"Screening": -10, "Day 1": 1} | {
+    f"Week {week}": 7 * week + 1 for week in (4, 8, 12, *range(24, 109, 12))
+}
 SYSTEMS = 14  # body systems, among which the terms are shared out
 
 
@@ -86,7 +88,9 @@ def _laboratory(
     level = np.c_[liver, 0.6 * liver + 0.8 * rng.normal(size=len(adsl)), rng.normal(size=len(adsl)), blood]
     level = np.c_[level, rng.normal(size=len(adsl))]
     day, own = day[who, visit], adsl.iloc[who].reset_index(drop=True)
-    score = 0.8 * level[who, test] + 0.6 * rng.normal(size=len(who)) + 0.6 * active[who] * (test == 0) * (day > 1)
+    score = (
+        0.8 * level[who, test] + 0.6 * rng.normal(size=len(who)) + 0.6 * active[who] * (test == 0) * (day > 1)
+    )
     units, women, men, centres, spreads = (np.array(part)[test] for part in zip(*TESTS.values(), strict=True))
     low, high = np.where((own.SEX == "F").to_numpy()[:, None], women, men).T
     labs = own[["STUDYID", "USUBJID"]].assign(
@@ -104,7 +108,7 @@ def _laboratory(
     series = [labs.USUBJID, labs.PARAMCD]
     base = labs.AVAL.where(day <= 1).groupby(series).transform("last")
     return labs.assign(
-        ANRIND=np.select([labs.AVAL < low, labs.AVAL > high], ["LOW", "HIGH"], "NORMAL"),
+        ANRIND=np.select([low > labs.AVAL, high < labs.AVAL], ["LOW", "HIGH"], "NORMAL"),
         ABLFL=np.where(day == labs.ADY.where(day <= 1).groupby(series).transform("max"), "Y", ""),
         BASE=base,
         CHG=(labs.AVAL - base).round(1).where(day > 1),
@@ -117,7 +121,9 @@ def impossible_rows(study: dict[str, pd.DataFrame]) -> dict[str, int]:
     adsl, ae, lb = study["patients"].set_index("USUBJID"), study["adae"], study["adlb"]
     of_ae, of_lb = (adsl.loc[table.USUBJID].reset_index() for table in (ae, lb))
     series, named = [lb.USUBJID, lb.PARAMCD], ae[ae.AEDECOD.str.startswith("Term")]
-    ranges = np.array([TESTS[test][1 + (sex == "M")] for test, sex in zip(lb.PARAMCD, of_lb.SEX, strict=True)])
+    ranges = np.array(
+        [TESTS[test][1 + (sex == "M")] for test, sex in zip(lb.PARAMCD, of_lb.SEX, strict=True)]
+    )
 
     def differ(a: pd.Series, b: pd.Series) -> pd.Series:
         return ~np.isclose(a, b, atol=1e-6, equal_nan=True)
@@ -125,20 +131,23 @@ def impossible_rows(study: dict[str, pd.DataFrame]) -> dict[str, int]:
     broken = {
         "arm": np.r_[ae.TRTA != of_ae.TRT01A, lb.TRTA != of_lb.TRT01A],
         "after follow-up": np.r_[ae.ASTDT > of_ae.ADT, ae.AENDT > of_ae.ADT, lb.ADT > of_lb.ADT],
-        "study days": np.r_[ae.ASTDT != _dates(of_ae, ae.ASTDY), lb.ADT != _dates(of_lb, lb.ADY), lb.ADY == 0],
+        "study days": np.r_[
+            _dates(of_ae, ae.ASTDY) != ae.ASTDT, _dates(of_lb, lb.ADY) != lb.ADT, lb.ADY == 0
+        ],
         "stop": differ(ae.AENDY, (ae.AENDT - of_ae.TRTSDT).dt.days + 1) | (ae.AENDT < ae.ASTDT),
         "duration": differ(ae.ADURN, ae.AENDY - ae.ASTDY + 1),
         "outcome": (ae.AEOUT == "Recovered") != ae.AENDT.notna(),
         "body system": named.AEDECOD.str[5:].astype(int) % SYSTEMS != named.AEBODSYS.str[7:].astype(int),
         "mild and serious": (ae.AESEV == "Mild") & (ae.AESER == "Y"),
-        "sequence": ae.AESEQ != ae.groupby("USUBJID").cumcount() + 1,
-        "unit": lb.AVALU != lb.PARAMCD.map(lambda test: TESTS[test][0]),
+        "sequence": ae.groupby("USUBJID").cumcount() + 1 != ae.AESEQ,
+        "unit": lb.PARAMCD.map(lambda test: TESTS[test][0]) != lb.AVALU,
         "range": (lb[["ANRLO", "ANRHI"]] != ranges).any(axis=1),
-        "flag": lb.ANRIND != np.select([lb.AVAL < lb.ANRLO, lb.AVAL > lb.ANRHI], ["LOW", "HIGH"], "NORMAL"),
+        "flag": np.select([lb.AVAL < lb.ANRLO, lb.AVAL > lb.ANRHI], ["LOW", "HIGH"], "NORMAL") != lb.ANRIND,
         "baseline": differ(lb.BASE, lb.AVAL.where(lb.ABLFL == "Y").groupby(series).transform("max")),
         "change": differ(lb.CHG, (lb.AVAL - lb.BASE).where(lb.ADY > 1)),
         "percent change": differ(lb.PCHG, 100 * lb.CHG / lb.BASE),
-        "visit": (lb.AVISIT != np.array(list(VISITS))[lb.AVISITN]) | ((lb.ADY - lb.AVISIT.map(VISITS)).abs() > 3),
+        "visit": (np.array(list(VISITS))[lb.AVISITN] != lb.AVISIT)
+        | ((lb.ADY - lb.AVISIT.map(VISITS)).abs() > 3),
         "repeats": lb.duplicated(["USUBJID", "AVISIT", "PARAMCD"]),
     }
     return {rule: int(np.sum(rows)) for rule, rows in broken.items()}

@@ -74,7 +74,9 @@ def adam_tables(real: Study) -> dict[str, survdiff.Table]:
 
 def fit_adam(real: Study, seed: int) -> survdiff.SurvDiff:
     model = survdiff.SurvDiff(seed=seed, device="cpu")
-    return model.fit(real["patients"], "AVAL", "CNSR", censored=1, patient="USUBJID", tables=adam_tables(real))
+    return model.fit(
+        real["patients"], "AVAL", "CNSR", censored=1, patient="USUBJID", tables=adam_tables(real)
+    )
 
 
 @depends_on(lambda *_: SOURCES)

@@ -12,8 +12,6 @@ from survdiff.cohort import checks
 from survdiff.cohort.formulas import Preserve
 from survdiff.cohort.loading import load_cohort
 from survdiff.cohort.roles import Declared, Roles
-from survdiff.linked.declared import check_real_rows, share_out
-from survdiff.linked.linked_table import Drawn, LinkedTable
 from survdiff.columns.codecs import Codec
 from survdiff.columns.scalars import to_json
 from survdiff.encoding.rarity import WITHHELD
@@ -23,7 +21,9 @@ from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.run import Run
 from survdiff.linked.associations import measure_associations
+from survdiff.linked.declared import check_real_rows, share_out
 from survdiff.linked.learning import learn_table
+from survdiff.linked.linked_table import Drawn, LinkedTable
 from survdiff.linked.patients import bare_patients, patients_of
 from survdiff.linked.reading import RealTable, in_table, read_arguments, read_keys, read_table
 from survdiff.linked.study import Study
@@ -35,7 +35,10 @@ from survdiff.sampling.given import read_given
 MOST_COLUMNS = 40  # of the patients, on which the tables depend; each is three features of every visit
 MOST_ARMS = 6  # levels of a column that may be the treatment
 CHECKED_PATIENTS = 4000  # fresh ones, which give a correlation a standard error of .016
-FEW_LOST, MOST_LOST = 0.02, 0.5  # of a table's rows, to its rules: more would move its rates, or leave no table
+FEW_LOST, MOST_LOST = (
+    0.02,
+    0.5,
+)  # of a table's rows, to its rules: more would move its rates, or leave no table
 _ARM = re.compile(r"(^|[^a-z])(arm|rx|trt|treat|therapy|group)", re.IGNORECASE)
 
 
@@ -64,7 +67,12 @@ def fit_study(data: pd.DataFrame, roles: Roles, tables: Any, preserve: Preserve,
 
 
 def _learn_study(
-    fitted: Fitted, rows: np.ndarray, real: list[RealTable], roles: Roles, declared: dict[str, list[Declared]], run: Run
+    fitted: Fitted,
+    rows: np.ndarray,
+    real: list[RealTable],
+    roles: Roles,
+    declared: dict[str, list[Declared]],
+    run: Run,
 ) -> Study:
     schema, rng = fitted.source.schema, salted(run.stream, rows)
     codecs, columns, tables = schema.frame.codecs, _telling_columns(schema, rows, real), []
@@ -75,7 +83,13 @@ def _learn_study(
         for table in sorted(real, key=lambda table: -len(table.owner)):
             with in_table(table.name):
                 learnt, summaries = learn_table(
-                    table, patients, codecs, named, declared[table.name], roles.rules, salted(rng, table.values)
+                    table,
+                    patients,
+                    codecs,
+                    named,
+                    declared[table.name],
+                    roles.rules,
+                    salted(rng, table.values),
                 )
             tables.append(learnt)
             patients = patients.with_summaries(summaries)
@@ -89,7 +103,7 @@ def _learn_study(
     return replace(
         study,
         rows_a_patient=[float(f"{len(part.rows.clock) / len(fresh):.3g}") for part in parts],
-        associations=measure_associations(tables, [str(c.name) for c in codecs], patients, synthetic, rng),
+        associations=measure_associations(tables, codecs, schema.outcome.time, patients, synthetic, rng),
     )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.stats import norm, rankdata
 
+from survdiff.columns.codecs import Codec
 from survdiff.linked.describing import summary_names
 from survdiff.linked.linked_table import LinkedTable
 from survdiff.linked.patients import Patients
@@ -15,17 +16,24 @@ SLIGHT_GAP = 0.03  # between two correlations, which no analyst would notice
 
 
 def measure_associations(
-    tables: list[LinkedTable], names: list[str], real: Patients, synthetic: Patients, rng: np.random.Generator
+    tables: list[LinkedTable],
+    codecs: list[Codec],
+    time: int,
+    real: Patients,
+    synthetic: Patients,
+    rng: np.random.Generator,
 ) -> list[Association]:
-    """`names` are those of the patients' columns. One is kept if it is within two standard errors."""
-    ours, theirs = (_standard_ranks(each.features) for each in (real, synthetic))
-    labels = [names[j] for j in real.sources if j >= 0]
+    """`codecs` and `time` are of the patients' columns. One is kept if it is within two standard errors."""
+    # Every count grows with follow-up, which would fill the list.
+    shown = [k for k, j in enumerate(real.sources) if j not in (-1, time)]
+    ours, theirs = (_standard_ranks(_figures(tables, each, shown)) for each in (real, synthetic))
+    labels = [str(codecs[real.sources[k]].name) for k in shown]
     found, error = [], 1 / np.sqrt(len(real))
     for table in tables:
         own, start = summary_names(table), len(labels)
         before, after = (x[:, start : start + len(own)].T @ x[:, :start] for x in (ours, theirs))
         before += perturbation_in_errors(len(real)) * error * rng.normal(size=before.shape)
-        clear, listed = norm.isf(LEVEL / 2 / before.size) * error, {}
+        clear, listed = norm.isf(LEVEL / 2 / max(before.size, 1)) * error, {}
         for a, b in zip(*np.unravel_index(np.argsort(-np.abs(before), axis=None), before.shape), strict=True):
             if abs(before[a, b]) < clear or len(listed) == MOST_LISTED:
                 break
@@ -37,6 +45,17 @@ def measure_associations(
         found += listed.values()
         labels += [f"{name} in {table.name}" for name in own]
     return found
+
+
+def _figures(tables: list[LinkedTable], patients: Patients, shown: list[int]) -> np.ndarray:
+    """With counts in place of rates, since a rate of no rows tells only of follow-up."""
+    parts, start = [patients.features[:, shown]], patients.sources.index(-1)
+    for table in tables:
+        own = patients.features[:, start : start + len(summary_names(table))].copy()
+        own[:, : 1 + len(table.counted)] += table.exposure(patients)
+        parts.append(own.round(9))
+        start += own.shape[1]
+    return np.hstack(parts)
 
 
 def _standard_ranks(features: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from survdiff.limits import SMALLEST_GROUP
 from survdiff.linked.linked_table import LinkedTable
 from survdiff.linked.rarity import Rare
 from survdiff.linked.rows import Operand
-from survdiff.linked.steps import Formula, Lookup, Shared, Step, Stop
+from survdiff.linked.steps import Equated, Formula, Lookup, Shared, Step, Stop
 from survdiff.linked.study import Study
 
 _FORMS = {
@@ -93,7 +93,7 @@ def summary_names(table: LinkedTable) -> list[str]:
             return ""
         return f" where {codecs[j].name} is {'missing' if code is None else repr(codecs[j].show(code))}"
 
-    names = ["the rate of rows", *(f"the rate of rows{where(kind)}" for kind in table.counted)]
+    names = ["the number of occasions", *(f"the number of rows{where(kind)}" for kind in table.counted)]
     for series in table.measurements.series if table.measurements else []:
         names.append(f"the mean {codecs[series.column].name}{where(series.kind) * (table.by is not None)}")
     return names
@@ -128,6 +128,8 @@ def _rule(step: Step, table: LinkedTable, codecs: list[Codec]) -> str | None:
         case Stop():
             ongoing = "is missing" if step.open_ended else "is cut there"
             return f"{name} lies between {names[step.start]} and the end of follow-up, or {ongoing}"
+        case Equated():
+            return step.text
         case Shared():
             return f"{name} is constant within a {_GROUPS[step.by]}"
     return None

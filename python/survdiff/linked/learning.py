@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from survdiff.cohort.roles import Declared
-from survdiff.linked.declared import equations, read_conditions
-from survdiff.linked.orders import kept_orders, needed_orders
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.linked.declared import equations, read_conditions
 from survdiff.linked.linked_table import LinkedTable
 from survdiff.linked.margins import count_patients, learn_margin, patients_by_value
 from survdiff.linked.measurements import learn_measurements
 from survdiff.linked.occasions import MOST_SLOTS, learn_occasions
+from survdiff.linked.orders import kept_orders, needed_orders
 from survdiff.linked.patients import Patients
 from survdiff.linked.planning import Planner
 from survdiff.linked.rarity import without_rare_labels

@@ -9,16 +9,18 @@ import numpy as np
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.frame import Frame
 from survdiff.linked.clock import TableClock
+from survdiff.linked.conditions import Condition
 from survdiff.linked.measurements import Measurements
 from survdiff.linked.occasions import Occasions, Skeleton
 from survdiff.linked.patients import Patients, day_lengths
 from survdiff.linked.rarity import Rare
 from survdiff.linked.rows import Rows
 from survdiff.linked.steps import Choice, Step, Stop
-from survdiff.linked.conditions import Condition
 from survdiff.linked.visit_features import visit_features
 
-MOST_REDRAWS = 30  # of a row that breaks a rule, after which it is left out; enough where one draw in ten obeys
+MOST_REDRAWS = (
+    30  # of a row that breaks a rule, after which it is left out; enough where one draw in ten obeys
+)
 
 
 class Drawn(NamedTuple):
@@ -79,17 +81,22 @@ class LinkedTable:
 
     def rows(self, skeleton: Skeleton, values: np.ndarray, patients: Patients) -> Rows:
         cohort, visit = Cohort(values, np.bincount(skeleton.owner, minlength=len(patients))), skeleton.visit
-        return Rows(cohort, patients, skeleton.time, self._series_kinds(skeleton), visit, skeleton.window[visit])
+        return Rows(
+            cohort, patients, skeleton.time, self._series_kinds(skeleton), visit, skeleton.window[visit]
+        )
 
     def summaries(self, skeleton: Skeleton, measured: np.ndarray | None, patients: Patients) -> np.ndarray:
         """By patient: the log rate of occasions and of each counted kind, then the mean of each series."""
         visits, owner = skeleton.visits, skeleton.owner
         counts = [np.bincount(owner[skeleton.kind == k], minlength=len(patients)) for k in self.counted]
-        exposure = np.log1p(patients.end / self.occasions.span) * (self.clock is not None)
-        rates = np.log1p(np.column_stack([visits.sizes, *counts])) - exposure[:, None]
+        rates = np.log1p(np.column_stack([visits.sizes, *counts])) - self.exposure(patients)
         if self.measurements is None or measured is None:
             return rates
         return np.c_[rates, self.measurements.summaries(visits, measured)]
+
+    def exposure(self, patients: Patients) -> np.ndarray:
+        """A column of what turns the log of a count into that of a rate."""
+        return np.log1p(patients.end[:, None] / self.occasions.span) * (self.clock is not None)
 
     def _series_kinds(self, skeleton: Skeleton) -> np.ndarray:
         """The terms of events share their series, unless `by` sets them apart."""

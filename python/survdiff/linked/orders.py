@@ -10,10 +10,10 @@ from survdiff.limits import SMALLEST_COHORT
 from survdiff.linked.conditions import Condition, Expression
 from survdiff.linked.margins import count_patients
 from survdiff.linked.rows import Operand, Rows
+from survdiff.linked.searching import spread
 from survdiff.rules.arithmetic import Node
 from survdiff.rules.rule import fewest_expected
 
-SCREENED_ROWS = 2000  # on which a pair is tried before it is checked on all
 MOST_ORDERS = 20  # of one table, since each is checked in every row that is drawn
 
 Pair = tuple[Operand, Operand]
@@ -23,7 +23,7 @@ def kept_orders(real: Rows, measured: list[int], own: list[Codec], codecs: list[
     """Each pair has a measured column, and its smaller comes first. `codecs` are the patients'."""
     kinds = {Operand("column", j): codec.kind for j, codec in enumerate(own)}
     kinds |= {Operand("patient", j): codec.kind for j, codec in enumerate(codecs)}
-    tried = np.linspace(0, len(real.clock) - 1, min(len(real.clock), SCREENED_ROWS)).astype(int)
+    tried = spread(np.arange(len(real.clock)))
     few = {operand: real.some(operand, tried) for operand in kinds}
 
     def pairs() -> Iterator[Pair]:

@@ -13,10 +13,12 @@ from survdiff.columns.codecs import MOST_CODES, Codec
 from survdiff.columns.precision import Precision
 from survdiff.encoding.rarity import WITHHELD
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.linked.baselines import repeated_baselines
+from survdiff.linked.keys import KeySearch
 from survdiff.linked.margins import count_patients, patients_by_value
 from survdiff.linked.reading import RealTable
 from survdiff.linked.rows import BASELINES, Operand, Rows, key_codes, places_in
-from survdiff.linked.searching import find_formula, find_keys, is_shared
+from survdiff.linked.searching import find_formula, is_shared
 from survdiff.linked.steps import SHARED_BY, Choice, Equated, Formula, Lookup, Shared, Step, groups_of
 from survdiff.linked.stops import find_stop, learn_stop
 from survdiff.linked.trees import Node, grow_tree
@@ -44,7 +46,7 @@ class Planner:
         columns = [j for j in range(len(self.codecs)) if j not in self.known]
         self.shared = {j: self._shared_by(j) for j in columns}
         self.many = {j: self._has_many_values(j) for j in range(len(self.codecs))}
-        self.usable = self._usable()
+        self.keys = KeySearch(self.rows, self._usable())
         for j in [j for j in columns if self._is_sequence(j)]:
             first = float(self.table.values[:, j].min())
             self._add(Formula(j, "copy", [Operand("number")], first, Precision()))
@@ -58,7 +60,11 @@ class Planner:
                     continue
             j = (numbers or left)[0]
             self._add(self._measurement(j) if numbers else self._choice(j, self.rows.values[:, j]))
-            if by := self.shared[j]:
+            if numbers and start is not None:
+                self.steps += repeated_baselines(
+                    self.rows, j, self.table.by, self.codecs, self.patient_codecs
+                )
+            if (by := self.shared[j]) and len(np.unique(self.rows.values[:, j])) > 1:
                 self.steps.append(Shared(j, by))
 
     @property
@@ -178,7 +184,7 @@ class Planner:
             range(len(counts)), key=lambda k: (self.patient_codecs[k].kind != "label", counts[k])
         )
         others = [Operand("patient", k) for k in columns[:MOST_KEYS]] + numbers
-        if (found := find_keys(j, self.rows, few, others, self.usable)) is None:
+        if (found := self.keys.find(j, few, others)) is None:
             return None
         (operands, covered), column = found, self.rows.values[:, j]
         keys = [self.rows[operand][covered] for operand in operands]

@@ -1,7 +1,6 @@
 """The search for columns that follow from what is already known of a row."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from survdiff.linked.steps import FORMS, Formula, evaluate
 
 TRIED_ROWS = 400  # on which a candidate is tried before it is checked on all
 HOLDS = 0.99  # of the rows of a measured column, since real tables have slips
-COVERS = 0.8  # of the rows, under keys that enough patients have; with fewer, a rule may hold by chance
 
 
 def find_formula(
@@ -25,7 +23,7 @@ def find_formula(
     if count_patients(rows.owner[recorded]) < SMALLEST_GROUP or not np.ptp(values[recorded]):
         return None
     precision = learn_precision(*patients_by_value(values, rows.owner))
-    tried, operands = _spread(recorded), own + others
+    tried, operands = spread(recorded), own + others
     tolerance = np.subtract(*precision.cell(values)[::-1]) / 2 * (1 - 1e-6) + 1e-7 * np.abs(values).clip(
         1e-2, 100
     )
@@ -52,34 +50,6 @@ def find_formula(
     return None
 
 
-def find_keys(
-    target: int, rows: Rows, own: list[Operand], others: list[Operand], usable: dict[Operand, np.ndarray]
-) -> tuple[list[Operand], np.ndarray] | None:
-    """The operands that settle a column, and the rows whose keys enough patients have.
-
-    `usable` has, for a column with rare labels, the rows that show none.
-    """
-    values, tried = rows.values[:, target], _spread(np.arange(len(rows.clock)))
-    few = {operand: key_codes([rows.some(operand, tried)]) for operand in own + others}
-    singles = [operand for operand, codes in few.items() if 0 < codes.max() < len(tried) * COVERS]
-    pairs = [list(pair) for pair in combinations(singles, 2) if pair[0] in own]
-    wanted, everywhere = key_codes([values[tried]]), np.ones(len(values), bool)
-    for operands in [*([operand] for operand in singles), *pairs]:
-        masks = [usable[each] for each in (*operands, Operand("column", target)) if each in usable]
-        keys = few[operands[0]] * len(tried) + few[operands[-1]]
-        shown = np.all([everywhere[: len(tried)], *(mask[tried] for mask in masks)], axis=0)
-        if (wanted[shown] != first_of(wanted[shown], keys[shown])).any():
-            continue
-        shown = np.flatnonzero(np.all([everywhere, *masks], axis=0))
-        keys, codes = key_codes([rows[each][shown] for each in operands]), key_codes([values[shown]])
-        if not len(shown) or (codes != first_of(codes, keys)).any():
-            continue
-        common = (patients_by_value(keys, rows.owner[shown])[1] >= SMALLEST_GROUP)[keys]
-        if common.mean() >= COVERS and np.ptp(codes[common]):
-            return operands, shown[common]
-    return None
-
-
 def is_shared(values: np.ndarray, groups: np.ndarray, owner: np.ndarray) -> bool:
     """Whether the rows of each group agree, in enough patients who have several."""
     codes, places = key_codes([values]), np.arange(len(values))
@@ -87,6 +57,6 @@ def is_shared(values: np.ndarray, groups: np.ndarray, owner: np.ndarray) -> bool
     return bool((codes == codes[first]).all()) and count_patients(owner[first != places]) >= SMALLEST_COHORT
 
 
-def _spread(rows: np.ndarray) -> np.ndarray:
+def spread(rows: np.ndarray, most: int = TRIED_ROWS) -> np.ndarray:
     # At random, since even steps could fall on one kind of row each time. The choice changes no result.
-    return rows[np.random.default_rng(0).choice(len(rows), min(len(rows), TRIED_ROWS), replace=False)]
+    return rows[np.random.default_rng(0).choice(len(rows), min(len(rows), most), replace=False)]

@@ -30,7 +30,9 @@ def find_stop(rows: Rows, start: int, candidates: list[int], codecs: list[Codec]
     return None
 
 
-def learn_stop(rows: Rows, target: int, start: int, term: int | None, whole: bool, rng: np.random.Generator) -> Stop:
+def learn_stop(
+    rows: Rows, target: int, start: int, term: int | None, whole: bool, rng: np.random.Generator
+) -> Stop:
     """A column of `whole` numbers cannot hold a missing stop."""
     lengths, room = (rows.values[:, target] - rows.values[:, start]).round(9), rows[Operand("remaining")]
     # Where every row has a stop and many lie at the very end of follow-up, those were cut there.

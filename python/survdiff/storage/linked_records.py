@@ -3,7 +3,6 @@
 from survdiff.limits import MOST_ROWS
 from survdiff.linked.clock import TableClock
 from survdiff.linked.conditions import Condition, Expression
-from survdiff.storage.rule_records import NODES
 from survdiff.linked.counts import Counts
 from survdiff.linked.linked_table import LinkedTable
 from survdiff.linked.margins import Margin
@@ -32,6 +31,7 @@ from survdiff.storage.fields import (
     whole,
 )
 from survdiff.storage.outcome_records import NUMBERS
+from survdiff.storage.rule_records import NODES
 from survdiff.storage.table_records import FRAME, LABEL, PRECISION, SCALE
 
 MOST_ROWS_EACH = 100_000  # of one patient; a file could otherwise ask for any amount of memory
@@ -131,7 +131,7 @@ STEP = Either(
         "stop", Stop, target=PLACE, start=PLACE, term=Maybe(PLACE), durations=Many(DURATION), open_ended=FLAG
     ),
     Record("shared value", Shared, target=PLACE, by=choice(*SHARED_BY)),
-    Record("row equation", Equated, target=PLACE, value=EXPRESSION),
+    Record("row equation", Equated, target=PLACE, value=EXPRESSION, text=Maybe(TEXT)),
 )
 TABLE = Record(
     "linked table",
