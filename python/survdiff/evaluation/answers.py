@@ -209,7 +209,7 @@ def agreement(
     )
 
 
-def possible_rows(possibility: Possibility, of_histories: bool = False) -> Answer:
+def possible_rows(possibility: Possibility, of_histories: bool = False, linked_rules: int = 0) -> Answer:
     question = "Are the rows possible?"
     if possibility.concerns:
         next_step = "Correct the generator and make a new table, or remove these rows and evaluate again."
@@ -242,6 +242,11 @@ def possible_rows(possibility: Possibility, of_histories: bool = False) -> Answe
         reasons.append(
             "Each patient's rows follow one another as the real ones do: nothing constant changes, nothing "
             "goes back that cannot, and no row comes after the end."
+        )
+    if linked_rules:
+        reasons.append(
+            f"The linked tables were checked against {linked_rules:,} rules of their own, such as that every "
+            "row has a patient, and obey them about as well as the real ones."
         )
     return Answer(question, "good", "Yes, as far as was checked.", reasons, scope)
 
