@@ -20,11 +20,13 @@ from survdiff.errors import DataError, DataWarning, warn
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.run import Run
-from survdiff.linked.associations import measure_associations
+from survdiff.linked.associations import measure_associations, measure_prognoses
+from survdiff.linked.calibrating import COURSES, Aims, calibrate
 from survdiff.linked.declared import check_real_rows, share_out
 from survdiff.linked.learning import learn_table
 from survdiff.linked.linked_table import Drawn, LinkedTable
-from survdiff.linked.patients import bare_patients, patients_of
+from survdiff.linked.patients import Patients, bare_patients, patients_of
+from survdiff.linked.prognosis import intervals_of
 from survdiff.linked.reading import RealTable, in_table, read_arguments, read_keys, read_table
 from survdiff.linked.study import Study
 from survdiff.runtime.devices import own_torch_state
@@ -35,6 +37,8 @@ from survdiff.sampling.given import read_given
 MOST_COLUMNS = 40  # of the patients, on which the tables depend; each is three features of every visit
 MOST_ARMS = 6  # levels of a column that may be the treatment
 CHECKED_PATIENTS = 4000  # fresh ones, which give a correlation a standard error of .016
+REFERENCE_PATIENTS = 10_000  # fresh ones, which give the estimates of a study of 300 to .2 standard errors
+MOST_REFERENCE_ROWS = 1_000_000  # of a linked table, whose values are drawn several times over
 FEW_LOST, MOST_LOST = (
     0.02,
     0.5,
@@ -75,14 +79,15 @@ def _learn_study(
     run: Run,
 ) -> Study:
     schema, rng = fitted.source.schema, salted(run.stream, rows)
-    codecs, columns, tables = schema.frame.codecs, _telling_columns(schema, rows, real), []
+    codecs, columns = schema.frame.codecs, _telling_columns(schema, rows, real)
     patients = patients_of(schema, rows, columns)
     named = patients.features_of([j for j in columns if _may_be_arm(schema, j)][:1])
+    study, aims = Study(to_json(roles.patient), columns, [], [table.name for table in real], [], []), []
     with reporting(run.progress, "Linked tables", "table") as report:
         # Values come before events, whose rates they explain more simply than the other way round.
         for table in sorted(real, key=lambda table: -len(table.owner)):
             with in_table(table.name):
-                learnt, summaries = learn_table(
+                learnt, summaries, own = learn_table(
                     table,
                     patients,
                     codecs,
@@ -91,20 +96,41 @@ def _learn_study(
                     roles.rules,
                     salted(rng, table.values),
                 )
-            tables.append(learnt)
-            patients = patients.with_summaries(summaries)
-            report(len(tables), len(real))
-    study = Study(to_json(roles.patient), columns, tables, [table.name for table in real], [], [])
-    given = read_given(schema, None, CHECKED_PATIENTS, CHECKED_PATIENTS)
-    fresh = fitted.plain_draw(given, rng).patients
-    parts, synthetic = study.draw(schema, fresh, fresh, rng)
-    for learnt, part in zip(tables, parts, strict=True):
+            if run.calibrated and own.estimates:
+                learnt = _calibrated(learnt, own, len(table.owner) / len(rows), study, fitted, rng)
+            study, patients = (
+                replace(study, tables=[*study.tables, learnt]),
+                patients.with_summaries(summaries),
+            )
+            aims.append(own)
+            report(len(study.tables), len(real))
+    parts, synthetic = _fresh(study, fitted, CHECKED_PATIENTS, rng)
+    findings = measure_associations(study.tables, codecs, schema.outcome.time, patients, synthetic, rng)
+    for learnt, part, own in zip(study.tables, parts, aims, strict=True):
         _check_attainable(learnt, part)
-    return replace(
-        study,
-        rows_a_patient=[float(f"{len(part.rows.clock) / len(fresh):.3g}") for part in parts],
-        associations=measure_associations(tables, codecs, schema.outcome.time, patients, synthetic, rng),
-    )
+        findings += measure_prognoses(learnt, part, own, schema)
+    sizes = [float(f"{len(part.rows.clock) / len(synthetic):.3g}") for part in parts]
+    return replace(study, rows_a_patient=sizes, associations=findings)
+
+
+def _fresh(
+    study: Study, fitted: Fitted, count: int, rng: np.random.Generator
+) -> tuple[list[Drawn], Patients]:
+    schema = fitted.source.schema
+    rows = fitted.drawer(rng)(read_given(schema, None, count, count), None, True).patients
+    return study.draw(schema, rows, rows, rng)
+
+
+def _calibrated(
+    table: LinkedTable, aims: Aims, size: float, earlier: Study, fitted: Fitted, rng: np.random.Generator
+) -> LinkedTable:
+    """`size` is the table's rows a patient."""
+    wanted = max(REFERENCE_PATIENTS, fitted.source.patients)
+    patients = _fresh(earlier, fitted, min(wanted, round(MOST_REFERENCE_ROWS / size)), rng)[1]
+    skeleton = table.occasions.draw(patients, rng)
+    courses = table.courses(skeleton, patients, COURSES, rng)
+    drawn = intervals_of(aims.predictors, skeleton.visits, courses, patients)
+    return replace(table, prognosis=calibrate(aims, drawn))
 
 
 def _check_attainable(table: LinkedTable, drawn: Drawn) -> None:

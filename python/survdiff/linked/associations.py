@@ -1,17 +1,23 @@
-"""The clearest correlations of a table's summaries with the patients and with earlier tables."""
+"""The clearest correlations of a table's summaries with the patients and with earlier tables, and
+its values' hazard ratios.
+"""
 
 import numpy as np
 from scipy.stats import norm, rankdata
 
 from survdiff.columns.codecs import Codec
-from survdiff.linked.describing import summary_names
-from survdiff.linked.linked_table import LinkedTable
+from survdiff.encoding.schema import Schema
+from survdiff.linked.calibrating import Aims, refitted
+from survdiff.linked.describing import series_names, summary_names
+from survdiff.linked.linked_table import Drawn, LinkedTable
 from survdiff.linked.patients import Patients
+from survdiff.linked.prognosis import intervals_of
 from survdiff.linked.study import Association
 from survdiff.perturbation import perturbation_in_errors
 
 LEVEL = 0.05  # the usual one, for all of a table's correlations together
 MOST_LISTED = 20  # for each table
+SLIGHT_SHARE = 0.1  # of a log hazard ratio, by which fresh draws may differ however large the study
 SLIGHT_GAP = 0.03  # between two correlations, which no analyst would notice
 
 
@@ -44,6 +50,22 @@ def measure_associations(
             )
         found += listed.values()
         labels += [f"{name} in {table.name}" for name in own]
+    return found
+
+
+def measure_prognoses(table: LinkedTable, drawn: Drawn, aims: Aims, schema: Schema) -> list[Association]:
+    """The log hazard ratio of each clear series alone, for one standard deviation."""
+    if drawn.measured is None or not aims.estimates:
+        return []
+    intervals = intervals_of(aims.predictors, drawn.visits, drawn.measured[None], drawn.rows.patients)
+    status, found = schema.frame.codecs[schema.outcome.event], []
+    for each in (each for each in aims.estimates if len(each.terms) == 1):
+        real, synthetic = float(each.coefficients[0]), float(refitted(each, intervals)[0])
+        predictor = aims.predictors[each.terms[0]]
+        name = f"the latest {'log ' * predictor.logged}{series_names(table)[predictor.series]}"
+        hazard = f"the hazard of {status.name} {status.show(schema.outcome.causes[each.cause - 1][0])!r}"
+        kept = abs(real - synthetic) <= max(2 * each.errors[0], SLIGHT_SHARE * abs(real))
+        found.append(Association(table.name, name, hazard, round(real, 2), round(synthetic, 2), bool(kept)))
     return found
 
 

@@ -75,7 +75,7 @@ def summary_lines(tables: dict[str, Any]) -> list[str]:
         lines += [f"  {sentence}." for sentence in table["rare"] + table["rules"]]
         if findings := table["findings"]:
             kept = sum(each["kept"] for each in findings)
-            lines.append(f"  Fresh draws keep {kept} of its {len(findings)} clearest correlations.")
+            lines.append(f"  Fresh draws keep {kept} of its {len(findings)} clearest associations.")
             lost = [each for each in findings if not each["kept"]]
             lines += [
                 "  Not kept: {finding} ({real:.2f} became {synthetic:.2f}).".format(**each) for each in lost
@@ -85,18 +85,22 @@ def summary_lines(tables: dict[str, Any]) -> list[str]:
 
 def summary_names(table: LinkedTable) -> list[str]:
     """Those of `LinkedTable.summaries`."""
-    codecs, occasions = table.frame.codecs, table.occasions
+    counts = ["the number of occasions", *(f"the number of rows{_where(table, k)}" for k in table.counted)]
+    return counts + [f"the mean {name}" for name in series_names(table)]
 
-    def where(kind: int) -> str:
-        code, j = occasions.kinds[kind], occasions.column
-        if j is None:
-            return ""
-        return f" where {codecs[j].name} is {'missing' if code is None else repr(codecs[j].show(code))}"
 
-    names = ["the number of occasions", *(f"the number of rows{where(kind)}" for kind in table.counted)]
-    for series in table.measurements.series if table.measurements else []:
-        names.append(f"the mean {codecs[series.column].name}{where(series.kind) * (table.by is not None)}")
-    return names
+def series_names(table: LinkedTable) -> list[str]:
+    return [
+        f"{table.frame.codecs[each.column].name}{_where(table, each.kind) * (table.by is not None)}"
+        for each in (table.measurements.series if table.measurements else [])
+    ]
+
+
+def _where(table: LinkedTable, kind: int) -> str:
+    if table.occasions.column is None:
+        return ""
+    code, codec = table.occasions.kinds[kind], table.frame.codecs[table.occasions.column]
+    return f" where {codec.name} is {'missing' if code is None else repr(codec.show(code))}"
 
 
 def _rare_sentence(table: LinkedTable, rare: Rare) -> str:

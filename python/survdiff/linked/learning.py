@@ -1,6 +1,7 @@
 """The steps that learn one linked table."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from survdiff.cohort.roles import Declared
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.linked.calibrating import Aims, find_aims
 from survdiff.linked.declared import equations, read_conditions
 from survdiff.linked.linked_table import LinkedTable
 from survdiff.linked.margins import count_patients, learn_margin, patients_by_value
@@ -27,6 +29,12 @@ MOST_MEASUREMENTS = 30_000_000  # occasions times series, of which a fit holds s
 TRIED_PATIENTS = 2000  # whose rows are drawn to see which orders need keeping
 
 
+class Learnt(NamedTuple):
+    table: LinkedTable
+    summaries: np.ndarray  # of the real patients
+    aims: Aims
+
+
 def learn_table(
     real: RealTable,
     patients: Patients,
@@ -35,8 +43,8 @@ def learn_table(
     rules: list[Declared],
     finds_rules: bool,
     rng: np.random.Generator,
-) -> tuple[LinkedTable, np.ndarray]:
-    """Also gives each patient's summaries. `named` are features whose effects are kept however weak."""
+) -> Learnt:
+    """`named` are features whose effects are kept however weak."""
     real, rare = without_rare_labels(real, rng)
     own, declared = real.frame.codecs, read_conditions(rules, real, codecs, rare_withheld=True)
     occasions, skeleton, held = learn_occasions(real, patients, named, rng)
@@ -102,4 +110,7 @@ def learn_table(
         few = patients.of(rng.permutation(len(patients))[:TRIED_PATIENTS])
         found = needed_orders(pairs, rows, table.draw(few, few, rng).rows, own, codecs)
         table = replace(table, conditions=declared + found)
-    return table, table.summaries(skeleton, measured, patients)
+    aims = Aims([], [])
+    if measurements is not None and measured is not None and real.clock is not None:
+        aims = find_aims(measurements.series, visits, measured, patients, rng)
+    return Learnt(table, table.summaries(skeleton, measured, patients), aims)

@@ -13,6 +13,7 @@ from survdiff.linked.conditions import Condition
 from survdiff.linked.measurements import Measurements
 from survdiff.linked.occasions import Occasions, Skeleton
 from survdiff.linked.patients import Patients, day_lengths
+from survdiff.linked.prognosis import Prognosis
 from survdiff.linked.rarity import Rare
 from survdiff.linked.rows import Rows
 from survdiff.linked.steps import Choice, Step, Stop
@@ -26,6 +27,8 @@ MOST_REDRAWS = (
 class Drawn(NamedTuple):
     rows: Rows
     summaries: np.ndarray  # by patient
+    visits: Cohort  # before administrative censoring
+    measured: np.ndarray | None  # by visit and series
     lost: int  # rows that no draw made obey the rules
 
 
@@ -43,6 +46,7 @@ class LinkedTable:
     steps: list[Step]
     counted: list[int]  # the kinds whose counts later tables are told
     conditions: list[Condition]
+    prognosis: Prognosis | None = None
 
     def draw(self, patients: Patients, shown: Patients, rng: np.random.Generator) -> Drawn:
         """`shown` are the patients after administrative censoring."""
@@ -68,13 +72,25 @@ class LinkedTable:
             part, own = skeleton.of(affected), affected[skeleton.owner]
             begun[broken] = self._begun(part, patients.of(affected), rng)[0][broken[own]]
             values[own] = self._filled(part, begun[own], shown.of(affected), rng, (values[own], ~broken[own]))
-        return Drawn(rows, summaries, lost)
+        return Drawn(rows, summaries, skeleton.visits, measured, lost)
 
     def as_recorded(self, rows: Rows) -> Cohort:
         values, lengths = rows.values.copy("F"), day_lengths(self.frame.codecs)
         values[:, self.study_days] -= values[:, self.study_days] <= 0
         values[:, lengths > 1] = (values[:, lengths > 1] * lengths[lengths > 1]).round()
         return Cohort(values, rows.cohort.sizes)
+
+    def courses(
+        self, skeleton: Skeleton, patients: Patients, number: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Several draws of the measured values, each by visit and series."""
+        assert self.measurements is not None
+        series, visits, span = self.measurements.series, skeleton.visits, self.occasions.span
+        present = np.zeros((len(skeleton.window), len(series)), bool)
+        for k, each in enumerate(series):
+            present[skeleton.visit[self.rows_of(skeleton, each.kind)], k] = True
+        means = self.measurements.means(visit_features(visits, patients, span))
+        return np.array([self.measurements.draw(visits, means, present, span, rng) for _ in range(number)])
 
     def rows_of(self, skeleton: Skeleton, kind: int) -> np.ndarray:
         return np.flatnonzero(self._series_kinds(skeleton) == kind)
@@ -113,14 +129,14 @@ class LinkedTable:
             values[:, self.clock.column] = skeleton.time + self.clock.zero(patients)[skeleton.owner]
         if self.measurements is None:
             return values, None
-        cells = [self.rows_of(skeleton, series.kind) for series in self.measurements.series]
-        present = np.zeros((len(skeleton.window), len(cells)), bool)
-        for k, own in enumerate(cells):
-            present[skeleton.visit[own], k] = True
-        features = visit_features(skeleton.visits, patients, self.occasions.span)
-        measured = self.measurements.draw(skeleton.visits, features, present, self.occasions.span, rng)
-        for k, (own, series) in enumerate(zip(cells, self.measurements.series, strict=True)):
-            values[own, series.column] = measured[skeleton.visit[own], k]
+        if self.prognosis is None:
+            measured = self.courses(skeleton, patients, 1, rng)[0]
+        else:
+            courses = self.courses(skeleton, patients, self.prognosis.courses, rng)
+            measured = self.prognosis.choose(skeleton.visits, courses, patients, rng)
+        for series, column in zip(self.measurements.series, measured.T, strict=True):
+            own = self.rows_of(skeleton, series.kind)
+            values[own, series.column] = column[skeleton.visit[own]]
         return values, measured
 
     def _filled(

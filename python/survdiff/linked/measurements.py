@@ -13,9 +13,9 @@ from survdiff.cohort.cohort import Cohort
 from survdiff.linked.margins import Margin, count_patients
 from survdiff.linked.regression import Regression, perturbed_root, regress
 from survdiff.linked.rows import turns
-from survdiff.linked.visit_features import NEARNESS
 
 STAGES = (1, 2, 4)  # earlier visits from which the past is weighed anew
+FADING = 0.1  # of the span: the time scale on which the last value may lose its weight
 OWN_PAST = 4  # features of a series' own past
 
 
@@ -40,8 +40,11 @@ class Measurements:
     series: list[Series]
     stages: list[Stage]
 
+    def means(self, features: np.ndarray) -> np.ndarray:
+        return np.column_stack([each.mean(features) for each in self.series])
+
     def draw(
-        self, visits: Cohort, features: np.ndarray, present: np.ndarray, span: float, rng: np.random.Generator
+        self, visits: Cohort, means: np.ndarray, present: np.ndarray, span: float, rng: np.random.Generator
     ) -> np.ndarray:
         """By visit and series, with NaN where it is absent."""
         past, scores = _Past(len(visits), len(self.series), span), np.zeros(present.shape)
@@ -55,7 +58,7 @@ class Measurements:
             past.add(who, visits.rows[rows, 0], scores[rows])
         values = np.full(present.shape, np.nan)
         for k, each in enumerate(self.series):
-            total = (scores[:, k] + each.mean(features))[present[:, k]]
+            total = (scores[:, k] + means[:, k])[present[:, k]]
             values[present[:, k], k] = each.margin.at_scores((total - each.centre) / each.spread)
         return values
 
@@ -125,7 +128,7 @@ class _Past:
     def features(self, who: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of each series' own past, and the one that it shows to the others."""
         last, recent = self.last[who], self.recent[who]
-        fading = np.exp(-np.abs(time[:, None] - self.when[who]) / (NEARNESS[1] * self.span))
+        fading = np.exp(-np.abs(time[:, None] - self.when[who]) / (FADING * self.span))
         mean = self.total[who] / (self.count[who] + 0.5)
         return np.stack([recent, last, mean, last * fading], axis=-1), recent
 

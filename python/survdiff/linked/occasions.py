@@ -129,7 +129,7 @@ def learn_occasions(
         column=term,
         kinds=[None if np.isnan(code) else code for code in kinds.tolist()],
         distinct=not places_in(key_codes([owner, time, kind])).any(),
-        rates=learn_rates(owner, time, kind, patients, named, rng),
+        rates=learn_rates(owner, time, kind, patients, named, blank.span, rng),
     )
     visits = _visits(owner, time, patients)
     return occasions, Skeleton(visits, np.full(len(rows), UNPLANNED), np.arange(len(rows)), kind), rows
@@ -164,7 +164,9 @@ def _as_visits(
         if not schedule.windows and (by is None or len(rows) < ROWS_A_VISIT * opens.sum()):
             return None
         free = window == UNPLANNED
-        rates = learn_rates(visits.owner[free], visits.rows[free, 0], 0 * window[free], patients, [], rng)
+        rates = learn_rates(
+            visits.owner[free], visits.rows[free, 0], 0 * window[free], patients, [], blank.span, rng
+        )
         occasions = replace(blank, schedule=schedule, rates=rates, distinct=True)
     filled = np.zeros((len(window), len(slots)), bool)
     filled[visit, slot] = True

@@ -24,13 +24,17 @@ class Patients:
     sources: list[int]  # each feature's column, or -1 for a summary of an earlier table
     start: np.ndarray  # of the time in which a row can lie
     end: np.ndarray
-    event: np.ndarray
+    cause: np.ndarray  # 0 for a censored patient
+
+    @property
+    def event(self) -> np.ndarray:
+        return self.cause > 0
 
     def __len__(self) -> int:
         return len(self.end)
 
     def of(self, chosen: np.ndarray) -> "Patients":
-        parts = (self.start, self.end, self.event)
+        parts = (self.start, self.end, self.cause)
         return Patients(self.values[chosen], self.features[chosen], self.sources, *(x[chosen] for x in parts))
 
     def with_summaries(self, summaries: np.ndarray) -> "Patients":
@@ -71,4 +75,4 @@ def bare_patients(codecs: list[Codec], outcome: Outcome, rows: np.ndarray) -> Pa
     """Without features."""
     days = rows / day_lengths(codecs)
     start = np.full(len(rows), -np.inf) if outcome.entry is None else days[:, outcome.entry]
-    return Patients(days, days[:, :0], [], start, days[:, outcome.time], outcome.cause_of(rows) > 0)
+    return Patients(days, days[:, :0], [], start, days[:, outcome.time], outcome.cause_of(rows))

@@ -15,7 +15,7 @@ from survdiff.linked.table import PATIENTS
 
 @dataclass(frozen=True)
 class Association:
-    """A rank correlation between patients, in the study and in fresh draws."""
+    """A rank correlation between patients, or a log hazard ratio, in the study and in fresh draws."""
 
     table: str
     first: str

@@ -9,6 +9,7 @@ from survdiff.linked.margins import Margin
 from survdiff.linked.measurements import STAGES, Measurements, Series, Stage
 from survdiff.linked.occasions import Occasions
 from survdiff.linked.presence import Presence
+from survdiff.linked.prognosis import Hazard, Predictor, Prognosis
 from survdiff.linked.rarity import Rare
 from survdiff.linked.rates import Rates
 from survdiff.linked.regression import Regression
@@ -35,10 +36,11 @@ from survdiff.storage.rule_records import NODES
 from survdiff.storage.table_records import FRAME, LABEL, PRECISION, SCALE
 
 MOST_ROWS_EACH = 100_000  # of one patient; a file could otherwise ask for any amount of memory
+MOST_COURSES = 100  # for the same reason
 
 PLACE = whole(0, MOST_ROWS)
 PLACES, MATRIX, VALUES = Many(PLACE), Many(NUMBERS), Many(Maybe(NUMBER))
-POSITIVE, CORRELATION, ROWS = number(1e-12), number(-1, 1), whole(1, MOST_ROWS_EACH)
+POSITIVE, ROWS = number(1e-12), whole(1, MOST_ROWS_EACH)
 
 MARGIN = Record("linked margin", Margin, scale=SCALE, precision=PRECISION)
 REGRESSION = Record("linked regression", Regression, intercept=NUMBER, terms=PLACES, slopes=NUMBERS)
@@ -71,6 +73,7 @@ OCCASIONS = Record(
             terms=Many(REGRESSION),
             frailty_of=PLACES,
             frailties=MATRIX,
+            nearness=NUMBERS,
             recurrence=number(0),
             most_rows=number(1, MOST_ROWS_EACH),
         )
@@ -84,6 +87,26 @@ SERIES = Record(
 )
 STAGE = Record("series stage", Stage, pasts=Many(REGRESSION), innovations=MATRIX)
 MEASUREMENTS = Record("measurements", Measurements, series=Many(SERIES), stages=Many(STAGE, len(STAGES) + 1))
+PROGNOSIS = Record(
+    "prognosis",
+    Prognosis,
+    predictors=Many(
+        Record("predictor", Predictor, series=PLACE, logged=FLAG, centre=NUMBER, spread=POSITIVE)
+    ),
+    hazards=Many(
+        Record(
+            "course hazard",
+            Hazard,
+            cause=PLACE,
+            terms=PLACES,
+            coefficients=NUMBERS,
+            means=NUMBERS,
+            rate=number(0),
+        )
+    ),
+    slopes=NUMBERS,
+    courses=whole(1, MOST_COURSES),
+)
 
 ROW_OPERANDS = Many(Record("row operand", Operand, kind=choice(*OPERANDS), first=PLACE, second=PLACE))
 NODE = Record(
@@ -148,6 +171,7 @@ TABLE = Record(
     steps=Many(STEP),
     counted=PLACES,
     conditions=Many(Record("row rule", Condition, text=TEXT, truth=EXPRESSION, declared=FLAG)),
+    prognosis=Maybe(PROGNOSIS),
 )
 ASSOCIATION = Record(
     "association",
@@ -155,8 +179,8 @@ ASSOCIATION = Record(
     table=TEXT,
     first=TEXT,
     second=TEXT,
-    real=CORRELATION,
-    synthetic=CORRELATION,
+    real=NUMBER,
+    synthetic=NUMBER,
     kept=FLAG,
 )
 STUDY = Record(

@@ -1,0 +1,118 @@
+"""The time-varying Cox models of a table's measured values, and the chances under which draws meet them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import skew
+
+from survdiff.cohort.cohort import Cohort
+from survdiff.linked.measurements import Series
+from survdiff.linked.patients import Patients
+from survdiff.linked.prognosis import Hazard, Intervals, Predictor, Prognosis, intervals_of
+from survdiff.perturbation import perturbation_in_errors
+from survdiff.runtime.tensors import on_host, tensor
+from survdiff.survival.cox import Cox, fit_cox, relative_risk
+from survdiff.survival.risk_sets import RiskSets
+
+COURSES = 6  # of each patient's values, among which one is chosen; each more costs another draw
+FEWEST_EVENTS, EVENTS_A_TERM = (
+    30,
+    15,
+)  # of a cause; with fewer, the coefficients would describe single patients
+CLEAR, MOST_PREDICTORS = 3.0, 6  # z of a series alone, and how many are calibrated; each adds exposure
+RIDGE = 0.01  # of a feature's variance, so that nearly equal features ask for no large slopes
+STEPS, LONGEST_STEP = 8, 0.7  # of Newton's method; the second is in standard deviations of a logit
+SHARES = (np.arange(200) + 0.5) / 200  # at which a margin is read
+
+
+class Estimate(NamedTuple):
+    """Perturbed."""
+
+    cause: int
+    terms: list[int]
+    coefficients: np.ndarray
+    errors: np.ndarray
+
+
+class Aims(NamedTuple):
+    predictors: list[Predictor]
+    estimates: list[Estimate]
+
+
+def find_aims(
+    series: list[Series], visits: Cohort, measured: np.ndarray, patients: Patients, rng: np.random.Generator
+) -> Aims:
+    """For each cause: each clear series alone, and then with all those that are clearer."""
+    predictors = [_predictor(k, each) for k, each in enumerate(series)]
+    real, chosen, estimates = intervals_of(predictors, visits, measured[None], patients), list[int](), []
+    for cause, events in enumerate(np.bincount(real.cause).tolist()):
+        if not cause or events < FEWEST_EVENTS:
+            continue
+        sets, x = _risk_sets(real, cause), tensor(real.x[0])[:, None]
+        null = Cox(x, sets, x.new_ones(x.shape[-1]))
+        z = np.abs(on_host(null.score())[:, 0]) / np.sqrt(on_host(null.information())[:, 0, 0].clip(1e-9))
+        clear = [k for k in np.argsort(-z).tolist() if z[k] > CLEAR]
+        clear = clear[: min(MOST_PREDICTORS, events // EVENTS_A_TERM)]
+        chosen += [k for k in clear if k not in chosen]
+        for terms in [*([k] for k in clear), *(clear[:size] for size in range(2, len(clear) + 1))]:
+            fit = fit_cox(real.x[0, terms], sets)
+            if np.abs(fit.last_step).max() < 1e-3 and np.linalg.eigvalsh(fit.information)[0] > 1:
+                root = np.linalg.cholesky(np.linalg.inv(fit.information))
+                noise = perturbation_in_errors(len(patients)) * root @ rng.normal(size=len(terms))
+                places, errors = [chosen.index(k) for k in terms], np.linalg.norm(root, axis=1)
+                estimates.append(Estimate(cause, places, fit.coefficients + noise, errors))
+    return Aims([predictors[k] for k in chosen], estimates)
+
+
+def refitted(estimate: Estimate, drawn: Intervals) -> np.ndarray:
+    return fit_cox(drawn.x[0, estimate.terms], _risk_sets(drawn, estimate.cause)).coefficients
+
+
+def calibrate(aims: Aims, drawn: Intervals) -> Prognosis:
+    """`drawn` are `COURSES` courses of fresh patients."""
+    hazards = [_hazard(each, drawn) for each in aims.estimates]
+    prognosis, count = Prognosis(aims.predictors, hazards, [], len(drawn.x)), len(drawn.cohort)
+    features = prognosis.features(drawn)
+    moments = features[:, -2 * len(aims.predictors) :]
+    sets = {cause: _risk_sets(drawn, cause) for cause in {each.cause for each in hazards}}
+    pooled, slopes = np.hstack(list(drawn.x)), np.zeros(features.shape[1])
+    ridge = RIDGE * features.var(axis=(0, 2)) + 1e-12
+    for _ in range(STEPS):
+        chances = softmax(slopes @ features, axis=0)
+        weights, gaps = tensor(chances[:, drawn.cohort.owner].ravel()), []
+        for hazard in hazards:
+            x = tensor(pooled[hazard.terms])
+            risk = relative_risk(x, tensor(np.array(hazard.coefficients)))
+            gaps.append(on_host(Cox(x, sets[hazard.cause], risk, weights).score()) / count)
+        gaps.append(((chances - 1 / len(chances))[:, None] * moments).sum(axis=0).mean(axis=1))
+        centred = features - (chances[:, None] * features).sum(axis=0)
+        centred = np.hstack(list(centred * np.sqrt(chances)[:, None]))
+        covariance = centred @ centred.T / count
+        step = np.linalg.solve(covariance + np.diag(ridge), np.concatenate(gaps) + ridge * slopes)
+        slopes -= step / max(1, np.sqrt(abs(step @ covariance @ step)) / LONGEST_STEP)
+    return replace(prognosis, slopes=slopes.tolist())
+
+
+def _predictor(k: int, series: Series) -> Predictor:
+    """Logged if that makes it less skewed, as an analyst would."""
+    values = series.margin.quantile(SHARES)
+    lowest = series.margin.quantile(np.zeros(1))[0]
+    logged = bool(lowest > 0 and np.ptp(values) > 0 and abs(skew(np.log(values))) < abs(skew(values)))
+    values = np.log(values) if logged else values
+    return Predictor(k, logged, float(values.mean()), max(float(values.std()), 1e-9 * abs(values[0]), 1e-12))
+
+
+def _hazard(estimate: Estimate, drawn: Intervals) -> Hazard:
+    x = drawn.x[0, estimate.terms]
+    exposure = relative_risk(x, estimate.coefficients) * (drawn.stop - drawn.start)
+    means = x @ exposure / exposure.sum()
+    rate = np.sum(drawn.cause == estimate.cause) / exposure.sum() * np.exp(estimate.coefficients @ means)
+    return Hazard(estimate.cause, estimate.terms, estimate.coefficients.tolist(), means.tolist(), float(rate))
+
+
+def _risk_sets(intervals: Intervals, cause: int) -> RiskSets:
+    """Of all the courses, one after another."""
+    parts = (intervals.stop, intervals.cause == cause, intervals.start)
+    return RiskSets(*(np.tile(part, len(intervals.x)) for part in parts))
