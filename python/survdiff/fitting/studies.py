@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort import checks
+from survdiff.cohort.endpoints import endpoint_columns
 from survdiff.cohort.formulas import Preserve
 from survdiff.cohort.loading import load_cohort
 from survdiff.cohort.roles import Declared, Roles
@@ -20,6 +21,7 @@ from survdiff.errors import DataError, DataWarning, warn
 from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.run import Run
+from survdiff.hazards.inputs import later_columns
 from survdiff.linked.associations import measure_associations, measure_prognoses
 from survdiff.linked.calibrating import COURSES, Aims, calibrate
 from survdiff.linked.declared import check_real_rows, share_out
@@ -81,6 +83,9 @@ def _learn_study(
     schema, rng = fitted.source.schema, salted(run.stream, rows)
     codecs, columns = schema.frame.codecs, _telling_columns(schema, rows, real)
     patients = patients_of(schema, rows, columns)
+    timing = [*schema.outcome.columns, *endpoint_columns(schema.outcome)]
+    told = {*timing, schema.weights, *schema.rules.following_from(timing), *later_columns(schema, rows)}
+    patients = replace(patients, covariates=patients.features_of([j for j in columns if j not in told]))
     named = patients.features_of([j for j in columns if _may_be_arm(schema, j)][:1])
     study, aims = Study(to_json(roles.patient), columns, [], [table.name for table in real], [], []), []
     with reporting(run.progress, "Linked tables", "table") as report:

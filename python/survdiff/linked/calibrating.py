@@ -22,6 +22,7 @@ FEWEST_EVENTS, EVENTS_A_TERM = (
     15,
 )  # of a cause; with fewer, the coefficients would describe single patients
 CLEAR, MOST_PREDICTORS = 3.0, 6  # z of a series alone, and how many are calibrated; each adds exposure
+MOST_COVARIATES = 2  # of the patients, beside the arm, for the same reason
 RIDGE = 0.01  # of a feature's variance, so that nearly equal features ask for no large slopes
 STEPS, LONGEST_STEP = 8, 0.7  # of Newton's method; the second is in standard deviations of a logit
 SHARES = (np.arange(200) + 0.5) / 200  # at which a margin is read
@@ -42,28 +43,51 @@ class Aims(NamedTuple):
 
 
 def find_aims(
-    series: list[Series], visits: Cohort, measured: np.ndarray, patients: Patients, rng: np.random.Generator
+    series: list[Series],
+    visits: Cohort,
+    measured: np.ndarray,
+    patients: Patients,
+    named: list[int],
+    rng: np.random.Generator,
 ) -> Aims:
-    """For each cause: each clear series alone, and then with all those that are clearer."""
+    """For each cause: each clear series alone, with all that are clearer, and all of them with covariates."""
     predictors = [_predictor(k, each) for k, each in enumerate(series)]
+    predictors += [Predictor(k, False, 0.0, 1.0, of_patient=True) for k in patients.covariates]
     real, chosen, estimates = intervals_of(predictors, visits, measured[None], patients), list[int](), []
+    x, arms = (
+        real.x[0],
+        [len(series) + patients.covariates.index(k) for k in named if k in patients.covariates],
+    )
     for cause, events in enumerate(np.bincount(real.cause).tolist()):
         if not cause or events < FEWEST_EVENTS:
             continue
-        sets, x = _risk_sets(real, cause), tensor(real.x[0])[:, None]
-        null = Cox(x, sets, x.new_ones(x.shape[-1]))
-        z = np.abs(on_host(null.score())[:, 0]) / np.sqrt(on_host(null.information())[:, 0, 0].clip(1e-9))
-        clear = [k for k in np.argsort(-z).tolist() if z[k] > CLEAR]
-        clear = clear[: min(MOST_PREDICTORS, events // EVENTS_A_TERM)]
-        chosen += [k for k in clear if k not in chosen]
-        for terms in [*([k] for k in clear), *(clear[:size] for size in range(2, len(clear) + 1))]:
-            fit = fit_cox(real.x[0, terms], sets)
+        sets, room = _risk_sets(real, cause), events // EVENTS_A_TERM
+        clear = _clearest(x, sets, [], range(len(series)))[: min(MOST_PREDICTORS, room)]
+        models = [*([k] for k in clear), *(clear[:size] for size in range(2, len(clear) + 1))]
+        if clear:
+            covariates = _clearest(x, sets, clear, range(len(series), len(x)))[:MOST_COVARIATES]
+            if others := list(dict.fromkeys(arms + covariates))[: room - len(clear)]:
+                models.append(clear + others)
+        for terms in models:
+            fit = fit_cox(x[terms], sets)
             if np.abs(fit.last_step).max() < 1e-3 and np.linalg.eigvalsh(fit.information)[0] > 1:
                 root = np.linalg.cholesky(np.linalg.inv(fit.information))
                 noise = perturbation_in_errors(len(patients)) * root @ rng.normal(size=len(terms))
+                chosen += [k for k in terms if k not in chosen]
                 places, errors = [chosen.index(k) for k in terms], np.linalg.norm(root, axis=1)
                 estimates.append(Estimate(cause, places, fit.coefficients + noise, errors))
     return Aims([predictors[k] for k in chosen], estimates)
+
+
+def _clearest(x: np.ndarray, sets: RiskSets, held: list[int], candidates: range) -> list[int]:
+    """Those with a clear score test beside the `held` terms, the clearest first."""
+    coefficients, z = fit_cox(x[held], sets).coefficients if held else np.zeros(0), {}
+    risk = tensor(relative_risk(x[held], coefficients))
+    for k in candidates:
+        model = Cox(tensor(x[[*held, k]]), sets, risk)
+        variance = np.linalg.inv(on_host(model.information()) + 1e-6 * np.eye(len(held) + 1))[-1, -1]
+        z[k] = abs(float(model.score()[-1])) * np.sqrt(abs(variance))
+    return sorted((k for k in z if z[k] > CLEAR), key=z.__getitem__, reverse=True)
 
 
 def refitted(estimate: Estimate, drawn: Intervals) -> np.ndarray:

@@ -112,5 +112,5 @@ def learn_table(
         table = replace(table, conditions=declared + found)
     aims = Aims([], [])
     if measurements is not None and measured is not None and real.clock is not None:
-        aims = find_aims(measurements.series, visits, measured, patients, rng)
+        aims = find_aims(measurements.series, visits, measured, patients, named, rng)
     return Learnt(table, table.summaries(skeleton, measured, patients), aims)

@@ -160,7 +160,7 @@ def _as_visits(
     if table.clock is None:
         occasions, window = replace(blank, counts=learn_counts(visits.sizes, patients, rng)), 0 * visits.owner
     else:
-        schedule, window = learn_schedule(visits, patients, rng)
+        schedule, window = learn_schedule(visits, patients, blank.span, rng)
         if not schedule.windows and (by is None or len(rows) < ROWS_A_VISIT * opens.sum()):
             return None
         free = window == UNPLANNED

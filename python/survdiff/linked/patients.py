@@ -4,7 +4,7 @@ The outcome is among it. Rows that are drawn given the outcome predict it as the
 covariates do that are imputed from the status and the cumulative hazard.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class Patients:
     start: np.ndarray  # of the time in which a row can lie
     end: np.ndarray
     cause: np.ndarray  # 0 for a censored patient
+    covariates: list[int] = field(default_factory=list)  # in a fit, the features that precede the outcome
 
     @property
     def event(self) -> np.ndarray:

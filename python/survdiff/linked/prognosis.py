@@ -15,10 +15,11 @@ from survdiff.survival.cox import LARGEST_LOG_RISK
 
 @dataclass(frozen=True)
 class Predictor:
-    series: int
+    series: int  # or else the patient's feature
     logged: bool
     centre: float
     spread: float
+    of_patient: bool = False
 
     def standard(self, values: np.ndarray) -> np.ndarray:
         return ((np.log(values.clip(1e-300)) if self.logged else values) - self.centre) / self.spread
@@ -44,6 +45,9 @@ def intervals_of(
     kept = np.flatnonzero(stop > start + 1e-6 * np.abs(end))
     x = np.zeros((len(courses), len(predictors), len(kept)))
     for k, each in enumerate(predictors):
+        if each.of_patient:
+            x[:, k] = patients.features[visits.owner[kept], each.series]
+            continue
         latest = np.maximum.accumulate(np.where(np.isnan(courses[0, :, each.series]), -1, place))[kept]
         known = latest >= visits.first[visits.owner[kept]]
         x[:, k, known] = each.standard(courses[:, latest[known], each.series])

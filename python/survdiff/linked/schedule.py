@@ -9,11 +9,13 @@ from survdiff.cohort.cohort import Cohort
 from survdiff.limits import MOST_ROWS_A_PATIENT, SMALLEST_GROUP
 from survdiff.linked.margins import Margin, learn_margin
 from survdiff.linked.patients import Patients
+from survdiff.linked.rates import NEARNESS
 from survdiff.linked.regression import CERTAIN, Regression, regress
 from survdiff.perturbation import perturbed_counts
 
 UNPLANNED, CLOSING = -1, -2  # in place of a window's number
 CLEAR = 4.0  # z by which single visits exceed a Poisson process's; the window's end was chosen to raise it
+GATHERED = 3.0  # z by which the visits just before an event exceed those a little earlier
 MOST_IRREGULAR = 3  # windows in a row, after which the plan is taken to have ended
 FEWEST_PLANNED = 0.1  # of all visits; fewer are chance
 FEWEST_CLOSING = 0.2  # of patients; fewer visits at the very end of follow-up are chance
@@ -27,12 +29,14 @@ class Schedule:
     levels: list[float]  # of attendance in each, as logits
     attendance: Regression
     closing: Regression  # a visit at the end of follow-up
+    last_days: float = 0.0  # before an event, in which visits follow no plan
 
     def draw(self, patients: Patients, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each visit's patient, time and window."""
         count, missed = len(patients), np.zeros(len(patients))
         closes = np.flatnonzero(rng.random(count) < expit(self.closing(patients.features)))
         parts = [(closes, patients.end[closes], np.full(len(closes), CLOSING))]
+        patients = _on_plan(patients, self.last_days)
         for number, (window, level) in enumerate(zip(self.windows, self.levels, strict=True)):
             time = window.quantile(rng.random(count))
             due = (time <= patients.end) & (time >= patients.start)
@@ -45,7 +49,7 @@ class Schedule:
 
 
 def learn_schedule(
-    visits: Cohort, patients: Patients, rng: np.random.Generator
+    visits: Cohort, patients: Patients, span: float, rng: np.random.Generator
 ) -> tuple[Schedule, np.ndarray]:
     """`visits` has the times as its one column. Also gives each visit's window."""
     time, owner, count = visits.rows[:, 0], visits.owner, len(patients)
@@ -53,7 +57,9 @@ def learn_schedule(
     closes &= closes.sum() >= max(FEWEST_CLOSING * count, SMALLEST_GROUP)
     closing = regress(patients.features, visits.totals(closes) > 0, np.arange(count), rng, family="binary")
     window = np.where(closes, CLOSING, UNPLANNED)
-    found = _windows(time, owner, np.flatnonzero(~closes), patients)
+    last_days = _last_days(visits, ~closes & (visits.number > 0), patients, span)
+    patients = _on_plan(patients, last_days)
+    found = _windows(time, owner, np.flatnonzero(~closes & (time <= patients.end[owner])), patients)
     if sum(map(len, found)) < FEWEST_PLANNED * len(time) or not found:
         return Schedule([], [], Regression(0.0, [], []), closing), window
 
@@ -85,7 +91,22 @@ def learn_schedule(
             )
             levels = levels + (gap / (slope + 1e-9)).clip(-1, 1)
     attendance = attendance if len(came) else replace(attendance, intercept=0.0)
-    return Schedule(margins, levels.tolist(), attendance, closing), window
+    return Schedule(margins, levels.tolist(), attendance, closing, last_days), window
+
+
+def _last_days(visits: Cohort, counted: np.ndarray, patients: Patients, span: float) -> float:
+    """The longest stretch before an event in which visits are clearly more frequent than just before it."""
+    left = (patients.end[visits.owner] - visits.rows[:, 0])[counted & patients.event[visits.owner]]
+    for length in (share * span for share in NEARNESS[1:]):
+        within, expected = np.sum(left < length), np.sum((left >= length) & (left < 4 * length)) / 3
+        if within >= SMALLEST_GROUP and within - expected > GATHERED * np.sqrt(within + expected / 3):
+            return length
+    return 0.0
+
+
+def _on_plan(patients: Patients, last_days: float) -> Patients:
+    """Nobody loses the baseline visit."""
+    return replace(patients, end=patients.end - np.minimum(last_days * patients.event, patients.end / 2))
 
 
 def _features(patients: Patients, missed: np.ndarray, time: np.ndarray) -> np.ndarray:

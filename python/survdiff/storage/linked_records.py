@@ -60,6 +60,7 @@ OCCASIONS = Record(
             levels=NUMBERS,
             attendance=REGRESSION,
             closing=REGRESSION,
+            last_days=number(0),
         )
     ),
     rates=Maybe(
@@ -91,7 +92,9 @@ PROGNOSIS = Record(
     "prognosis",
     Prognosis,
     predictors=Many(
-        Record("predictor", Predictor, series=PLACE, logged=FLAG, centre=NUMBER, spread=POSITIVE)
+        Record(
+            "predictor", Predictor, series=PLACE, of_patient=FLAG, logged=FLAG, centre=NUMBER, spread=POSITIVE
+        )
     ),
     hazards=Many(
         Record(
