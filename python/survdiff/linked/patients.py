@@ -4,7 +4,7 @@ The outcome is among it. Rows that are drawn given the outcome predict it as the
 covariates do that are imputed from the status and the cumulative hazard.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,13 +24,18 @@ class Patients:
     sources: list[int]  # each feature's column, or -1 for a summary of an earlier table
     start: np.ndarray  # of the time in which a row can lie
     end: np.ndarray
-    event: np.ndarray
+    cause: np.ndarray  # 0 for a censored patient
+    covariates: list[int] = field(default_factory=list)  # in a fit, the features that precede the outcome
+
+    @property
+    def event(self) -> np.ndarray:
+        return self.cause > 0
 
     def __len__(self) -> int:
         return len(self.end)
 
     def of(self, chosen: np.ndarray) -> "Patients":
-        parts = (self.start, self.end, self.event)
+        parts = (self.start, self.end, self.cause)
         return Patients(self.values[chosen], self.features[chosen], self.sources, *(x[chosen] for x in parts))
 
     def with_summaries(self, summaries: np.ndarray) -> "Patients":
@@ -71,4 +76,4 @@ def bare_patients(codecs: list[Codec], outcome: Outcome, rows: np.ndarray) -> Pa
     """Without features."""
     days = rows / day_lengths(codecs)
     start = np.full(len(rows), -np.inf) if outcome.entry is None else days[:, outcome.entry]
-    return Patients(days, days[:, :0], [], start, days[:, outcome.time], outcome.cause_of(rows) > 0)
+    return Patients(days, days[:, :0], [], start, days[:, outcome.time], outcome.cause_of(rows))
