@@ -1,7 +1,11 @@
 """A simulated study with two linked tables, for tests of what surrounds the generator."""
 
+import functools
+
 import numpy as np
 import pandas as pd
+
+from survdiff import SurvDiff, Table
 
 UNITS = {"ALT": "U/L", "HGB": "g/dL"}
 
@@ -36,10 +40,19 @@ def study(seed, size=200):
 
 
 def with_roles(tables):
-    from survdiff import Table
-
     roles = {"labs": {"time": "day", "by": "test"}, "events": {"time": "start"}}
     return {name: Table(frame, **roles[name]) if name in roles else frame for name, frame in tables.items()}
+
+
+@functools.cache
+def fitted_study():
+    """A study in which one patient has a rare term, and its model."""
+    real = study(0, 300)
+    rare = pd.DataFrame({"id": real["events"].id[0], "start": [1] * 12, "term": "Kuru"})
+    real["events"] = pd.concat([real["events"], rare], ignore_index=True)
+    tables = with_roles(real)
+    model = SurvDiff(seed=1, calibrate=False, steps=60, sampling_steps=3)
+    return real, model.fit(tables.pop("patients"), "time", "status", patient="id", tables=tables)
 
 
 def with_copy(synthetic, real, tables):

@@ -1,6 +1,5 @@
 """The estimator that users meet. It wires the parts together and holds no arithmetic."""
 
-import copy
 import dataclasses
 import functools
 import os
@@ -258,8 +257,20 @@ class SurvDiff:
         """
         return self._sample(n, seed, given, censor_at)
 
-    def _sample(self, n: int | None, seed: int | None, given: Any, censor_at: Any, copies: int = 1) -> Any:
-        fitted = self._fitted
+    def _sample_patients(self, n: int | None, seed: int | None) -> pd.DataFrame:
+        """The first table alone, at none of the linked tables' cost."""
+        return self._sample(n, seed, None, None, tables=False)
+
+    def _sample(
+        self,
+        n: int | None,
+        seed: int | None,
+        given: Any,
+        censor_at: Any,
+        copies: int = 1,
+        tables: bool = True,
+    ) -> Any:
+        fitted = self._fitted if tables else dataclasses.replace(self._fitted, study=None)
         source = fitted.source
         if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 0):
             raise ValueError(f"n must be a whole number of patients, not {n!r}.")
@@ -273,12 +284,6 @@ class SurvDiff:
             horizon = None if censor_at is None else read_horizon(fixed, censor_at)
             layout = Layout(given_clusters(given, fitted.cluster, fixed.rows), copies)
             return fitted.sample(fixed, horizon, stream, report, layout)
-
-    def _sample_patients(self, n: int | None, seed: int | None) -> pd.DataFrame:
-        """The first table alone, at none of the linked tables' cost."""
-        alone = copy.copy(self)
-        alone._result = dataclasses.replace(self._fitted, study=None)
-        return alone.sample(n, seed=seed)
 
     def _release_rows(self, copies: int, seed: int | None) -> tuple[Any, list[np.ndarray]]:
         """The rows that `sample` gives for so many copies, and the basis that each copy is graded on."""

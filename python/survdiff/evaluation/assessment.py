@@ -124,7 +124,9 @@ def assess(
                 further,
                 patients.copies,
             ),
-            answers.possible_rows(possibility, patients.from_histories, len(linked.tables.get("linked_rules", ()))),
+            answers.possible_rows(
+                possibility, patients.from_histories, len(linked.tables.get("linked_rules", ()))
+            ),
         ],
         analyses,
         exposure.revealed,

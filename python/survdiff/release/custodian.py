@@ -17,6 +17,8 @@ from survdiff.release.contents import release_files
 from survdiff.release.folder import FIRST_TABLE, check_destination, report_beside, write_folder
 from survdiff.wording import listing
 
+WHOLE_TABLE = "Give the whole table that the model was fitted to, so that every patient can be looked for."
+
 
 def write_release(
     model: Generator,
@@ -35,7 +37,7 @@ def write_release(
     layout = fitted_layout(model.describe())
     linked = {} if layout is None else frames_of(real, layout, "real")
     cohort = _fitted_columns(real if layout is None else linked.pop(FIRST_TABLE), facts)
-    linked = {name: _linked_columns(name, frame, facts["tables"][name]) for name, frame in linked.items()}
+    linked = {name: _linked_columns(name, frame, facts) for name, frame in linked.items()}
     drawn, bases = draw(int(copies), seed)
     rows = patients_of(drawn)
     compared = rows[list(cohort.columns)]
@@ -82,28 +84,28 @@ def _fitted_columns(real: Any, facts: dict[str, Any]) -> pd.DataFrame:
         raise TypeError(
             f"real must be the data frame that the model was fitted to, not a {type(real).__name__}."
         )
-    remedy = "Give the whole table that the model was fitted to, so that every patient can be looked for."
     needed = [c["name"] for c in facts["columns"] if c["role"] != "id" or c["name"] == facts["patient"]]
     if absent := [name for name in needed if name not in real]:
-        raise DataError(f"The real table has no column {listing(absent)}. {remedy}")
+        raise DataError(f"The real table has no column {listing(absent)}. {WHOLE_TABLE}")
     patients = len(real) if facts["patient"] is None else real[facts["patient"]].nunique()
     # A private model knows only a declared size.
     if facts["epsilon"] is None and patients < facts["patients"]:
         raise DataError(
             f"The real table has {patients:,} patients, and the model learnt from {facts['patients']:,}. "
-            f"{remedy}"
+            f"{WHOLE_TABLE}"
         )
     return real[[column["name"] for column in facts["columns"] if column["name"] in real]]
 
 
 def _linked_columns(name: str, real: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
-    fitted = [
-        each["name"] for each in facts["columns"] if each["kind"] != "identifier" or each["name"] in real
-    ]
+    table, where = facts["tables"][name], f"Table {name!r} of the real study"
+    fitted = [each["name"] for each in table["columns"] if each["role"] != "id" or each["name"] in real]
     if absent := [column for column in fitted if column not in real]:
+        raise DataError(f"{where} has no column {listing(absent)}. {WHOLE_TABLE}")
+    # The model holds no count of the real rows, so only a gross lack shows.
+    if len(real) < (expected := table["rows_a_patient"] * facts["patients"]) / 2:
         raise DataError(
-            f"Table {name!r} of the real study has no column {listing(absent)}. Give the whole table that "
-            "the model was fitted to, so that every patient can be looked for."
+            f"{where} has {len(real):,} rows, and the model draws about {expected:,.0f}. {WHOLE_TABLE}"
         )
     return real[fitted]
 
