@@ -52,7 +52,8 @@ variance_error <- function(rows, terms) {
 }
 
 measure <- function(rows, terms) {
-  fit <- survdiff_fit(Surv(time, status) ~ . + cluster(group), rows, preserve = reformulate(terms), seed = seed)
+  formula <- Surv(time, status) ~ . + cluster(group)
+  fit <- survdiff_fit(formula, rows, preserve = reformulate(terms), seed = seed)
   real <- figures(rows, terms)
   drawn <- rowMeans(vapply(simulate(fit, nsim = copies, seed = seed), figures, real, terms))
   error <- variance_error(rows, terms)

@@ -69,7 +69,8 @@ check_not_a_term <- function(model, cluster) {
   }
   if (!is.null(cluster) && names_it(rlang::f_rhs(model))) {
     stop_data(
-      "Column {.val {cluster}} gives the clusters, which are drawn anew, so it cannot be a term or strata too.",
+      "Column {.val {cluster}} gives the clusters, which are drawn anew, so it cannot be a term or strata
+       too.",
       "Keep {.fn cluster} for new groups, or {.fn strata} for the real ones."
     )
   }

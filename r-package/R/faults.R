@@ -47,7 +47,8 @@ table_faults <- function(formula, data, ids, patient) {
   # check_time_scale() has spoken of a factor among the times.
   times <- unlist(columns[names(columns) != "event"])
   sound <- setdiff(names(used), c(names(faults), columns$event, names(Filter(is.factor, used[times]))))
-  cluster <- if (is.null(patient)) Find(function(name) repeats(used[[name]]), intersect(right$clusters, sound))
+  repeated <- Filter(function(name) repeats(used[[name]]), intersect(right$clusters, sound))
+  cluster <- if (is.null(patient) && length(repeated) > 0) repeated[[1]]
   ids <- intersect(sound, setdiff(c(ids, right$clusters, character()), cluster))
   roles <- c(columns, list(ids = I(ids)), patient = unname(patient), cluster = cluster)
   found <- if (length(sound) > 0) {

@@ -54,9 +54,12 @@ read_weights <- function(given, data) {
   if (is.symbol(code) && as.character(code) %in% names(data)) {
     return(as.character(code))
   }
-  name <- tryCatch(rlang::eval_tidy(given), error = function(e) if (is.symbol(code)) as.character(code) else NA)
+  written <- if (is.symbol(code)) as.character(code) else NA
+  name <- tryCatch(rlang::eval_tidy(given), error = function(error) written)
   if (!is.null(name) && !rlang::is_string(name)) {
-    stop_usage("{.arg weights} must name a column, since they are synthesised too. Add them to the data first.")
+    stop_usage(
+      "{.arg weights} must name a column, since they are synthesised too. Add them to the data first."
+    )
   }
   check_known(name, names(data), "weights")
   name

@@ -138,7 +138,7 @@ study_key <- function(model) {
   if (!is.null(key <- model$about$description[["key"]])) as.character(key)
 }
 
-# What `ids`, `order` and `require` may name: any table's column, bare or as `table.column`. NULL for one table.
+# What `ids`, `order` and `require` may name in a study: any table's column, bare or as `table.column`.
 study_columns <- function(data, tables) {
   if (length(tables) == 0) {
     return(NULL)

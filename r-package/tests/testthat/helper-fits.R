@@ -22,6 +22,15 @@ schema <- function(data) {
   lapply(data, function(column) list(typeof(column), attributes(column)[sort(names(attributes(column)))]))
 }
 
+# The same for each table of a study. Identifiers have new levels, and no value labels.
+schemas <- function(study, ids) {
+  lapply(study, function(table) schema(table[setdiff(names(table), ids)]))
+}
+
+fit_study <- function(data, tables, ..., formula = Surv(time, status) ~ .) {
+  quiet_fit(formula, data, patient = "id", tables = tables, ...)
+}
+
 expect_refusal <- function(object, pattern) {
   testthat::expect_error(object, pattern, class = "survdiff_data_error")
 }

@@ -1,7 +1,9 @@
 eyes <- retinopathy[c("id", "trt", "type", "risk", "futime", "status")]
 eyes$id <- factor(paste("real", eyes$id))
 marginal <- Surv(futime, status) ~ trt + type + cluster(id)
-delayedAssign("eyes_fit", quiet_fit(Surv(futime, status) ~ trt + type + frailty(id), eyes, control = quick(100)))
+delayedAssign(
+  "eyes_fit", quiet_fit(Surv(futime, status) ~ trt + type + frailty(id), eyes, control = quick(100))
+)
 
 test_that("cluster() and frailty() name the clusters, and strata() a covariate", {
   for (term in c("cluster(inst)", "frailty(inst)", "survival::frailty.gaussian(inst, df = 2)")) {

@@ -19,7 +19,8 @@ test_that("an RDS and a file of format 1 give the rows that they gave", {
   for (fit in open_both("format-1")) {
     expect_saved_rows(fit, "format-1")
     expect_identical(summary(fit)$preserved, c("arm", "log(age)", "stage"))
-    expect_output(print(fit), "300 patients.*not measured on fresh rows.*preserved: arm, log\\(age\\), stage$")
+    printed <- "300 patients.*not measured on fresh rows.*preserved: arm, log\\(age\\), stage$"
+    expect_output(print(fit), printed)
   }
 })
 

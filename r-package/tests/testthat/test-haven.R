@@ -16,8 +16,8 @@ from_sas <- function(data, labels) {
 sas <- withr::with_seed(1, {
   n <- 120
   adsl <- data.frame(
-    SUBJID = 1000 + seq_len(n), TRTN = rep(0:1, n / 2), SEX = sample(c("F", "M"), n, TRUE), AGE = rnorm(n, 60, 8),
-    TRTSDT = as.Date("2021-01-01") + sample(300, n, TRUE), AVAL = sample(100:500, n, TRUE),
+    SUBJID = 1000 + seq_len(n), TRTN = rep(0:1, n / 2), SEX = sample(c("F", "M"), n, TRUE),
+    AGE = rnorm(n, 60, 8), TRTSDT = as.Date("2021-01-01") + sample(300, n, TRUE), AVAL = sample(100:500, n, TRUE),
     CNSR = rbinom(n, 1, 0.3), DTHFL = sample(c("Y", ""), n, TRUE)
   )
   adlb <- expand.grid(PARAMN = 1:2, ADY = c(1, 30, 60), SUBJID = adsl$SUBJID, KEEP.OUT.ATTRS = FALSE)
@@ -31,7 +31,7 @@ sas <- withr::with_seed(1, {
       SUBJID = c(Secret = 1001), TRTN = c(Placebo = 0, Drug = 1), SEX = c(Female = "F", Male = "M"),
       AVAL = c(Unknown = -1), CNSR = c(Event = 0, Censored = 1)
     )),
-    adlb = from_sas(adlb, list(SUBJID = c(Secret = 1001), PARAMN = c(ALT = 1, HGB = 2), ADY = c(Baseline = 1)))
+    adlb = from_sas(adlb, list(SUBJID = c(Secret = 1001), PARAMN = c(ALT = 1, HGB = 2), ADY = c(First = 1)))
   )
 })
 delayedAssign("sas_fit", quiet_fit(
@@ -39,12 +39,11 @@ delayedAssign("sas_fit", quiet_fit(
   patient = "SUBJID", tables = list(adlb = survdiff_table(sas$adlb, time = "ADY", by = "PARAMN")),
   preserve = ~ factor(TRTN) + SEX, require = ~ TRTN %in% 0:1 & adlb.AVAL > 0
 ))
-without_key <- function(table) schema(table[names(table) != "SUBJID"])
 
 test_that("tibbles from haven come back with their labels, formats and blanks", {
   copy <- simulate(sas_fit, seed = 1, newdata = sas$patients[c("TRTN", "SEX")])
   expect_identical(copy$patients[c("TRTN", "SEX")], sas$patients[c("TRTN", "SEX")])
-  expect_identical(lapply(copy, without_key), lapply(sas, without_key))
+  expect_identical(schemas(copy, "SUBJID"), schemas(sas, "SUBJID"))
   for (table in copy) {
     expect_s3_class(table, "tbl_df")
     expect_identical(attr(table, "label"), "Analysis data set")
@@ -62,7 +61,7 @@ test_that("they are evaluated, released and pooled as they are", {
   evaluation <- survdiff_release(sas_fit, sas, path, nsim = 2, keys = "SEX", seed = 1)
   expect_contains(evaluation$linked$figure, "mean AVAL, where PARAMN is 2")
   copies <- survdiff_read_release(path)
-  expect_identical(lapply(copies[[2]], without_key), lapply(sas, without_key))
+  expect_identical(schemas(copies[[2]], "SUBJID"), schemas(sas, "SUBJID"))
   expect_contains(attr(copies, "codebook")$values, "1: ALT | 2: HGB")
   expect_identical(rownames(survdiff_pool(with(copies, coxph(Surv(AVAL, CNSR == 0) ~ TRTN)))), "TRTN")
   again <- survdiff_evaluate(Surv(AVAL, CNSR == 0) ~ ., sas, copies, model = sas_fit, models = character())

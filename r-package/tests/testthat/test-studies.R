@@ -25,18 +25,12 @@ roles <- list(
   labs = survdiff_table(study$labs, time = "day", by = "test"),
   events = survdiff_table(study$events, time = "date")
 )
-fit_study <- function(tables = roles, ..., data = study$patients, formula = Surv(time, status) ~ .) {
-  quiet_fit(formula, data, patient = "id", tables = tables, ...)
-}
-delayedAssign("study_fit", fit_study(ids = "report", require = ~ labs.value < age + 5))
-
-# The levels of identifiers are new.
-own_schema <- function(table) schema(table[setdiff(names(table), c("id", "report"))])
+delayedAssign("study_fit", fit_study(study$patients, roles, ids = "report", require = ~ labs.value < age + 5))
 
 test_that("each copy has every table, with its types, under identifiers that join", {
   copies <- simulate(study_fit, nsim = 2, n = 60, seed = 1)
   for (copy in copies) {
-    expect_identical(lapply(copy, own_schema), lapply(study, own_schema))
+    expect_identical(schemas(copy, c("id", "report")), schemas(study, c("id", "report")))
     expect_identical(lapply(copy, sapply, class), lapply(study, sapply, class))
     expect_setequal(as.character(copy$labs$id), as.character(copy$patients$id))
     joined <- merge(copy$events, copy$patients, by = "id")
@@ -90,7 +84,7 @@ test_that("an evaluation covers every table, with the model or with the roles", 
   expect_refusal(judge(study$patients, copies, model = study_fit), "must be a named list")
 })
 
-test_that("a release gives the recipient whole studies, and grades analyses of the patients alone", {
+test_that("a release gives the recipient whole studies, which are pooled by their patients", {
   local_brief_evaluation()
   path <- file.path(withr::local_tempdir(), "release")
   survdiff_release(study_fit, study, path, nsim = 2, seed = 3)
@@ -100,25 +94,26 @@ test_that("a release gives the recipient whole studies, and grades analyses of t
   expect_setequal(attr(copies, "codebook")$table, names(study))
 
   pooled <- survdiff_pool(with(copies, coxph(Surv(time, status) ~ arm)))
-  expect_identical(attr(pooled, "pooling")[c("n_real", "n_synthetic")], list(n_real = 120L, n_synthetic = 120L))
+  expect_identical(attr(pooled, "pooling")[2:3], list(n_real = 120L, n_synthetic = 120L))
   expect_identical(pooled$reliability, "low") # since the model is not calibrated
 })
 
 test_that("clusters come with linked tables", {
   data <- transform(study$patients, centre = rep(1:12, 10))
-  fit <- fit_study(roles["labs"], data = data, formula = Surv(time, status) ~ arm + cluster(centre))
+  fit <- fit_study(data, roles["labs"], formula = Surv(time, status) ~ arm + cluster(centre))
   expect_identical(summary(fit)$cluster, "centre")
   expect_gt(anyDuplicated(simulate(fit, seed = 1)$patients$centre), 0)
 })
 
 test_that("what is wrong with a table is refused under its name", {
-  with_labs <- function(labs) list(labs = survdiff_table(labs, time = "day"))
+  patients <- study$patients
+  with_labs <- function(...) list(labs = survdiff_table(transform(study$labs, ...), time = "day"))
   expect_refusal(survdiff_table(study$labs, time = "days"), "Did you mean \"day\"")
-  expect_refusal(fit_study(list(labs = study$labs[-1])), "Table \"labs\".*\"id\"")
-  expect_refusal(fit_study(data = study$patients[-1, ]), "labs.*no patient")
-  expect_refusal(fit_study(with_labs(transform(study$labs, id = as.integer(id)))), "labs.*different types")
-  expect_refusal(fit_study(with_labs(transform(study$labs, day = 9 * day))), "labs.*after the end")
-  expect_refusal(fit_study(order = c("value", "day")), "labs.*breaks")
-  expect_error(fit_study(study$labs), "list with a name for each table")
+  expect_refusal(fit_study(patients, list(labs = study$labs[-1])), "Table \"labs\".*\"id\"")
+  expect_refusal(fit_study(patients[-1, ], roles), "labs.*no patient")
+  expect_refusal(fit_study(patients, with_labs(id = as.integer(id))), "labs.*different types")
+  expect_refusal(fit_study(patients, with_labs(day = 9 * day)), "labs.*after the end")
+  expect_refusal(fit_study(patients, roles, order = c("value", "day")), "labs.*breaks")
+  expect_error(fit_study(patients, study$labs), "list with a name for each table")
   expect_error(survdiff_fit(Surv(time, status) ~ ., study$patients, tables = roles), "patient = \"id\"")
 })

@@ -19,6 +19,6 @@ test_that("a case-cohort sample keeps its weighted and its unweighted Cox model"
 })
 
 test_that("weights must be a column", {
-  expect_error(survdiff_fit(Surv(time, status) ~ age, survival::lung, weights = 1 / age), "must name a column")
+  expect_error(survdiff_fit(Surv(time, status) ~ age, lung, weights = 1 / age), "must name a column")
   expect_error(survdiff_fit(Surv(time, status) ~ age, survival::lung, weights = wt), "wt")
 })

@@ -79,9 +79,10 @@ def _odd_values(table: Linked) -> Iterator[Check]:
     for j, codec in enumerate(table.codecs):
         both = table.real.values[:, j], table.synthetic.values[:, j]
         tests: dict[str, Callable[..., np.ndarray]] = {"is never missing": np.isnan}
-        if codec.kind == "label":
-            tests["holds no new label"] = partial(np.isin, test_elements=table.invented_labels(j))
-        elif codec.kind != "date":
+        # Where some labels are rare, new patients bring new ones, and a generator may group them.
+        if codec.kind == "label" and not table.has_rare_labels(j):
+            tests["holds no new label"] = partial(np.isin, test_elements=np.setdiff1d(both[1], both[0]))
+        elif codec.kind not in ("label", "date"):
             tests |= {"is never negative": lambda x: x < 0, "is a whole number": lambda x: x % 1 > 0}
         for rule, test in tests.items():
             ours, theirs = map(test, both)

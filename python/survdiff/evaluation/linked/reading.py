@@ -51,11 +51,8 @@ class Linked:
         patients = self._patients_by_label(column)
         return int(patients.index[patients < SMALLEST_GROUP].isin(self.synthetic.values[:, column]).sum())
 
-    def invented_labels(self, column: int) -> np.ndarray:
-        """Those that only the synthetic table has. The commonest may stand for the real one's rare labels."""
-        patients = self._patients_by_label(column)
-        codes = pd.Series(self.synthetic.values[:, column]).value_counts().index
-        return codes[~codes.isin(patients.index)].to_numpy()[int((patients < SMALLEST_GROUP).any()) :]
+    def has_rare_labels(self, column: int) -> bool:
+        return bool((self._patients_by_label(column) < SMALLEST_GROUP).any())
 
     def _patients_by_label(self, column: int) -> pd.Series:
         pairs = pd.DataFrame({"code": self.real.values[:, column], "owner": self.real.owner})
@@ -112,4 +109,4 @@ def _rows(
     values, owner = values[kept], (followed.cumsum() - 1)[owners[kept].astype(int)]
     # By every column in the end, so that a copy whose rows were shuffled is still a copy.
     order = np.lexsort((*values.T, *values.T[first[::-1]], owner))
-    return Rows(values[order], owner[order], patients[followed], int(np.isnan(owners).sum()))
+    return Rows(np.asfortranarray(values[order]), owner[order], patients[followed], int(np.isnan(owners).sum()))
