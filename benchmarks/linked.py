@@ -1,4 +1,4 @@
-"""Studies with linked tables: the PBC trial with its laboratory values, and a simulated one in the ADaM layout."""
+"""Linked tables: the PBC trial with its laboratory values, and a simulated trial in the ADaM layout."""
 
 import io
 import subprocess

@@ -39,7 +39,8 @@ from survdiff.sampling.given import read_given
 MOST_COLUMNS = 40  # of the patients, on which the tables depend; each is three features of every visit
 MOST_ARMS = 6  # levels of a column that may be the treatment
 CHECKED_PATIENTS = 4000  # fresh ones, which give a correlation a standard error of .016
-REFERENCE_PATIENTS = 10_000  # fresh ones, which give the estimates of a study of 300 to .2 standard errors
+REFERENCE_TIMES = 64  # fresh patients for each real one, which give its estimates to an eighth of their error
+MOST_REFERENCE_PATIENTS = 20_000  # or as many as the study, since they take most of a small fit's time
 MOST_REFERENCE_ROWS = 1_000_000  # of a linked table, whose values are drawn several times over
 FEW_LOST, MOST_LOST = (
     0.02,
@@ -130,7 +131,8 @@ def _calibrated(
     table: LinkedTable, aims: Aims, size: float, earlier: Study, fitted: Fitted, rng: np.random.Generator
 ) -> LinkedTable:
     """`size` is the table's rows a patient."""
-    wanted = max(REFERENCE_PATIENTS, fitted.source.patients)
+    count = fitted.source.patients
+    wanted = min(REFERENCE_TIMES * count, max(MOST_REFERENCE_PATIENTS, count))
     patients = _fresh(earlier, fitted, min(wanted, round(MOST_REFERENCE_ROWS / size)), rng)[1]
     skeleton = table.occasions.draw(patients, rng)
     courses = table.courses(skeleton, patients, COURSES, rng)
@@ -142,8 +144,8 @@ def _check_attainable(table: LinkedTable, drawn: Drawn) -> None:
     share = drawn.lost / max(drawn.lost + len(drawn.rows.clock), 1)
     rules = ", ".join(f"`{each.text}`" for each in table.conditions)
     text = (
-        f"Table {table.name!r}: {share:.0%} of its generated rows cannot be made to obey {rules}, and are left "
-        "out. Widen the rule, or write it as `column == expression`."
+        f"Table {table.name!r}: {share:.0%} of its generated rows cannot be made to obey {rules}, and are "
+        "left out. Widen the rule, or write it as `column == expression`."
     )
     if share > MOST_LOST:
         raise DataError(text)
@@ -170,7 +172,7 @@ def _recoded(rows: np.ndarray, read: list[Codec], learnt: list[Codec]) -> np.nda
 
 
 def _telling_columns(schema: Schema, rows: np.ndarray, tables: list[RealTable]) -> list[int]:
-    """In a wide table: the outcome, the arm, and those most correlated with a count or a mean in any table."""
+    """In a wide table: the outcome, the arm, and those most correlated with a table's counts and means."""
     columns = list(range(rows.shape[1]))
     if len(columns) <= MOST_COLUMNS:
         return columns

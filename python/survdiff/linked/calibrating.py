@@ -1,5 +1,6 @@
 """The time-varying Cox models of a table's measured values, and the chances under which draws meet them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,10 +22,12 @@ FEWEST_EVENTS, EVENTS_A_TERM = (
     30,
     15,
 )  # of a cause; with fewer, the coefficients would describe single patients
-CLEAR, MOST_PREDICTORS = 3.0, 6  # z of a series alone, and how many are calibrated; each adds exposure
-MOST_COVARIATES = 2  # of the patients, beside the arm, for the same reason
-RIDGE = 0.01  # of a feature's variance, so that nearly equal features ask for no large slopes
-STEPS, LONGEST_STEP = 8, 0.7  # of Newton's method; the second is in standard deviations of a logit
+CLEAR, REFITTED = 3.0, 3  # z of a term's score, and how many of the clearest are fitted to choose one
+MOST_ALONE, MOST_TOGETHER, MOST_COVARIATES = 6, 4, 2  # terms; every calibrated figure adds exposure
+RIDGE = (
+    0.003  # of a feature's variance within patients, so that nearly equal features ask for no large slopes
+)
+STEPS, LONGEST_STEP = 6, 0.7  # of Newton's method; the second is in standard deviations of a logit
 SHARES = (np.arange(200) + 0.5) / 200  # at which a margin is read
 
 
@@ -50,7 +53,7 @@ def find_aims(
     named: list[int],
     rng: np.random.Generator,
 ) -> Aims:
-    """For each cause: each clear series alone, with all that are clearer, and all of them with covariates."""
+    """For each cause: each clear series alone, the clearest together, and those with covariates."""
     predictors = [_predictor(k, each) for k, each in enumerate(series)]
     predictors += [Predictor(k, False, 0.0, 1.0, of_patient=True) for k in patients.covariates]
     real, chosen, estimates = intervals_of(predictors, visits, measured[None], patients), list[int](), []
@@ -62,12 +65,14 @@ def find_aims(
         if not cause or events < FEWEST_EVENTS:
             continue
         sets, room = _risk_sets(real, cause), events // EVENTS_A_TERM
-        clear = _clearest(x, sets, [], range(len(series)))[: min(MOST_PREDICTORS, room)]
-        models = [*([k] for k in clear), *(clear[:size] for size in range(2, len(clear) + 1))]
-        if clear:
-            covariates = _clearest(x, sets, clear, range(len(series), len(x)))[:MOST_COVARIATES]
-            if others := list(dict.fromkeys(arms + covariates))[: room - len(clear)]:
-                models.append(clear + others)
+        clear = _clear(x, sets, [], range(len(series)))[:MOST_ALONE]
+        joint = _selected(x, sets, [], clear, min(MOST_TOGETHER, room))
+        models = [[k] for k in clear] + [[joint[0], k] for k in joint[2:]]
+        models += [joint[:size] for size in range(2, len(joint) + 1)]
+        if joint and len(held := joint + arms) <= room:
+            covariates = [k for k in range(len(series), len(x)) if k not in held]
+            adjusted = _selected(x, sets, held, covariates, min(len(held) + MOST_COVARIATES, room))
+            models += [adjusted] * (adjusted != joint)
         for terms in models:
             fit = fit_cox(x[terms], sets)
             if np.abs(fit.last_step).max() < 1e-3 and np.linalg.eigvalsh(fit.information)[0] > 1:
@@ -79,7 +84,20 @@ def find_aims(
     return Aims([predictors[k] for k in chosen], estimates)
 
 
-def _clearest(x: np.ndarray, sets: RiskSets, held: list[int], candidates: range) -> list[int]:
+def _selected(x: np.ndarray, sets: RiskSets, held: list[int], candidates: list[int], most: int) -> list[int]:
+    """Forward. Of the clearest by their score, which an outlier can inflate, the likeliest enters."""
+
+    def likelihood(k: int) -> float:
+        own = tensor(x[[*held, k]])
+        risk = relative_risk(own, tensor(fit_cox(own, sets).coefficients))
+        return float(Cox(own, sets, risk).log_likelihood())
+
+    while len(held) < most and (clear := _clear(x, sets, held, [k for k in candidates if k not in held])):
+        held = [*held, max(clear[:REFITTED], key=likelihood)]
+    return held
+
+
+def _clear(x: np.ndarray, sets: RiskSets, held: list[int], candidates: Iterable[int]) -> list[int]:
     """Those with a clear score test beside the `held` terms, the clearest first."""
     coefficients, z = fit_cox(x[held], sets).coefficients if held else np.zeros(0), {}
     risk = tensor(relative_risk(x[held], coefficients))
@@ -102,20 +120,21 @@ def calibrate(aims: Aims, drawn: Intervals) -> Prognosis:
     moments = features[:, -2 * len(aims.predictors) :]
     sets = {cause: _risk_sets(drawn, cause) for cause in {each.cause for each in hazards}}
     pooled, slopes = np.hstack(list(drawn.x)), np.zeros(features.shape[1])
-    ridge = RIDGE * features.var(axis=(0, 2)) + 1e-12
+    ridge = RIDGE * features.var(axis=0).mean(axis=1) + 1e-12
     for _ in range(STEPS):
         chances = softmax(slopes @ features, axis=0)
-        weights, gaps = tensor(chances[:, drawn.cohort.owner].ravel()), []
+        weights, parts = tensor(chances[:, drawn.cohort.owner].ravel()), []
         for hazard in hazards:
             x = tensor(pooled[hazard.terms])
             risk = relative_risk(x, tensor(np.array(hazard.coefficients)))
-            gaps.append(on_host(Cox(x, sets[hazard.cause], risk, weights).score()) / count)
-        gaps.append(((chances - 1 / len(chances))[:, None] * moments).sum(axis=0).mean(axis=1))
+            by_row = on_host(Cox(x, sets[hazard.cause], risk, weights).residuals())
+            parts.append(drawn.cohort.totals(by_row.reshape(len(x), len(chances), -1).swapaxes(0, 1)))
+        # Each course's part in the scores and in the moments, times its chance.
+        weighted = np.concatenate([*parts, chances[:, None] * (moments - moments.mean(axis=0))], axis=1)
         centred = features - (chances[:, None] * features).sum(axis=0)
-        centred = np.hstack(list(centred * np.sqrt(chances)[:, None]))
-        covariance = centred @ centred.T / count
-        step = np.linalg.solve(covariance + np.diag(ridge), np.concatenate(gaps) + ridge * slopes)
-        slopes -= step / max(1, np.sqrt(abs(step @ covariance @ step)) / LONGEST_STEP)
+        jacobian = (weighted @ centred.swapaxes(1, 2)).sum(axis=0) / count
+        step = np.linalg.solve(jacobian + np.diag(ridge), weighted.sum(axis=0).mean(axis=1) + ridge * slopes)
+        slopes -= step / max(1, np.sqrt(np.sum(chances * (step @ centred) ** 2) / count) / LONGEST_STEP)
     return replace(prognosis, slopes=slopes.tolist())
 
 

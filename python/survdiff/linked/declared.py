@@ -38,8 +38,8 @@ def share_out(
         holders = [name for name in tables if wanted <= known[name] | of_patients]
         if not holders:
             raise DataError(
-                f"The rule `{rule.text}` in require names columns of several linked tables, whose rows do not "
-                "match. Write a rule for the rows of one table, which may name the patients' columns too."
+                f"The rule `{rule.text}` in require names columns of several linked tables, whose rows do "
+                "not match. Write a rule for the rows of one table, which may name the patients' columns too."
             )
         for name in holders:
             by_table[name].append(rule)

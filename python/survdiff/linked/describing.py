@@ -8,7 +8,7 @@ from survdiff.limits import SMALLEST_GROUP
 from survdiff.linked.linked_table import LinkedTable
 from survdiff.linked.rarity import Rare
 from survdiff.linked.rows import Operand
-from survdiff.linked.steps import Equated, Formula, Lookup, Shared, Step, Stop
+from survdiff.linked.steps import Formula, Lookup, Shared, Step, Stop
 from survdiff.linked.study import Study
 
 _FORMS = {
@@ -50,6 +50,10 @@ def describe_study(study: Study, codecs: list[Codec]) -> dict[str, Any]:
             "grouped": [{"name": c.name, "label": c.labels[-1]} for c in table.frame.codecs if c.grouped],
             "rare": [_rare_sentence(table, rare) for rare in table.rare],
             "rules": [rule for step in table.steps if (rule := _rule(step, table, codecs))]
+            + [
+                f"The baseline of {series_names(table)[each.series]} is the patient's {codecs[each.column].name}"
+                for each in table.repeats
+            ]
             + [each.text + ", as declared" * each.declared for each in table.conditions],
             "findings": [
                 {
@@ -132,8 +136,6 @@ def _rule(step: Step, table: LinkedTable, codecs: list[Codec]) -> str | None:
         case Stop():
             ongoing = "is missing" if step.open_ended else "is cut there"
             return f"{name} lies between {names[step.start]} and the end of follow-up, or {ongoing}"
-        case Equated():
-            return step.text
         case Shared():
             return f"{name} is constant within a {_GROUPS[step.by]}"
     return None

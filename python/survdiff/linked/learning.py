@@ -9,6 +9,7 @@ from survdiff.cohort.roles import Declared
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.linked.baselines import find_repeats
 from survdiff.linked.calibrating import Aims, find_aims
 from survdiff.linked.declared import equations, read_conditions
 from survdiff.linked.linked_table import LinkedTable
@@ -73,8 +74,8 @@ def learn_table(
         lengths = rows.values[:, stop.target] - rows.values[:, stop.start]
         if late := np.count_nonzero(lengths > rows[Operand("remaining")] + SLACK):
             warn(
-                f"Table {real.name!r}: Column {real.frame.codecs[stop.target].name!r} is after the end of the "
-                f"patient's follow-up in {late} rows. Those events are read as still going on at its end."
+                f"Table {real.name!r}: Column {real.frame.codecs[stop.target].name!r} is after the end of "
+                f"the patient's follow-up in {late} rows. Those events are read as still going on then."
             )
 
     series, columns = [], []
@@ -112,5 +113,6 @@ def learn_table(
         table = replace(table, conditions=declared + found)
     aims = Aims([], [])
     if measurements is not None and measured is not None and real.clock is not None:
+        table = replace(table, repeats=find_repeats(visits, measured, patients))
         aims = find_aims(measurements.series, visits, measured, patients, named, rng)
     return Learnt(table, table.summaries(skeleton, measured, patients), aims)

@@ -1,6 +1,6 @@
 """The model of one linked table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.frame import Frame
+from survdiff.linked.baselines import Repeat
 from survdiff.linked.clock import TableClock
 from survdiff.linked.conditions import Condition
 from survdiff.linked.measurements import Measurements
@@ -46,6 +47,7 @@ class LinkedTable:
     steps: list[Step]
     counted: list[int]  # the kinds whose counts later tables are told
     conditions: list[Condition]
+    repeats: list[Repeat] = field(default_factory=list)
     prognosis: Prognosis | None = None
 
     def draw(self, patients: Patients, shown: Patients, rng: np.random.Generator) -> Drawn:
@@ -90,7 +92,10 @@ class LinkedTable:
         for k, each in enumerate(series):
             present[skeleton.visit[self.rows_of(skeleton, each.kind)], k] = True
         means = self.measurements.means(visit_features(visits, patients, span))
-        return np.array([self.measurements.draw(visits, means, present, span, rng) for _ in range(number)])
+        courses = np.array([self.measurements.draw(visits, means, present, span, rng) for _ in range(number)])
+        for repeat in self.repeats:
+            repeat.overwrite(courses, visits, patients)
+        return courses
 
     def rows_of(self, skeleton: Skeleton, kind: int) -> np.ndarray:
         return np.flatnonzero(self._series_kinds(skeleton) == kind)

@@ -13,7 +13,6 @@ from survdiff.columns.codecs import MOST_CODES, Codec
 from survdiff.columns.precision import Precision
 from survdiff.encoding.rarity import WITHHELD
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.linked.baselines import repeated_baselines
 from survdiff.linked.keys import KeySearch
 from survdiff.linked.margins import count_patients, patients_by_value
 from survdiff.linked.reading import RealTable
@@ -60,10 +59,6 @@ class Planner:
                     continue
             j = (numbers or left)[0]
             self._add(self._measurement(j) if numbers else self._choice(j, self.rows.values[:, j]))
-            if numbers and start is not None:
-                self.steps += repeated_baselines(
-                    self.rows, j, self.table.by, self.codecs, self.patient_codecs
-                )
             if (by := self.shared[j]) and len(np.unique(self.rows.values[:, j])) > 1:
                 self.steps.append(Shared(j, by))
 

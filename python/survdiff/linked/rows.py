@@ -98,12 +98,22 @@ class Rows:
         return self.clock if operand.kind == "clock" else self.window
 
     def _baseline_rows(self, definition: int, recorded: np.ndarray) -> np.ndarray:
-        rows = np.flatnonzero(recorded & (self.clock <= BASELINES[definition]) if definition else recorded)
-        rows = rows[::-1] if definition else rows
-        series, place = np.unique(self.series[rows], return_index=True)
-        chosen = np.full(len(recorded), -1)
-        chosen[series] = rows[place]
+        rows, chosen = (
+            baseline_rows(self.series, self.clock, recorded, definition),
+            np.full(len(recorded), -1),
+        )
+        chosen[self.series[rows]] = rows
         return chosen[self.series]
+
+
+def baseline_rows(groups: np.ndarray, clock: np.ndarray, recorded: np.ndarray, definition: int) -> np.ndarray:
+    """One for each group that has any."""
+    rows = (
+        np.flatnonzero(recorded & (clock <= BASELINES[definition]))[::-1]
+        if definition
+        else np.flatnonzero(recorded)
+    )
+    return rows[np.unique(groups[rows], return_index=True)[1]]
 
 
 def turns(number: np.ndarray) -> list[np.ndarray]:

@@ -113,11 +113,10 @@ class Shared:
 
 @dataclass(frozen=True)
 class Equated:
-    """An equality. A missing value on either side leaves the column as it was drawn."""
+    """A declared equality. A missing value on either side leaves the column as it was drawn."""
 
     target: int
     value: Expression
-    text: str | None = None  # of one that was found
 
     def draw(self, rows: Rows, rng: np.random.Generator) -> np.ndarray:
         drawn, wanted = rows.values[:, self.target], self.value(rows)

@@ -1,6 +1,7 @@
 """The records of a study's linked tables."""
 
 from survdiff.limits import MOST_ROWS
+from survdiff.linked.baselines import Repeat
 from survdiff.linked.clock import TableClock
 from survdiff.linked.conditions import Condition, Expression
 from survdiff.linked.counts import Counts
@@ -13,7 +14,7 @@ from survdiff.linked.prognosis import Hazard, Predictor, Prognosis
 from survdiff.linked.rarity import Rare
 from survdiff.linked.rates import Rates
 from survdiff.linked.regression import Regression
-from survdiff.linked.rows import OPERANDS, Operand
+from survdiff.linked.rows import BASELINES, OPERANDS, Operand
 from survdiff.linked.schedule import Schedule
 from survdiff.linked.steps import FORMS, SHARED_BY, Choice, Duration, Equated, Formula, Lookup, Shared, Stop
 from survdiff.linked.study import Association, Study
@@ -157,7 +158,7 @@ STEP = Either(
         "stop", Stop, target=PLACE, start=PLACE, term=Maybe(PLACE), durations=Many(DURATION), open_ended=FLAG
     ),
     Record("shared value", Shared, target=PLACE, by=choice(*SHARED_BY)),
-    Record("row equation", Equated, target=PLACE, value=EXPRESSION, text=Maybe(TEXT)),
+    Record("row equation", Equated, target=PLACE, value=EXPRESSION),
 )
 TABLE = Record(
     "linked table",
@@ -174,6 +175,11 @@ TABLE = Record(
     steps=Many(STEP),
     counted=PLACES,
     conditions=Many(Record("row rule", Condition, text=TEXT, truth=EXPRESSION, declared=FLAG)),
+    repeats=Many(
+        Record(
+            "repeated baseline", Repeat, series=PLACE, column=PLACE, definition=whole(0, len(BASELINES) - 1)
+        )
+    ),
     prognosis=Maybe(PROGNOSIS),
 )
 ASSOCIATION = Record(
