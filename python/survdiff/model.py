@@ -1,5 +1,6 @@
 """The estimator that users meet. It wires the parts together and holds no arithmetic."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -119,10 +120,10 @@ class SurvDiff:
         endpoints: Sequence[Sequence[Any]] = (),
         patient: Hashable | None = None,
         visit: Hashable | None = None,
-        tables: Mapping[str, Table | pd.DataFrame] | None = None,
         require: Sequence[str] | str = (),
         weights: Hashable | None = None,
         cluster: Hashable | None = None,
+        tables: Mapping[str, Table | pd.DataFrame] | None = None,
     ) -> Self:
         """Learn every column of `data`, which has one row a patient unless `patient` is named.
 
@@ -256,8 +257,20 @@ class SurvDiff:
         """
         return self._sample(n, seed, given, censor_at)
 
-    def _sample(self, n: int | None, seed: int | None, given: Any, censor_at: Any, copies: int = 1) -> Any:
-        fitted = self._fitted
+    def _sample_patients(self, n: int | None, seed: int | None) -> pd.DataFrame:
+        """The first table alone, at none of the linked tables' cost."""
+        return self._sample(n, seed, None, None, tables=False)
+
+    def _sample(
+        self,
+        n: int | None,
+        seed: int | None,
+        given: Any,
+        censor_at: Any,
+        copies: int = 1,
+        tables: bool = True,
+    ) -> Any:
+        fitted = self._fitted if tables else dataclasses.replace(self._fitted, study=None)
         source = fitted.source
         if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 0):
             raise ValueError(f"n must be a whole number of patients, not {n!r}.")
