@@ -124,17 +124,12 @@ class Fitted:
             return table
         drawn = shown = cohort.patients
         if horizon is not None:
-            shown = cut_patients(
-                self.source, given, drawn, horizon, lambda some: self.plain_draw(some, stream)
-            )
+            redraw = None if self.clusters else lambda some: self.drawer(stream)(some, None, False)
+            shown = cut_patients(self.source, given, drawn, horizon, redraw)
             cut = self.table(given, Cohort.flat(shown))
             for codec in given.schema.frame.codecs:
                 table[codec.name] = cut[codec.name]
         return self.study.frames(table, self.study.draw(given.schema, drawn, shown, stream)[0])
-
-    def plain_draw(self, given: Given, stream: np.random.Generator) -> Cohort:
-        """Independent patients, with no warning and no progress."""
-        return self.drawer(stream)(given, None, False)
 
     def draw(
         self,

@@ -7,7 +7,7 @@ import numpy as np
 
 from survdiff.cohort.cohort import Cohort
 from survdiff.cohort.frame import Frame
-from survdiff.cohort.roles import Declared, Roles
+from survdiff.cohort.roles import Declared, Roles, require_column
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError
 from survdiff.linked.conditions import Condition, Expression
@@ -32,6 +32,9 @@ def share_out(
     left, by_table = [], {name: list[Declared]() for name in tables}
     for rule in rules:
         names = names_in(rule)
+        for name in sorted(names - of_patients - known_anywhere):
+            bare = own.union(*(map(plain_name, table.frame.columns) for table in tables.values()))
+            require_column(name, sorted(bare), f"the rule `{rule.text}` in require")
         if not (wanted := (names - own) & known_anywhere):
             left.append(rule)
             continue

@@ -39,7 +39,7 @@ def describe_study(study: Study, codecs: list[Codec]) -> dict[str, Any]:
     tables = {}
     for table, rows in zip(study.tables, study.rows_a_patient, strict=True):
         names, clock = [codec.name for codec in table.frame.codecs], table.clock
-        kinds = {codec.name: codec.kind for codec in table.frame.codecs}
+        kinds, series = {codec.name: codec.kind for codec in table.frame.codecs}, series_names(table)
         tables[table.name] = {
             "time": None if clock is None else names[clock.column],
             "by": None if table.by is None else names[table.by],
@@ -51,7 +51,7 @@ def describe_study(study: Study, codecs: list[Codec]) -> dict[str, Any]:
             "rare": [_rare_sentence(table, rare) for rare in table.rare],
             "rules": [rule for step in table.steps if (rule := _rule(step, table, codecs))]
             + [
-                f"The baseline of {series_names(table)[each.series]} is the patient's {codecs[each.column].name}"
+                f"The baseline of {series[each.series]} is the patient's {codecs[each.column].name}"
                 for each in table.repeats
             ]
             + [each.text + ", as declared" * each.declared for each in table.conditions],
@@ -135,7 +135,12 @@ def _rule(step: Step, table: LinkedTable, codecs: list[Codec]) -> str | None:
             return f"{name} follows from {' and '.join(map(words, step.operands))}"
         case Stop():
             ongoing = "is missing" if step.open_ended else "is cut there"
-            return f"{name} lies between {names[step.start]} and the end of follow-up, or {ongoing}"
+            apart = (
+                ""
+                if step.apart is None
+                else f". A patient's rows{' of one kind' * step.apart.by_term} never overlap"
+            )
+            return f"{name} lies between {names[step.start]} and the end of follow-up, or {ongoing}{apart}"
         case Shared():
             return f"{name} is constant within a {_GROUPS[step.by]}"
     return None

@@ -22,6 +22,10 @@ class Margin:
     def quantile(self, shares: np.ndarray) -> np.ndarray:
         return self.precision.round(self.scale.quantile(shares))
 
+    def share_below(self, values: np.ndarray) -> np.ndarray:
+        """Or equal."""
+        return self.scale.ranks_between(*self.precision.cell(values))[1]
+
     def scores(self, values: np.ndarray) -> np.ndarray:
         low, high = self.scale.ranks_between(*self.precision.cell(values))
         return ndtri(((low + high) / 2).clip(EXTREME_RANK, 1 - EXTREME_RANK))

@@ -15,7 +15,11 @@ MOST_REDRAWS = 200  # enough where one patient in ten enters before the horizon
 
 
 def cut_patients(
-    source: PatientSource, given: Given, drawn: np.ndarray, horizon: Horizon, draw: Callable[[Given], Cohort]
+    source: PatientSource,
+    given: Given,
+    drawn: np.ndarray,
+    horizon: Horizon,
+    draw: Callable[[Given], Cohort] | None,
 ) -> np.ndarray:
     """The patients as censored. Those who cannot be, as after a later entry, are replaced in `drawn`."""
     horizons = np.broadcast_to(horizon, len(drawn))
@@ -25,5 +29,10 @@ def cut_patients(
             warn_of_censoring(source.schema, shown.patients, horizon)
             warn_of_unkept(source.schema, shown.patients, AFTER_CUT, given.columns)
             return shown.patients
+        if draw is None:
+            raise DataError(
+                "Some patients cannot be censored at this censor_at, as after a later entry, and their "
+                "clusters cannot take others in a study with linked tables. Choose a later one."
+            )
         drawn[~possible] = draw(given.of(np.flatnonzero(~possible))).patients
     raise DataError("Hardly any patient is possible with this censor_at. Choose a later one, or give less.")

@@ -81,19 +81,40 @@ class Duration:
 
 
 @dataclass(frozen=True)
+class Apart:
+    """Each row stops before the patient's next begins, as hospital stays do."""
+
+    by_term: bool  # only the next one of its term
+    gap: float  # the shortest between them
+    abutting: float  # the share that have just that gap
+
+    def room(self, rows: Rows, term: int | None) -> np.ndarray:
+        """The longest that each can last, which is infinite for the last."""
+        groups = key_codes([rows.owner, *([rows.values[:, term]] if self.by_term else [])])
+        following = pd.Series(rows.clock).groupby(groups).shift(-1, fill_value=np.inf).to_numpy()
+        return (following - rows.clock - self.gap).clip(0)
+
+
+@dataclass(frozen=True)
 class Stop:
     target: int
     start: int
     term: int | None
     durations: list[Duration]  # the first is that of all terms
     open_ended: bool  # what goes on at the end of follow-up has no stop; otherwise it stops there
+    apart: Apart | None = None
 
     def draw(self, rows: Rows, rng: np.random.Generator) -> np.ndarray:
         lengths, room = np.zeros(len(rows.clock)), rows[Operand("remaining")]
+        most = np.full(len(room), np.inf) if self.apart is None else self.apart.room(rows, self.term)
         for each in self.durations:
             own = np.full(len(room), True) if each.term is None else rows.values[:, self.term] == each.term
-            drawn = each.margin.quantile(rng.random(own.sum()))
-            lengths[own] = np.where(rng.random(own.sum()) < each.endless, np.inf, drawn)
+            followed = np.isfinite(most[own])
+            reach = np.where(followed, each.margin.share_below(np.where(followed, most[own], 0)), 1)
+            drawn = np.minimum(each.margin.quantile(reach * rng.random(own.sum())), most[own])
+            lengths[own] = np.where(~followed & (rng.random(own.sum()) < each.endless), np.inf, drawn)
+        if self.apart is not None:
+            lengths = np.where(rng.random(len(room)) < self.apart.abutting, most, lengths)
         stops = rows.values[:, self.start] + np.where(
             lengths > room, np.nan if self.open_ended else room, lengths
         )

@@ -8,10 +8,12 @@ from survdiff.limits import SMALLEST_GROUP
 from survdiff.linked.margins import count_patients, learn_margin
 from survdiff.linked.reading import SLACK
 from survdiff.linked.rows import Operand, Rows
-from survdiff.linked.steps import Duration, Stop
+from survdiff.linked.steps import Apart, Duration, Stop
 from survdiff.perturbation import perturbed_counts
+from survdiff.rules.rule import fewest_expected
 
 OWN_DURATION_FROM = 30  # patients with a term that stopped; with fewer, its own margin would be mostly noise
+ABUTTING = 0.5  # of rows; fewer meet the next by chance, and are drawn so
 ORDERED, WITHIN = 0.99, 0.75  # of a stop's rows: not before the start, and not after follow-up
 
 
@@ -60,4 +62,19 @@ def learn_stop(
         own = rows.values[:, term] == code
         if count_patients(rows.owner[own & stopped]) >= OWN_DURATION_FROM:
             durations.append(duration(code, own))
-    return Stop(target, start, term, durations, open_ended)
+    return Stop(target, start, term, durations, open_ended, _find_apart(rows, lengths, term, rng))
+
+
+def _find_apart(rows: Rows, lengths: np.ndarray, term: int | None, rng: np.random.Generator) -> Apart | None:
+    """If no two real rows overlap, and many would with one another's lengths."""
+    lengths = np.nan_to_num(lengths, nan=np.inf)
+    for by_term in (False, True)[: 1 + (term is not None)]:
+        room = Apart(by_term, 0.0, 0.0).room(rows, term)
+        followed = np.isfinite(room)
+        gaps = (room[followed] - lengths[followed]).round(9)
+        by_chance = count_patients(rows.owner[rng.permutation(lengths) > room + SLACK])
+        if by_chance >= fewest_expected(2) and (gaps >= 0).all():
+            gap = float(gaps.min() >= 1)
+            abutting = round(float(np.mean(gaps == gap)), 1)
+            return Apart(by_term, gap, abutting * (abutting >= ABUTTING))
+    return None

@@ -8,6 +8,7 @@ from scipy.special import xlogy
 from survdiff.limits import SMALLEST_GROUP
 from survdiff.linked.margins import count_patients
 from survdiff.perturbation import perturbed_counts
+from survdiff.rules.rule import roundest
 
 BINS = 32  # of a number, between which a split may fall
 MOST_NODES = 1000  # room for a leaf for each of some hundred terms
@@ -71,8 +72,12 @@ def grow_tree(
                 chance = (
                     len(seen) - 1 + CLEAR * np.sqrt(2 * len(seen) - 2) + np.log(len(values) * len(binned))
                 )
+                value = values[place]
+                # A grade or a flag is cut from a value at one exact point, which the bins would miss.
+                if not (unordered[k] or of_patient[k]) and (cut := _parting(features[k][rows], own)):
+                    gain, value = max(cut, (gain, value), key=lambda each: each[0] + 1e-6 * (each is cut))
                 if gain > chance:
-                    splits.append((gain - chance, Node(k, values[place], unordered[k], len(waiting))))
+                    splits.append((gain - chance, Node(k, value, unordered[k], len(waiting))))
         for _, node in sorted(splits, key=lambda split: -split[0]):
             passed = node.passes(features[node.feature][rows])
             if min(count_patients(owner[rows[side]]) for side in (passed, ~passed)) >= SMALLEST_GROUP:
@@ -96,6 +101,23 @@ def _binned(values: np.ndarray, unordered: bool) -> tuple[np.ndarray, list[float
         ends = np.quantile(values[known], np.arange(1, BINS) / BINS)
         ends = np.unique([0.0, *(float(f"{end:.3g}") for end in ends)])
     return np.where(known, 1 + np.searchsorted(ends, values), 0), [None, *ends.tolist()]
+
+
+def _parting(values: np.ndarray, classes: np.ndarray) -> tuple[float, float | None] | None:
+    """The best cut that leaves every class wholly on one side, with its gain."""
+    values, counts = np.nan_to_num(values, nan=-np.inf), np.bincount(classes)
+    low, high = np.full(len(counts), np.inf), np.full(len(counts), -np.inf)
+    np.minimum.at(low, classes, values)
+    np.maximum.at(high, classes, values)
+    order = np.argsort(low)
+    below, above, sizes = np.maximum.accumulate(high[order])[:-1], low[order][1:], counts[order].cumsum()[:-1]
+    sides = np.c_[sizes, len(values) - sizes]
+    gains = -2 * _fit(sides) * ((below < above) & np.isfinite(below) & (sides.min(axis=1) >= SMALLEST_GROUP))
+    if gains[best := gains.argmax()] <= 0:
+        return None
+    # Where the round number starts the upper class, the cut lies just under it.
+    cut = roundest(below[best], above[best])
+    return float(gains[best]), float(cut - 1e-9 * max(abs(cut), 1e-3) * (cut == above[best]))
 
 
 def _best_split(

@@ -16,7 +16,18 @@ from survdiff.linked.rates import Rates
 from survdiff.linked.regression import Regression
 from survdiff.linked.rows import BASELINES, OPERANDS, Operand
 from survdiff.linked.schedule import Schedule
-from survdiff.linked.steps import FORMS, SHARED_BY, Choice, Duration, Equated, Formula, Lookup, Shared, Stop
+from survdiff.linked.steps import (
+    FORMS,
+    SHARED_BY,
+    Apart,
+    Choice,
+    Duration,
+    Equated,
+    Formula,
+    Lookup,
+    Shared,
+    Stop,
+)
 from survdiff.linked.study import Association, Study
 from survdiff.linked.trees import MOST_NODES, Node
 from survdiff.storage.fields import (
@@ -155,7 +166,14 @@ STEP = Either(
         otherwise=CHOICE,
     ),
     Record(
-        "stop", Stop, target=PLACE, start=PLACE, term=Maybe(PLACE), durations=Many(DURATION), open_ended=FLAG
+        "stop",
+        Stop,
+        target=PLACE,
+        start=PLACE,
+        term=Maybe(PLACE),
+        durations=Many(DURATION),
+        open_ended=FLAG,
+        apart=Maybe(Record("rows apart", Apart, by_term=FLAG, gap=number(0), abutting=SHARE)),
     ),
     Record("shared value", Shared, target=PLACE, by=choice(*SHARED_BY)),
     Record("row equation", Equated, target=PLACE, value=EXPRESSION),
