@@ -11,7 +11,7 @@ TESTS = {  # the unit, the normal range of women and of men, and the mean and sp
     "PLAT": ("10^9/L", (150, 400), (150, 400), 5.5, 0.3),
 }
 VISITS = {"Screening": -10, "Day 1": 1} | {
-    f"Week {week}": 7 * week + 1 for week in (4, 8, 12, *range(24, 109, 12))
+    f"Week {week}": 7 * week + 1 for week in (2, 4, 8, 12, *range(24, 109, 12))
 }
 SYSTEMS = 14  # body systems, among which the terms are shared out
 

@@ -239,8 +239,14 @@ class Planner:
         previous = np.r_[classes, np.nan][rows.previous[chosen]]
         # A value that a patient's rows share is drawn once, so the row before must not explain it.
         previous = np.zeros(len(chosen)) if self.shared[j] in ("series", "patient") else previous
+        kind = None if self.table.by is None else operands.index(Operand("column", self.table.by))
         nodes = grow_tree(
-            [*features, previous], [*unordered, True], classes[chosen].astype(int), owner[chosen], self.rng
+            [*features, previous],
+            [*unordered, True],
+            classes[chosen].astype(int),
+            owner[chosen],
+            kind,
+            self.rng,
         )
         used = sorted({node.feature for node in nodes if not node.classes} | {len(operands)})
         nodes = [node if node.classes else replace(node, feature=used.index(node.feature)) for node in nodes]

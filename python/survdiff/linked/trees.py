@@ -52,12 +52,15 @@ def grow_tree(
     unordered: list[bool],
     classes: np.ndarray,
     owner: np.ndarray,
+    kind: int | None,
     rng: np.random.Generator,
 ) -> list[Node]:
-    """Every leaf has the rows of at least `SMALLEST_GROUP` patients."""
+    """Every leaf has the rows of at least `SMALLEST_GROUP` patients. Feature `kind` names each row's test."""
     binned = [_binned(*each) for each in zip(features, unordered, strict=True)]
     same = np.flatnonzero(np.diff(owner) == 0)
     of_patient = [bool((bins[same] == bins[same + 1]).all()) for bins, _ in binned]
+    numbers = [k for k in range(len(features)) if not (unordered[k] or of_patient[k])]
+    graded = [] if kind is None else _graded(features[kind], [features[k] for k in numbers], classes)
     nodes, waiting = list[Node](), [np.arange(len(classes))]
     while len(nodes) < len(waiting):
         rows = waiting[len(nodes)]
@@ -74,10 +77,12 @@ def grow_tree(
                 )
                 value = values[place]
                 # A grade or a flag is cut from a value at one exact point, which the bins would miss.
-                if not (unordered[k] or of_patient[k]) and (cut := _parting(features[k][rows], own)):
+                if k in numbers and (cut := _parting(features[k][rows], own)):
                     gain, value = max(cut, (gain, value), key=lambda each: each[0] + 1e-6 * (each is cut))
                 if gain > chance:
                     splits.append((gain - chance, Node(k, value, unordered[k], len(waiting))))
+            if kind is not None and np.ptp(kinds := features[kind][rows]):
+                splits += [(np.inf, Node(kind, each, True, len(waiting))) for each in graded if each in kinds]
         for _, node in sorted(splits, key=lambda split: -split[0]):
             passed = node.passes(features[node.feature][rows])
             if min(count_patients(owner[rows[side]]) for side in (passed, ~passed)) >= SMALLEST_GROUP:
@@ -101,6 +106,16 @@ def _binned(values: np.ndarray, unordered: bool) -> tuple[np.ndarray, list[float
         ends = np.quantile(values[known], np.arange(1, BINS) / BINS)
         ends = np.unique([0.0, *(float(f"{end:.3g}") for end in ends)])
     return np.where(known, 1 + np.searchsorted(ends, values), 0), [None, *ends.tolist()]
+
+
+def _graded(kinds: np.ndarray, numbers: list[np.ndarray], classes: np.ndarray) -> list[float]:
+    """The tests in which a number parts the classes. Each has its own cuts, so it is set apart first."""
+    found = []
+    for kind in np.unique(kinds).tolist():
+        seen, own = np.unique(classes[kinds == kind], return_inverse=True)
+        if len(seen) > 1 and any(_parting(values[kinds == kind], own) for values in numbers):
+            found.append(kind)
+    return found
 
 
 def _parting(values: np.ndarray, classes: np.ndarray) -> tuple[float, float | None] | None:
