@@ -13,7 +13,6 @@ from survdiff.columns.codecs import MOST_CODES, Codec
 from survdiff.columns.precision import Precision
 from survdiff.encoding.rarity import WITHHELD
 from survdiff.limits import SMALLEST_GROUP
-from survdiff.linked.baselines import repeated_baselines
 from survdiff.linked.keys import KeySearch
 from survdiff.linked.margins import count_patients, patients_by_value
 from survdiff.linked.reading import RealTable
@@ -60,10 +59,6 @@ class Planner:
                     continue
             j = (numbers or left)[0]
             self._add(self._measurement(j) if numbers else self._choice(j, self.rows.values[:, j]))
-            if numbers and start is not None:
-                self.steps += repeated_baselines(
-                    self.rows, j, self.table.by, self.codecs, self.patient_codecs
-                )
             if (by := self.shared[j]) and len(np.unique(self.rows.values[:, j])) > 1:
                 self.steps.append(Shared(j, by))
 
@@ -244,8 +239,14 @@ class Planner:
         previous = np.r_[classes, np.nan][rows.previous[chosen]]
         # A value that a patient's rows share is drawn once, so the row before must not explain it.
         previous = np.zeros(len(chosen)) if self.shared[j] in ("series", "patient") else previous
+        kind = None if self.table.by is None else operands.index(Operand("column", self.table.by))
         nodes = grow_tree(
-            [*features, previous], [*unordered, True], classes[chosen].astype(int), owner[chosen], self.rng
+            [*features, previous],
+            [*unordered, True],
+            classes[chosen].astype(int),
+            owner[chosen],
+            kind,
+            self.rng,
         )
         used = sorted({node.feature for node in nodes if not node.classes} | {len(operands)})
         nodes = [node if node.classes else replace(node, feature=used.index(node.feature)) for node in nodes]
