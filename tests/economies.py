@@ -66,3 +66,10 @@ def coarse_accountant():
     """The budget still holds, but ε is overstated by up to 0.15. These plans have a cache of their own."""
     with mock.patch.object(accounting, "plan", _coarse_plan):
         yield
+
+
+@contextmanager
+def few_fresh_patients():
+    """Linked tables are calibrated and checked on few. Not for a test of how near they come."""
+    with mock.patch.multiple("survdiff.fitting.studies", CHECKED_PATIENTS=200, REFERENCE_TIMES=2):
+        yield

@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 from tests.clusters.studies import pairs
 from tests.histories.studies import VISIT_ROLES, staged_study
+from tests.linked.studies import hospital, with_roles
 
 import survdiff
-from economies import small_reference, untrained_histories
+from economies import few_fresh_patients, small_reference, untrained_histories
 from helpers import quick_fit
 from survdiff import ModelFileError
 from survdiff.model import from_bytes
@@ -33,6 +34,7 @@ NAMES = [
     "running",
     "searched",
     "clustered",
+    "linked",
 ]
 CALENDARS = [{TAG: "monthly", "period": 1, "first": 0, "day": 15}, {TAG: "weekly", "weekdays": [0, 2]}]
 PATIENTS = 40
@@ -59,6 +61,17 @@ def running_model():
 
 def clustered_model():
     return quick_fit(pairs(), cluster="site")
+
+
+@small_reference()
+@few_fresh_patients()
+def linked_model():
+    study = hospital(120)
+    model = survdiff.SurvDiff(seed=1, device="cpu", steps=3, width=16, sampling_steps=1, findings=False)
+    rule = "mean == round((sbp + 2 * dbp) / 3)"
+    return model.fit(
+        study["patients"], "time", "status", patient="id", tables=with_roles(study), require=rule
+    )
 
 
 @small_reference()
@@ -89,6 +102,7 @@ def lean_parts(name):
         "running": running_model,
         "searched": searched_model,
         "clustered": clustered_model,
+        "linked": linked_model,
     }.get(name)
     model = fit() if fit else survdiff.load(MODELS / f"{name}.survdiff", device="cpu")
     _, stored, tensors = container.unpack(model.to_bytes())
@@ -176,7 +190,8 @@ def failures(key, holder, field, stored, tensors):
         except ModelFileError:
             continue
         try:
-            assert len(model.sample(PATIENTS, seed=1)) >= PATIENTS
+            rows = model.sample(PATIENTS, seed=1)
+            assert len(rows["patients"] if isinstance(rows, dict) else rows) >= PATIENTS
         except Exception as error:
             yield f"{holder[TAG]}.{key} = {value!r:.40}: {error!r:.80}"
 
