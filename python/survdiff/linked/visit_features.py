@@ -17,7 +17,8 @@ OF_TIME = 2 * len(NEARNESS) + len(BENDS) + 7  # features of a visit that come be
 
 def visit_features(visits: Cohort, patients: Patients, span: float) -> np.ndarray:
     """`OF_TIME` of the time and outcome, then the patient's: plain, after the first visit, and by time."""
-    time, later = visits.rows[:, 0] / span, visits.number > 0
+    # Day 1 is still the baseline, though screening came before it. In a longer unit, 1 is well past it.
+    time, later = visits.rows[:, 0] / span, (visits.number > 0) & (visits.rows[:, 0] > min(1, span / 100))
     event, left = patients.event[visits.owner], patients.end[visits.owner] / span - time
     near, time = [np.exp(-left / scale) for scale in NEARNESS], time.clip(-1, 1.5)
     general = [later, time, event, event * visits.is_last, event * time, visits.is_last, visits.number > 1]

@@ -109,4 +109,6 @@ def _rows(
     values, owner = values[kept], (followed.cumsum() - 1)[owners[kept].astype(int)]
     # By every column in the end, so that a copy whose rows were shuffled is still a copy.
     order = np.lexsort((*values.T, *values.T[first[::-1]], owner))
-    return Rows(np.asfortranarray(values[order]), owner[order], patients[followed], int(np.isnan(owners).sum()))
+    return Rows(
+        np.asfortranarray(values[order]), owner[order], patients[followed], int(np.isnan(owners).sum())
+    )
