@@ -76,7 +76,7 @@ def tuned(
     spread = np.sqrt(np.abs(aim.diagonal()) + 1 / sizes[sizes > 1].mean())
     spread /= plan.scores.clusters_behind(rows, outcome, cluster).clip(SMALLEST_GROUP) ** 0.25
     errors, noise = np.outer(spread, spread), rng.normal(size=aim.shape)
-    aim += (noise + noise.T) / np.sqrt(2) * errors * perturbation_in_errors(count)
+    aim += (noise + noise.T) / np.sqrt(2) * errors * perturbation_in_errors(int(count))
     variance, aim = max(aim[RISK, RISK], 0), aim.clip(-1, 1)
     aim[RISK, RISK] = variance
 

@@ -70,7 +70,7 @@ def judge_trajectories(table: pd.DataFrame, level: float) -> tuple[dict[str, Mea
 def transition_curves(cohorts: Cohorts) -> pd.DataFrame:
     """Nelson and Aalen's cumulative hazard. Between two points, five patients make the transition."""
     grid, rows = _grid(cohorts), []
-    for name, cause, outcome, tables in transitions(cohorts):
+    for name, cause, outcome, tables, *_ in transitions(cohorts):
         for source, spent in tables.items():
             stop, ending, start = outcome.follow_up(spent.rows)
             event = ending == cause

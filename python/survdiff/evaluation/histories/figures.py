@@ -79,7 +79,7 @@ def _figures(cohorts: Cohorts, source: str) -> Iterator[tuple[str, str, Mean]]:
     if timeline.visit is not None:
         yield "mean time between visits", "mean", _row_mean(histories, start - histories.last_known(start))
     yield from _of_events(cohorts, histories)
-    for name, cause, outcome, tables in transitions(cohorts):
+    for name, cause, outcome, tables, *_ in transitions(cohorts):
         spent = tables[source]
         stop, ending, start = outcome.follow_up(spent.rows)
         rate = ratio(spent.totals(ending == cause), spent.totals(stop - start))
