@@ -63,7 +63,7 @@ def grades(labs):
 
 
 def with_roles(study):
-    return {name: Table(study[name], **roles) for name, roles in ROLES.items() if name in study}
+    return {name: Table(table, **ROLES[name]) for name, table in study.items() if name != "patients"}
 
 
 @few_fresh_patients()

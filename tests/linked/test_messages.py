@@ -6,7 +6,7 @@ from tests.linked.studies import hospital, only, quick_study, with_roles
 
 from survdiff import DataError, Privacy, SurvDiff
 
-STUDY = only(hospital(60), "labs", "events")
+STUDY = only(hospital(100), "labs", "events")
 EVENTS = STUDY["events"]
 
 
@@ -51,7 +51,7 @@ def test_tables_need_a_key_and_no_privacy(untrained):
     arguments, tables = (STUDY["patients"], "time", "status"), with_roles(STUDY)
     with pytest.raises(DataError, match="Linked tables need a key"):
         SurvDiff().fit(*arguments, tables=tables)
-    private = SurvDiff(privacy=Privacy(epsilon=1, bounds={"time": (0, 700)}))
+    private = SurvDiff(privacy=Privacy(1, 1e-5, n=100, bounds={"time": (0, 700)}, levels={"status": [0, 1]}))
     with pytest.raises(DataError, match="cannot be learnt under differential privacy"):
         private.fit(*arguments, patient="id", tables=tables)
 
@@ -63,6 +63,6 @@ def test_a_trial_is_refused():
 
 def test_a_rule_that_no_draw_meets_is_refused():
     study = only(hospital(), "vitals")
-    vitals = study["vitals"][["id", "day", "sbp"]].assign(root=lambda x: x.sbp**0.5)
+    vitals = study["vitals"][["id", "day"]].assign(sbp=lambda x: 120 + x.index / 7, root=lambda x: x.sbp**0.5)
     with pytest.raises(DataError, match=r"Table 'vitals': .* cannot be made to obey"):
         quick_study(study | {"vitals": vitals}, require="abs(root * root - sbp) < 1e-9")

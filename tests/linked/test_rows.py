@@ -42,6 +42,12 @@ def assert_within_follow_up(study):
         assert not rows[columns].gt(rows.time, axis=0).any(axis=None)
 
 
+def rare_terms(study):
+    patients = study["events"].groupby("term", observed=True).id.nunique()
+    assert (patients < 5).sum() > 20
+    return set(patients.index[patients < 5])
+
+
 @pytest.mark.quick
 def test_a_table_without_times_comes_back_under_new_keys_that_join():
     real = only(hospital(100), "history")
@@ -99,24 +105,24 @@ def test_censor_at_and_given_reach_every_table(fitted):
     assert (study["events"].term == "Rash").mean() > 0.6
 
 
-def test_rare_terms_are_pooled_and_the_summary_says_so(fitted, drawn):
-    assert set(drawn["events"].term.cat.categories) == {"Rash", "Nausea", "(other)"}
+def test_rare_terms_are_pooled_and_the_summary_says_so(real, fitted, drawn):
+    assert set(drawn["events"].term.cat.categories) == {*real["events"].term, "(other)"} - rare_terms(real)
     assert (drawn["events"].term == "(other)").any()
     assert "come back together as '(other)'" in repr(fitted)
 
 
-def test_the_file_gives_the_same_study_and_holds_no_key_or_rare_term(fitted, drawn):
+def test_the_file_gives_the_same_study_and_holds_no_key_or_rare_term(real, fitted, drawn):
     payload = fitted.to_bytes()
     assert b"Nausea" in payload
-    assert not any(text in payload for text in (b"P-7", b"Rare "))
+    assert not any(text in payload for text in (b"P-7", *(f'{each}"'.encode() for each in rare_terms(real))))
     for name, table in from_bytes(payload, "cpu").sample(1000, seed=0).items():
         pd.testing.assert_frame_equal(table, drawn[name])
 
 
 def test_rows_before_a_delayed_entry_are_kept():
     real = only(hospital(), "vitals")
-    real["patients"] = real["patients"].assign(entry=real["patients"].time // 2)
-    drawn = quick_study(real, entry="entry").sample(300, seed=0)
+    real["patients"] = real["patients"].assign(entry=lambda x: x.time * (x.index % 9) // 10)
+    drawn = quick_study(real, entry="entry", rules=False).sample(300, seed=0)
     assert (drawn["vitals"].day == 0).sum() == 300
 
 
