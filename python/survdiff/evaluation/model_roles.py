@@ -13,7 +13,10 @@ from survdiff.wording import either, listing
 def with_model_roles(roles: Roles, facts: dict[str, Any], columns: list[Hashable]) -> Roles:
     """`facts` is the model's description. Its parts count only where the real table has their `columns`."""
     if "time" not in facts:
-        return roles
+        # Another generator's description may name the patient alone.
+        if roles.patient is not None or facts.get("patient") is None:
+            return roles
+        return replace(roles, patient=facts["patient"], visit=facts.get("visit"))
     outcomes = {
         (each["time"], each["event"]): each
         for each in (facts, *facts.get("endpoints", ()))
