@@ -89,7 +89,9 @@ def score_adam(seed: int) -> dict[str, float]:
     after = adam.incidence_by_arm(drawn).reindex(before.index, fill_value=0)
     shares = before.clip(lower=1 / ADAM_PATIENTS)
     gaps = (after - before).abs() / np.sqrt(shares * (1 - shares) / real["patients"].TRT01A.value_counts())
-    report = survdiff.evaluate(real, model.sample(seed=seed), model=model, holdout=holdout, seed=seed)
+    report = survdiff.evaluate(
+        real, model.sample(seed=seed), "AVAL", "CNSR", model=model, holdout=holdout, seed=seed
+    )
     return {
         "adverse events a patient, drawn over real": len(drawn["adae"]) / len(real["adae"]) / COPIES,
         "laboratory rows a patient, drawn over real": len(drawn["adlb"]) / len(real["adlb"]) / COPIES,

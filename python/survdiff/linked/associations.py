@@ -34,12 +34,15 @@ def measure_associations(
     shown = [k for k, j in enumerate(real.sources) if j not in (-1, time)]
     ours, theirs = (_standard_ranks(_figures(tables, each, shown)) for each in (real, synthetic))
     labels = [str(codecs[real.sources[k]].name) for k in shown]
-    found, error = [], 1 / np.sqrt(len(real))
+    found, error = list[Association](), 1 / np.sqrt(len(real))
     for table in tables:
         own, start = summary_names(table), len(labels)
         before, after = (x[:, start : start + len(own)].T @ x[:, :start] for x in (ours, theirs))
         before += perturbation_in_errors(len(real)) * error * rng.normal(size=before.shape)
-        clear, listed = norm.isf(LEVEL / 2 / max(before.size, 1)) * error, {}
+        clear, listed = (
+            norm.isf(LEVEL / 2 / max(before.size, 1)) * error,
+            dict[tuple[int, str], Association](),
+        )
         for a, b in zip(*np.unravel_index(np.argsort(-np.abs(before), axis=None), before.shape), strict=True):
             if abs(before[a, b]) < clear or len(listed) == MOST_LISTED:
                 break

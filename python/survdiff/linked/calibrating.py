@@ -24,6 +24,7 @@ FEWEST_EVENTS, EVENTS_A_TERM = (
 )  # of a cause; with fewer, the coefficients would describe single patients
 CLEAR, REFITTED = 3.0, 3  # z of a term's score, and how many of the clearest are fitted to choose one
 MOST_ALONE, MOST_TOGETHER, MOST_COVARIATES = 6, 4, 2  # terms; every calibrated figure adds exposure
+MOST_EXPECTED = 5.0  # events in one follow-up, which one patient in 150 would outlive
 RIDGE = (
     0.003  # of a feature's variance within patients, so that nearly equal features ask for no large slopes
 )
@@ -115,14 +116,14 @@ def refitted(estimate: Estimate, drawn: Intervals) -> np.ndarray:
 def calibrate(aims: Aims, drawn: Intervals) -> Prognosis:
     """`drawn` are `COURSES` courses of fresh patients."""
     hazards = [_hazard(each, drawn) for each in aims.estimates]
-    prognosis, count = Prognosis(aims.predictors, hazards, [], len(drawn.x)), len(drawn.cohort)
-    features = prognosis.features(drawn)
+    prognosis, count = Prognosis(aims.predictors, hazards, [], len(drawn.x), MOST_EXPECTED), len(drawn.cohort)
+    features, offsets = prognosis.features(drawn), prognosis.offsets(drawn)
     moments = features[:, -2 * len(aims.predictors) :]
     sets = {cause: _risk_sets(drawn, cause) for cause in {each.cause for each in hazards}}
     pooled, slopes = np.hstack(list(drawn.x)), np.zeros(features.shape[1])
-    ridge = RIDGE * features.var(axis=0).mean(axis=1) + 1e-12
+    ridge = RIDGE * _spread(features, softmax(offsets, axis=0)) + 1e-12
     for _ in range(STEPS):
-        chances = softmax(slopes @ features, axis=0)
+        chances = softmax(slopes @ features + offsets, axis=0)
         weights, parts = tensor(chances[:, drawn.cohort.owner].ravel()), []
         for hazard in hazards:
             x = tensor(pooled[hazard.terms])
@@ -136,6 +137,12 @@ def calibrate(aims: Aims, drawn: Intervals) -> Prognosis:
         step = np.linalg.solve(jacobian + np.diag(ridge), weighted.sum(axis=0).mean(axis=1) + ridge * slopes)
         slopes -= step / max(1, np.sqrt(np.sum(chances * (step @ centred) ** 2) / count) / LONGEST_STEP)
     return replace(prognosis, slopes=slopes.tolist())
+
+
+def _spread(features: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """The variance of each feature within patients."""
+    centred = features - (chances[:, None] * features).sum(axis=0)
+    return (chances[:, None] * centred**2).sum(axis=0).mean(axis=1)
 
 
 def _predictor(k: int, series: Series) -> Predictor:

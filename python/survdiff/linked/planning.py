@@ -54,8 +54,8 @@ class Planner:
             numbers = [j for j in left if self.many[j]]
             if not has_stop and start is not None:
                 has_stop = True
-                if (j := find_stop(self.rows, start, numbers, self.codecs)) is not None:
-                    self._add(learn_stop(self.rows, j, start, self.term, self.codecs[j].whole, self.rng))
+                if (k := find_stop(self.rows, start, numbers, self.codecs)) is not None:
+                    self._add(learn_stop(self.rows, k, start, self.term, self.codecs[k].whole, self.rng))
                     continue
             j = (numbers or left)[0]
             self._add(self._measurement(j) if numbers else self._choice(j, self.rows.values[:, j]))

@@ -65,11 +65,18 @@ class Hazard:
     means: list[float]
     rate: float
 
+    def expected(self, intervals: Intervals) -> np.ndarray:
+        """Events, by course and interval."""
+        linear = np.array(self.coefficients) @ self._centred(intervals)
+        return np.exp(linear.clip(max=LARGEST_LOG_RISK)) * self.rate * (intervals.stop - intervals.start)
+
     def residuals(self, intervals: Intervals) -> np.ndarray:
-        x = intervals.x[:, self.terms] - np.array(self.means)[:, None]
-        risk = np.exp((np.array(self.coefficients) @ x).clip(max=LARGEST_LOG_RISK))
-        expected = risk * self.rate * (intervals.stop - intervals.start)
-        return x * ((intervals.cause == self.cause) - expected)[:, None]
+        return (
+            self._centred(intervals) * ((intervals.cause == self.cause) - self.expected(intervals))[:, None]
+        )
+
+    def _centred(self, intervals: Intervals) -> np.ndarray:
+        return intervals.x[:, self.terms] - np.array(self.means)[:, None]
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,14 @@ class Prognosis:
     hazards: list[Hazard]
     slopes: list[float]
     courses: int
+    most_expected: float
+
+    def offsets(self, intervals: Intervals) -> np.ndarray:
+        """A course that no patient would outlive is passed over, since one such can decide an estimate."""
+        expected = np.max(
+            [intervals.cohort.totals(each.expected(intervals)) for each in self.hazards], axis=0
+        )
+        return -(expected - self.most_expected).clip(0)
 
     def features(self, intervals: Intervals) -> np.ndarray:
         """By course, feature and patient. The moments come last, and keep the margins where they were."""
@@ -87,8 +102,7 @@ class Prognosis:
     def choose(
         self, visits: Cohort, courses: np.ndarray, patients: Patients, rng: np.random.Generator
     ) -> np.ndarray:
-        logits = np.array(self.slopes) @ self.features(
-            intervals_of(self.predictors, visits, courses, patients)
-        )
+        intervals = intervals_of(self.predictors, visits, courses, patients)
+        logits = np.array(self.slopes) @ self.features(intervals) + self.offsets(intervals)
         chosen = np.argmax(logits + rng.gumbel(size=logits.shape), axis=0)
         return courses[chosen[visits.owner], np.arange(len(visits.rows))]

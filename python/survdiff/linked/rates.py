@@ -109,7 +109,7 @@ def learn_rates(
         observed[:, groups[k]] += rows
         expected[:, groups[k]] += mean
         if not groups[k]:
-            pairs, chance_pairs = pairs + rows @ (rows - 1), chance_pairs + mean @ mean
+            pairs, chance_pairs = pairs + float(rows @ (rows - 1)), chance_pairs + float(mean @ mean)
 
     residuals, products = observed - expected, expected.T @ expected + 1e-9
     excess = residuals.T @ residuals - np.diag(observed.sum(axis=0))

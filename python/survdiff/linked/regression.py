@@ -72,7 +72,7 @@ def regress(
 
     scores = by_patient @ (design * residuals[:, None])
     noise = np.linalg.solve(information, rng.normal(size=len(scores)) @ scores)
-    coefficients += perturbation_in_errors(max(informative, 1)) * noise
+    coefficients = coefficients + perturbation_in_errors(max(int(informative), 1)) * noise
     return Regression(float(coefficients[0]), terms, coefficients[1:].tolist())
 
 

@@ -121,6 +121,7 @@ PROGNOSIS = Record(
     ),
     slopes=NUMBERS,
     courses=whole(1, MOST_COURSES),
+    most_expected=number(0),
 )
 
 ROW_OPERANDS = Many(Record("row operand", Operand, kind=choice(*OPERANDS), first=PLACE, second=PLACE))
