@@ -269,7 +269,7 @@ def test_the_model_names_the_patient_and_gives_more_histories():
 
     result = evaluate(visit_study(0, 100), visit_study(1, 100), "time", "status", model=Population())
     assert result.histories.patients.max() == 100
-    of_marker = result.analyses.set_index("name").loc[
+    of_marker = result.model_analyses.set_index("name").loc[
         "effect of marker per standard deviation in the Cox model"
     ]
     assert of_marker.synthetic_std_error < of_marker.real_std_error / 3

@@ -137,7 +137,11 @@ def test_a_changed_file_is_named(folder, tmp_path, name):
 def test_every_kind_of_model_is_released(kind, tmp_path):
     model = survdiff.load(MODELS / f"format-2-{kind}.survdiff")
     facts = model.describe()
-    model.release(tmp_path / "out", model.sample(seed=1), copies=2, seed=2)
+    stand_in = model.sample(seed=1)
+    if facts["patient"]:
+        # Every draw has the same identifiers, and a release refuses those of the real table.
+        stand_in[facts["patient"]] = pd.factorize(stand_in[facts["patient"]])[0]
+    model.release(tmp_path / "out", stand_in, copies=2, seed=2)
     release = read_release(tmp_path / "out")
     drawn = model.sample(2 * facts["patients"], seed=2)
     pd.testing.assert_frame_equal(pd.concat(release.copies, ignore_index=True), drawn, check_exact=True)

@@ -16,7 +16,8 @@ def with_model_roles(roles: Roles, facts: dict[str, Any], columns: list[Hashable
         # Another generator's description may name the patient alone.
         if roles.patient is not None or facts.get("patient") is None:
             return roles
-        return replace(roles, patient=facts["patient"], visit=facts.get("visit"))
+        visit = facts.get("visit") if roles.visit is None else roles.visit
+        return replace(roles, patient=facts["patient"], visit=visit)
     outcomes = {
         (each["time"], each["event"]): each
         for each in (facts, *facts.get("endpoints", ()))
