@@ -22,8 +22,9 @@ from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.run import Run
 from survdiff.hazards.inputs import later_columns
+from survdiff.linked.aims import Aims
 from survdiff.linked.associations import measure_associations, measure_prognoses
-from survdiff.linked.calibrating import COURSES, Aims, calibrate
+from survdiff.linked.calibrating import COURSES, calibrate
 from survdiff.linked.declared import check_real_rows, share_out
 from survdiff.linked.learning import learn_table
 from survdiff.linked.linked_table import Drawn, LinkedTable
@@ -137,7 +138,7 @@ def _calibrated(
     skeleton = table.occasions.draw(patients, rng)
     courses = table.courses(skeleton, patients, COURSES, rng)
     drawn = intervals_of(aims.predictors, skeleton.visits, courses, patients)
-    return replace(table, prognosis=calibrate(aims, drawn))
+    return replace(table, prognosis=calibrate(aims, drawn, count, rng))
 
 
 def _check_attainable(table: LinkedTable, drawn: Drawn) -> None:

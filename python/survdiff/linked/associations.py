@@ -7,13 +7,14 @@ from scipy.stats import norm, rankdata
 
 from survdiff.columns.codecs import Codec
 from survdiff.encoding.schema import Schema
-from survdiff.linked.calibrating import Aims, refitted
+from survdiff.linked.aims import Aims
 from survdiff.linked.describing import series_names, summary_names
 from survdiff.linked.linked_table import Drawn, LinkedTable
 from survdiff.linked.patients import Patients
 from survdiff.linked.prognosis import intervals_of
 from survdiff.linked.study import Association
 from survdiff.perturbation import perturbation_in_errors
+from survdiff.survival.cox import fit_cox
 
 LEVEL = 0.05  # the usual one, for all of a table's correlations together
 MOST_LISTED = 20  # for each table
@@ -63,7 +64,8 @@ def measure_prognoses(table: LinkedTable, drawn: Drawn, aims: Aims, schema: Sche
     intervals = intervals_of(aims.predictors, drawn.visits, drawn.measured[None], drawn.rows.patients)
     status, found = schema.frame.codecs[schema.outcome.event], []
     for each in (each for each in aims.estimates if len(each.terms) == 1):
-        real, synthetic = float(each.coefficients[0]), float(refitted(each, intervals)[0])
+        refitted = fit_cox(intervals.x[0, each.terms], intervals.risk_sets(each.cause))
+        real, synthetic = float(each.coefficients[0]), float(refitted.coefficients[0])
         predictor = aims.predictors[each.terms[0]]
         name = f"the latest {'log ' * predictor.logged}{series_names(table)[predictor.series]}"
         hazard = f"the hazard of {status.name} {status.show(schema.outcome.causes[each.cause - 1][0])!r}"

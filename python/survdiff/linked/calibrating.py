@@ -1,128 +1,58 @@
-"""The time-varying Cox models of a table's measured values, and the chances under which draws meet them."""
+"""The chances of a patient's courses under which draws meet the time-varying Cox models."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import skew
 
-from survdiff.cohort.cohort import Cohort
-from survdiff.linked.measurements import Series
-from survdiff.linked.patients import Patients
-from survdiff.linked.prognosis import Hazard, Intervals, Predictor, Prognosis, intervals_of
-from survdiff.perturbation import perturbation_in_errors
+from survdiff.linked.aims import Aims, Estimate
+from survdiff.linked.prognosis import Hazard, Intervals, Prognosis
 from survdiff.runtime.tensors import on_host, tensor
 from survdiff.survival.cox import Cox, fit_cox, relative_risk
-from survdiff.survival.risk_sets import RiskSets
 
 COURSES = 6  # of each patient's values, among which one is chosen; each more costs another draw
-FEWEST_EVENTS, EVENTS_A_TERM = (
-    30,
-    15,
-)  # of a cause; with fewer, the coefficients would describe single patients
-CLEAR, REFITTED = 3.0, 3  # z of a term's score, and how many of the clearest are fitted to choose one
-MOST_ALONE, MOST_TOGETHER, MOST_COVARIATES = 6, 4, 2  # terms; every calibrated figure adds exposure
 MOST_EXPECTED = 5.0  # events in one follow-up, which one patient in 150 would outlive
 RIDGE = (
     0.003  # of a feature's variance within patients, so that nearly equal features ask for no large slopes
 )
 STEPS, LONGEST_STEP = 6, 0.7  # of Newton's method; the second is in standard deviations of a logit
-SHARES = (np.arange(200) + 0.5) / 200  # at which a margin is read
+FEWEST_COPIES = 16  # of the study among the fresh patients; a larger study has no bias worth removing
+FARTHEST = 6.0  # standard errors that one copy counts for, since its estimate may be infinite
 
 
-class Estimate(NamedTuple):
-    """Perturbed."""
+def calibrate(aims: Aims, drawn: Intervals, size: int, rng: np.random.Generator) -> Prognosis:
+    """`drawn` are `COURSES` courses of fresh patients, and the study has `size`.
 
-    cause: int
-    terms: list[int]
-    coefficients: np.ndarray
-    errors: np.ndarray
-
-
-class Aims(NamedTuple):
-    predictors: list[Predictor]
-    estimates: list[Estimate]
-
-
-def find_aims(
-    series: list[Series],
-    visits: Cohort,
-    measured: np.ndarray,
-    patients: Patients,
-    named: list[int],
-    rng: np.random.Generator,
-) -> Aims:
-    """For each cause: each clear series alone, the clearest together, and those with covariates."""
-    predictors = [_predictor(k, each) for k, each in enumerate(series)]
-    predictors += [Predictor(k, False, 0.0, 1.0, of_patient=True) for k in patients.covariates]
-    real, chosen, estimates = intervals_of(predictors, visits, measured[None], patients), list[int](), []
-    x, arms = (
-        real.x[0],
-        [len(series) + patients.covariates.index(k) for k in named if k in patients.covariates],
-    )
-    for cause, events in enumerate(np.bincount(real.cause).tolist()):
-        if not cause or events < FEWEST_EVENTS:
-            continue
-        sets, room = _risk_sets(real, cause), events // EVENTS_A_TERM
-        clear = _clear(x, sets, [], range(len(series)))[:MOST_ALONE]
-        joint = _selected(x, sets, [], clear, min(MOST_TOGETHER, room))
-        models = [[k] for k in clear] + [[joint[0], k] for k in joint[2:]]
-        models += [joint[:size] for size in range(2, len(joint) + 1)]
-        if joint and len(held := joint + arms) <= room:
-            covariates = [k for k in range(len(series), len(x)) if k not in held]
-            adjusted = _selected(x, sets, held, covariates, min(len(held) + MOST_COVARIATES, room))
-            models += [adjusted] * (adjusted != joint)
-        for terms in models:
-            fit = fit_cox(x[terms], sets)
-            if np.abs(fit.last_step).max() < 1e-3 and np.linalg.eigvalsh(fit.information)[0] > 1:
-                root = np.linalg.cholesky(np.linalg.inv(fit.information))
-                noise = perturbation_in_errors(len(patients)) * root @ rng.normal(size=len(terms))
-                chosen += [k for k in terms if k not in chosen]
-                places, errors = [chosen.index(k) for k in terms], np.linalg.norm(root, axis=1)
-                estimates.append(Estimate(cause, places, fit.coefficients + noise, errors))
-    return Aims([predictors[k] for k in chosen], estimates)
+    Copies of that size give larger estimates than one long draw does, above all where a value has outliers.
+    It is their mean that users pool, so the aims are moved by its gap.
+    """
+    prognosis = _solved(aims, drawn, None)
+    if (copies := len(drawn.cohort) // size) < FEWEST_COPIES:
+        return prognosis
+    chosen, owner = prognosis.chosen(drawn, rng), drawn.cohort.owner
+    x, gaps = drawn.x[chosen[owner], :, np.arange(len(owner))].T, [0.0] * len(aims.estimates)
+    for copy in range(copies):
+        rows = owner // size == copy
+        sets = {cause: drawn.risk_sets(cause, rows) for cause in {each.cause for each in aims.estimates}}
+        for k, (cause, terms, wanted, errors) in enumerate(aims.estimates):
+            found = fit_cox(x[np.ix_(terms, rows)], sets[cause], start=wanted).coefficients
+            gaps[k] += (found - wanted).clip(-FARTHEST * errors, FARTHEST * errors) / copies
+    moved = [
+        each._replace(coefficients=each.coefficients - gap)
+        for each, gap in zip(aims.estimates, gaps, strict=True)
+    ]
+    return _solved(aims._replace(estimates=moved), drawn, prognosis.slopes)
 
 
-def _selected(x: np.ndarray, sets: RiskSets, held: list[int], candidates: list[int], most: int) -> list[int]:
-    """Forward. Of the clearest by their score, which an outlier can inflate, the likeliest enters."""
-
-    def likelihood(k: int) -> float:
-        own = tensor(x[[*held, k]])
-        risk = relative_risk(own, tensor(fit_cox(own, sets).coefficients))
-        return float(Cox(own, sets, risk).log_likelihood())
-
-    while len(held) < most and (clear := _clear(x, sets, held, [k for k in candidates if k not in held])):
-        held = [*held, max(clear[:REFITTED], key=likelihood)]
-    return held
-
-
-def _clear(x: np.ndarray, sets: RiskSets, held: list[int], candidates: Iterable[int]) -> list[int]:
-    """Those with a clear score test beside the `held` terms, the clearest first."""
-    coefficients, z = fit_cox(x[held], sets).coefficients if held else np.zeros(0), {}
-    risk = tensor(relative_risk(x[held], coefficients))
-    for k in candidates:
-        model = Cox(tensor(x[[*held, k]]), sets, risk)
-        variance = np.linalg.inv(on_host(model.information()) + 1e-6 * np.eye(len(held) + 1))[-1, -1]
-        z[k] = abs(float(model.score()[-1])) * np.sqrt(abs(variance))
-    return sorted((k for k in z if z[k] > CLEAR), key=z.__getitem__, reverse=True)
-
-
-def refitted(estimate: Estimate, drawn: Intervals) -> np.ndarray:
-    return fit_cox(drawn.x[0, estimate.terms], _risk_sets(drawn, estimate.cause)).coefficients
-
-
-def calibrate(aims: Aims, drawn: Intervals) -> Prognosis:
-    """`drawn` are `COURSES` courses of fresh patients."""
+def _solved(aims: Aims, drawn: Intervals, start: list[float] | None) -> Prognosis:
     hazards = [_hazard(each, drawn) for each in aims.estimates]
     prognosis, count = Prognosis(aims.predictors, hazards, [], len(drawn.x), MOST_EXPECTED), len(drawn.cohort)
     features, offsets = prognosis.features(drawn), prognosis.offsets(drawn)
     moments = features[:, -2 * len(aims.predictors) :]
-    sets = {cause: _risk_sets(drawn, cause) for cause in {each.cause for each in hazards}}
-    pooled, slopes = np.hstack(list(drawn.x)), np.zeros(features.shape[1])
+    sets = {cause: drawn.risk_sets(cause) for cause in {each.cause for each in hazards}}
+    pooled, slopes = np.hstack(list(drawn.x)), np.array(start or [0.0] * features.shape[1])
     ridge = RIDGE * _spread(features, softmax(offsets, axis=0)) + 1e-12
-    for _ in range(STEPS):
+    for _ in range(STEPS // 2 if start else STEPS):
         chances = softmax(slopes @ features + offsets, axis=0)
         weights, parts = tensor(chances[:, drawn.cohort.owner].ravel()), []
         for hazard in hazards:
@@ -145,24 +75,9 @@ def _spread(features: np.ndarray, chances: np.ndarray) -> np.ndarray:
     return (chances[:, None] * centred**2).sum(axis=0).mean(axis=1)
 
 
-def _predictor(k: int, series: Series) -> Predictor:
-    """Logged if that makes it less skewed, as an analyst would."""
-    values = series.margin.quantile(SHARES)
-    lowest = series.margin.quantile(np.zeros(1))[0]
-    logged = bool(lowest > 0 and np.ptp(values) > 0 and abs(skew(np.log(values))) < abs(skew(values)))
-    values = np.log(values) if logged else values
-    return Predictor(k, logged, float(values.mean()), max(float(values.std()), 1e-9 * abs(values[0]), 1e-12))
-
-
 def _hazard(estimate: Estimate, drawn: Intervals) -> Hazard:
     x = drawn.x[0, estimate.terms]
     exposure = relative_risk(x, estimate.coefficients) * (drawn.stop - drawn.start)
     means = x @ exposure / exposure.sum()
     rate = np.sum(drawn.cause == estimate.cause) / exposure.sum() * np.exp(estimate.coefficients @ means)
     return Hazard(estimate.cause, estimate.terms, estimate.coefficients.tolist(), means.tolist(), float(rate))
-
-
-def _risk_sets(intervals: Intervals, cause: int) -> RiskSets:
-    """Of all the courses, one after another."""
-    parts = (intervals.stop, intervals.cause == cause, intervals.start)
-    return RiskSets(*(np.tile(part, len(intervals.x)) for part in parts))

@@ -9,8 +9,8 @@ from survdiff.cohort.roles import Declared
 from survdiff.columns.codecs import Codec
 from survdiff.errors import DataError, warn
 from survdiff.limits import SMALLEST_GROUP
+from survdiff.linked.aims import Aims, find_aims
 from survdiff.linked.baselines import find_repeats
-from survdiff.linked.calibrating import Aims, find_aims
 from survdiff.linked.declared import equations, read_conditions
 from survdiff.linked.linked_table import LinkedTable
 from survdiff.linked.margins import count_patients, learn_margin, patients_by_value

@@ -13,9 +13,14 @@ from survdiff.cohort.cohort import Cohort
 from survdiff.linked.margins import Margin, count_patients
 from survdiff.linked.regression import Regression, perturbed_root, regress
 from survdiff.linked.rows import turns
+from survdiff.linked.visit_features import OF_TIME
 
 STAGES = (1, 2, 4)  # earlier visits from which the past is weighed anew
 FADING = 0.1  # of the span: the time scale on which the last value may lose its weight
+SIZES = (
+    0.3,
+    2.0,
+)  # of residuals, in scores; smaller ones would be blown up, and larger ones are extrapolated
 OWN_PAST = 4  # features of a series' own past
 
 
@@ -27,6 +32,7 @@ class Series:
     mean: Regression
     centre: float  # of the scores, which ties move from 0 and 1
     spread: float
+    variance: Regression  # the log of that of the residuals
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,10 @@ class Measurements:
     stages: list[Stage]
 
     def means(self, features: np.ndarray) -> np.ndarray:
-        return np.column_stack([each.mean(features) for each in self.series])
+        """By series: the mean at each visit, and the size of the residuals."""
+        return np.array(
+            [(mean := each.mean(features), _size(each.variance, features, mean)) for each in self.series]
+        )
 
     def draw(
         self, visits: Cohort, means: np.ndarray, present: np.ndarray, span: float, rng: np.random.Generator
@@ -58,7 +67,7 @@ class Measurements:
             past.add(who, visits.rows[rows, 0], scores[rows])
         values = np.full(present.shape, np.nan)
         for k, each in enumerate(self.series):
-            total = (scores[:, k] + means[:, k])[present[:, k]]
+            total = (means[k, 0] + means[k, 1] * scores[:, k])[present[:, k]]
             values[present[:, k], k] = each.margin.at_scores((total - each.centre) / each.spread)
         return values
 
@@ -83,10 +92,13 @@ def learn_measurements(
         rows = ~np.isnan(values[:, k])
         scores = residuals[rows, k]
         mean = regress(features[rows], scores, owner[rows], rng, first=first)
-        series.append(
-            Series(*name, mean, round(float(scores.mean()), 2), max(round(float(scores.std()), 2), 0.01))
-        )
-        residuals[:, k] -= mean(features)
+        fitted = mean(features)
+        residuals[:, k] -= fitted
+        squares = residuals[rows, k] ** 2
+        variance = regress(_of_variance(features, fitted)[rows], squares, owner[rows], rng, family="count")
+        residuals[:, k] /= _size(variance, features, fitted)
+        centre, spread = round(float(scores.mean()), 2), max(round(float(scores.std()), 2), 0.01)
+        series.append(Series(*name, mean, centre, spread, variance))
 
     past = _Past(len(visits), len(series), span)
     own, shared = np.zeros((*values.shape, OWN_PAST), np.float32), np.zeros(values.shape, np.float32)
@@ -108,6 +120,14 @@ def learn_measurements(
         root = perturbed_root(covariance, max(count_patients(owner[stage_of == stage]), 1), rng)
         stages.append(Stage(pasts, root.tolist()))
     return Measurements(series, stages)
+
+
+def _size(variance: Regression, features: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    return np.exp(variance(_of_variance(features, mean)) / 2).clip(*SIZES)
+
+
+def _of_variance(features: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    return np.c_[mean, features[:, :OF_TIME]]
 
 
 def _scores(margins: list[Margin], values: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from survdiff.cohort.cohort import Cohort
 from survdiff.linked.patients import Patients
 from survdiff.survival.cox import LARGEST_LOG_RISK
+from survdiff.survival.risk_sets import RiskSets
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Intervals(NamedTuple):
     stop: np.ndarray
     cause: np.ndarray  # of the event at its stop, or 0
     cohort: Cohort
+
+    def risk_sets(self, cause: int, rows: np.ndarray | None = None) -> RiskSets:
+        """Of these rows, or else of all the courses, one after another."""
+        parts = (self.stop, self.cause == cause, self.start)
+        return RiskSets(*(np.tile(part, len(self.x)) if rows is None else part[rows] for part in parts))
 
 
 def intervals_of(
@@ -99,10 +105,13 @@ class Prognosis:
         parts = (*(hazard.residuals(intervals) for hazard in self.hazards), intervals.x, intervals.x**2)
         return np.concatenate([intervals.cohort.totals(part) for part in parts], axis=1)
 
+    def chosen(self, intervals: Intervals, rng: np.random.Generator) -> np.ndarray:
+        """Each patient's course."""
+        logits = np.array(self.slopes) @ self.features(intervals) + self.offsets(intervals)
+        return np.argmax(logits + rng.gumbel(size=logits.shape), axis=0)
+
     def choose(
         self, visits: Cohort, courses: np.ndarray, patients: Patients, rng: np.random.Generator
     ) -> np.ndarray:
-        intervals = intervals_of(self.predictors, visits, courses, patients)
-        logits = np.array(self.slopes) @ self.features(intervals) + self.offsets(intervals)
-        chosen = np.argmax(logits + rng.gumbel(size=logits.shape), axis=0)
+        chosen = self.chosen(intervals_of(self.predictors, visits, courses, patients), rng)
         return courses[chosen[visits.owner], np.arange(len(visits.rows))]

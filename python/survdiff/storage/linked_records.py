@@ -96,7 +96,15 @@ OCCASIONS = Record(
     before_entry=FLAG,
 )
 SERIES = Record(
-    "series", Series, column=PLACE, kind=PLACE, margin=MARGIN, mean=REGRESSION, centre=NUMBER, spread=POSITIVE
+    "series",
+    Series,
+    column=PLACE,
+    kind=PLACE,
+    margin=MARGIN,
+    mean=REGRESSION,
+    centre=NUMBER,
+    spread=POSITIVE,
+    variance=REGRESSION,
 )
 STAGE = Record("series stage", Stage, pasts=Many(REGRESSION), innovations=MATRIX)
 MEASUREMENTS = Record("measurements", Measurements, series=Many(SERIES), stages=Many(STAGE, len(STAGES) + 1))
