@@ -1,4 +1,4 @@
-# The time-varying Cox model of each study in a folder, built by tmerge. benchmarks/linked.py writes the tables.
+# The time-varying Cox model of each study in a folder, built by tmerge. linked.py writes the tables.
 library(survival)
 arguments <- commandArgs(trailingOnly = TRUE)
 patients <- read.csv(file.path(arguments[1], "patients.csv"))
@@ -14,6 +14,7 @@ estimates <- lapply(split(patients, patients$study), function(own) {
     names(rows)[names(rows) == "latest"] <- test
   }
   fit <- coxph(model, rows)
-  data.frame(study = own$study[1], term = names(coef(fit)), estimate = coef(fit), error = sqrt(diag(vcov(fit))))
+  error <- sqrt(diag(vcov(fit)))
+  data.frame(study = own$study[1], term = names(error), estimate = coef(fit), error)
 })
 write.csv(do.call(rbind, estimates), row.names = FALSE)
