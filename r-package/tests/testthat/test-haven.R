@@ -17,8 +17,8 @@ sas <- withr::with_seed(1, {
   n <- 120
   adsl <- data.frame(
     SUBJID = 1000 + seq_len(n), TRTN = rep(0:1, n / 2), SEX = sample(c("F", "M"), n, TRUE),
-    AGE = rnorm(n, 60, 8), TRTSDT = as.Date("2021-01-01") + sample(300, n, TRUE), AVAL = sample(100:500, n, TRUE),
-    CNSR = rbinom(n, 1, 0.3), DTHFL = sample(c("Y", ""), n, TRUE)
+    AGE = rnorm(n, 60, 8), TRTSDT = as.Date("2021-01-01") + sample(300, n, TRUE),
+    AVAL = sample(100:500, n, TRUE), CNSR = rbinom(n, 1, 0.3), DTHFL = sample(c("Y", ""), n, TRUE)
   )
   adlb <- expand.grid(PARAMN = 1:2, ADY = c(1, 30, 60), SUBJID = adsl$SUBJID, KEEP.OUT.ATTRS = FALSE)
   adlb$ADT <- rep(adsl$TRTSDT, each = 6) + adlb$ADY - 1
