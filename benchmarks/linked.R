@@ -8,7 +8,7 @@ model <- reformulate(arguments[2], quote(Surv(tstart, tstop, death)))
 estimates <- lapply(split(patients, patients$study), function(own) {
   own <- own[c("id", "time", "status", "age", "study")]
   rows <- tmerge(own, own, id = id, death = event(time, status == 2))
-  for (test in unique(labs$test)) {
+  for (test in intersect(labs$test, all.vars(model))) {
     values <- labs[labs$study == own$study[1] & labs$test == test, ]
     rows <- tmerge(rows, values, id = id, latest = tdc(day, value))
     names(rows)[names(rows) == "latest"] <- test

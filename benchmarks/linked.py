@@ -16,6 +16,7 @@ from benchmarks.scaling import in_fresh_process, peak_megabytes
 from benchmarks.versions import ALL_SOURCES, depends_on
 
 SEEDS, COPIES = 3, 20
+PBC_COPIES = 60  # one copy's estimate for protime varies by nearly 2 real standard errors
 SCRIPT = Path(__file__).with_suffix(".R")
 SOURCES = (*ALL_SOURCES, Path(__file__), SCRIPT, Path(adam.__file__))
 PBC_TESTS = ["bili", "albumin", "protime", "alk.phos", "ast", "platelet", "chol"]
@@ -57,7 +58,11 @@ def score_pbc(seed: int) -> dict[str, float]:
     tables = {"labs": survdiff.Table(real["labs"], time="day", by="test")}
     model = survdiff.SurvDiff(seed=seed, device="cpu")
     model.fit(real["patients"], "time", "status", censored=0, patient="id", tables=tables)
-    copies = [model.sample(seed=k) for k in range(COPIES)]
+    drawn = model.sample(PBC_COPIES * len(real["patients"]), seed=seed)
+    number = pd.Series(np.arange(PBC_COPIES).repeat(len(real["patients"])), drawn["patients"].id)
+    copies = [
+        {name: rows[rows.id.map(number) == k] for name, rows in drawn.items()} for k in range(PBC_COPIES)
+    ]
     return {
         f"{term}, among {len(gaps)} terms": gap
         for gaps in (time_varying_gaps(real, copies, terms) for terms in PBC_MODELS)

@@ -12,9 +12,7 @@ from survdiff.survival.cox import Cox, fit_cox, relative_risk
 
 COURSES = 6  # of each patient's values, among which one is chosen; each more costs another draw
 MOST_EXPECTED = 5.0  # events in one follow-up, which one patient in 150 would outlive
-RIDGE = (
-    0.003  # of a feature's variance within patients, so that nearly equal features ask for no large slopes
-)
+RIDGE = 0.03  # of a feature's variance within patients; with less, like features get huge, opposite slopes
 STEPS, LONGEST_STEP = 6, 0.7  # of Newton's method; the second is in standard deviations of a logit
 FEWEST_COPIES = 16  # of the study among the fresh patients; a larger study has no bias worth removing
 FARTHEST = 6.0  # standard errors that one copy counts for, since its estimate may be infinite

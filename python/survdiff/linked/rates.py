@@ -115,7 +115,9 @@ def learn_rates(
     excess = residuals.T @ residuals - np.diag(observed.sum(axis=0))
     recurrence = 0.0
     if (groups == 0).sum() > 1:
-        across = (observed[:, 0] @ (observed[:, 0] - 1) - pairs) / max(products[0, 0] - chance_pairs, 1e-9)
+        across = float(observed[:, 0] @ (observed[:, 0] - 1) - pairs) / max(
+            float(products[0, 0]) - chance_pairs, 1e-9
+        )
         excess[0, 0] = max(across - 1, 0) * products[0, 0]
         recurrence = float(np.clip(pairs / chance_pairs / max(across, 1) - 1, 0, np.exp(LARGEST_VARIANCE)))
     covariance = np.log((1 + excess / products).clip(np.exp(-LARGEST_VARIANCE), np.exp(LARGEST_VARIANCE)))
