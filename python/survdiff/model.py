@@ -1,5 +1,6 @@
 """The estimator that users meet. It wires the parts together and holds no arithmetic."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -23,6 +24,9 @@ from survdiff.fitting.fitted import Fitted
 from survdiff.fitting.ordinary import fit_cohort
 from survdiff.fitting.private import fit_privately
 from survdiff.fitting.run import Run
+from survdiff.fitting.studies import fit_study
+from survdiff.linked.describing import summary_lines
+from survdiff.linked.table import Table
 from survdiff.privacy.declaration import Privacy
 from survdiff.release.bases import bases_by_copy
 from survdiff.release.custodian import write_release
@@ -119,6 +123,7 @@ class SurvDiff:
         require: Sequence[str] | str = (),
         weights: Hashable | None = None,
         cluster: Hashable | None = None,
+        tables: Mapping[str, Table | pd.DataFrame] | None = None,
     ) -> Self:
         """Learn every column of `data`, which has one row a patient unless `patient` is named.
 
@@ -150,6 +155,9 @@ class SurvDiff:
             from `entry` to `time`, as `tmerge` writes it.
         visit : column name, optional
             With `patient`: the time of each row's visit. Every row then repeats the final time and status.
+        tables : dict of Table, optional
+            Linked tables, such as laboratory values and adverse events. `data` then has one row a patient,
+            `patient` names the key that all tables share, and `sample` gives a dict of data frames.
         require : str or list of str
             Rules that every row obeys, as in `["hdl + ldl <= total", "pregnant == 0 or age < 55"]`. A missing
             value breaks none. Dates and durations count days, and an odd name goes in backticks. The text is
@@ -180,12 +188,18 @@ class SurvDiff:
             cluster=cluster,
             weights=weights,
         )
-        return self._fit(data, roles, preserve)
+        return self._fit(data, roles, preserve, tables)
 
-    def _fit(self, data: pd.DataFrame, roles: Roles, preserve: Preserve) -> Self:
+    def _fit(self, data: pd.DataFrame, roles: Roles, preserve: Preserve, tables: Any = None) -> Self:
         sizing = functools.partial(config.settings_for, self.preset, self.epochs, self.settings)
         calibrated, stream = self.calibrate and self.preset != "paper", random_stream(self.seed, "fit")
         run = Run(sizing, choose_device(self.device), stream, self.progress, calibrated, self.findings)
+        linked = tables is not None and not (isinstance(tables, Mapping) and not tables)
+        if self.privacy is not None and linked:
+            raise DataError(
+                "Linked tables cannot be learnt under differential privacy, which protects one row a "
+                "patient. Fit the patients' table alone, or fit without privacy."
+            )
         if self.privacy is not None and roles.patient is not None:
             raise DataError(
                 f"Column {roles.patient!r} is named in patient, but differential privacy protects one row, "
@@ -209,6 +223,8 @@ class SurvDiff:
                 "This private model has no declaration, so fitting it again would not be private. "
                 "Start from a new SurvDiff(privacy=...)."
             )
+        elif linked:
+            self._result = fit_study(data, roles, tables, preserve, run)
         else:
             self._result = fit_cohort(data, roles, preserve, run)
         self._stream = random_stream(self.seed, "unseeded samples")
@@ -222,8 +238,10 @@ class SurvDiff:
         seed: int | None = None,
         given: Mapping[Any, Any] | pd.DataFrame | None = None,
         censor_at: Any = None,
-    ) -> pd.DataFrame:
+    ) -> Any:
         """Generate patients with the cohort's columns, order, types and codings.
+
+        The result is a data frame. With linked tables it is a dict of them, with "patients" first.
 
         Parameters
         ----------
@@ -239,10 +257,20 @@ class SurvDiff:
         """
         return self._sample(n, seed, given, censor_at)
 
+    def _sample_patients(self, n: int | None, seed: int | None) -> pd.DataFrame:
+        """The first table alone, at none of the linked tables' cost."""
+        return self._sample(n, seed, None, None, tables=False)
+
     def _sample(
-        self, n: int | None, seed: int | None, given: Any, censor_at: Any, copies: int = 1
-    ) -> pd.DataFrame:
-        fitted = self._fitted
+        self,
+        n: int | None,
+        seed: int | None,
+        given: Any,
+        censor_at: Any,
+        copies: int = 1,
+        tables: bool = True,
+    ) -> Any:
+        fitted = self._fitted if tables else dataclasses.replace(self._fitted, study=None)
         source = fitted.source
         if n is not None and (isinstance(n, bool) or not isinstance(n, Integral) or n < 0):
             raise ValueError(f"n must be a whole number of patients, not {n!r}.")
@@ -257,7 +285,7 @@ class SurvDiff:
             layout = Layout(given_clusters(given, fitted.cluster, fixed.rows), copies)
             return fitted.sample(fixed, horizon, stream, report, layout)
 
-    def _release_rows(self, copies: int, seed: int | None) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    def _release_rows(self, copies: int, seed: int | None) -> tuple[Any, list[np.ndarray]]:
         """The rows that `sample` gives for so many copies, and the basis that each copy is graded on."""
         fitted = self._fitted
         source, stream = fitted.source, self._stream_for(seed, "sample")
@@ -268,7 +296,7 @@ class SurvDiff:
             reporting(self.progress, "Sampling", "row") as report,
         ):
             table, cohort = fitted.draw(given, None, stream, report, Layout(copies=copies))
-            return table, bases_by_copy(fitted, cohort)
+            return fitted.with_tables(table, cohort, given, None, stream), bases_by_copy(fitted, cohort)
 
     def trial(
         self,
@@ -458,7 +486,7 @@ class SurvDiff:
             f"<SurvDiff, {self.preset} preset: {facts['patients']} patients, "
             f"{len(facts['columns'])} columns; "
             f"{facts['event']!r} is censored at {listing(facts['censored'])}{spent}>"
-        )
+        ) + "".join(f"\n{line}" for line in summary_lines(facts["tables"]))
 
     @property
     def _fitted(self) -> Fitted:

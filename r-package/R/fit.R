@@ -26,6 +26,13 @@
 #' The preserved model is the counting-process Cox model, for each transition. A visit's values hold until the
 #' next. `cluster(id)` may stand in the formula. See `vignette("histories", package = "survdiff")`.
 #'
+#' @section Linked tables:
+#' Give laboratory values, adverse events and the like in `tables`, and their key in `patient`. `data` then
+#' has one row a patient. [simulate()][simulate.survdiff_model] gives a named list of data frames, with
+#' `data`'s under `patients`, whose new identifiers join. `ids`, `order` and `require` may name any table's
+#' columns: write `labs.day` for the column `day` of table `labs` where two tables have one name.
+#' See `vignette("adam", package = "survdiff")`.
+#'
 #' @section Clusters:
 #' `cluster(centre)` or `frailty(centre)` says that patients come in centres, families or pairs. New clusters
 #' are drawn under new labels, with the real spread of their sizes, risk, case mix and follow-up. Both terms
@@ -80,6 +87,7 @@
 #'   `list(~ hdl + ldl <= total, ~ if (pregnant == 1) age < 55)`. A missing value breaks none.
 #' @param weights The column of sampling weights, as in `weights = w`. It is synthesised too, and never enters
 #'   `.`. Each preserved model is calibrated both with and without them.
+#' @param tables A named list of tables from [survdiff_table()], which `patient` links to `data`.
 #' @return An object of class `survdiff_model`. It holds no patient rows and no reference to Python, so
 #'   [saveRDS()] works as well as [survdiff_save()].
 #'
@@ -100,7 +108,7 @@
 #' @export
 survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve = NULL, privacy = NULL,
                          seed = NULL, control = survdiff_control(), rules = TRUE, endpoints = NULL,
-                         patient = NULL, visit = NULL, require = NULL, weights = NULL) {
+                         patient = NULL, visit = NULL, require = NULL, weights = NULL, tables = NULL) {
   check_not_coxph(...names(), "preserve")
   check_not_options(...names())
   check_no_dots(...)
@@ -110,25 +118,31 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
     stop_usage("{.arg control} must come from {.fn survdiff_control}.")
   }
   seed <- resolve_seed(seed)
-  class <- table_class(data)
+  form <- list(table_class = table_class(data), table_label = table_label(data))
   data <- bare_table(data)
   check_size(formula, data)
+  tables <- read_tables(tables, patient, privacy)
   history <- read_history_roles(patient, visit, data, privacy)
   if (!is.null(privacy)) check_declaration(privacy, data)
-  if (is.null(patient)) formula <- with_clusters_of(formula, preserve, data)
-  required <- read_require(require, data)
+  of_rows <- if (is.null(tables)) patient
+  if (is.null(of_rows)) formula <- with_clusters_of(formula, preserve, data)
+  linked <- study_columns(data, tables)
+  required <- read_require(require, linked %||% data)
   weights <- read_weights(rlang::enquo(weights), data)
-  plan <- with_all_faults(
-    read_formula(formula, data, ids, order, privacy, endpoints, history, required$columns, weights = weights),
-    formula, data, ids, privacy, patient
-  )
+  own_ids <- if (is.null(tables)) ids else intersect(c(ids, patient), names(data))
+  checked <- function(code) with_all_faults(code, formula, data, own_ids, privacy, of_rows)
+  plan <- checked(read_formula(
+    formula, data, ids, order, privacy, endpoints, history, required$columns,
+    weights = weights, linked = linked
+  ))
   preserved <- read_preserve(preserve, formula, data, plan)
   cohort <- data[plan$columns]
-  with_all_faults(check_columns(cohort), formula, data, ids, privacy, patient)
+  checked(check_columns(cohort))
   warn_of_tags(cohort)
   tell_left_out(setdiff(names(data), plan$columns), "synthesised")
 
   learnt <- setdiff(plan$columns, plan$roles$ids)
+  identifiers <- c(plan$roles$ids, patient, plan$roles$cluster)
   request <- list(
     options = unclass(control)[names(control) != "progress"],
     seed = seed,
@@ -140,9 +154,11 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
     annotations = list(
       formula = deparse1(formula),
       rescaled_time = rescaled_time(formula),
-      table_class = class,
+      table_class = form$table_class,
+      table_label = form$table_label,
+      tables = table_annotations(tables, identifiers),
       prototypes = if (is.null(privacy)) {
-        Map(column_prototype, cohort, names(cohort) %in% c(plan$roles$ids, patient, plan$roles$cluster))
+        Map(column_prototype, cohort, names(cohort) %in% identifiers)
       } else {
         declared_prototypes(privacy, learnt)
       }
@@ -150,6 +166,6 @@ survdiff_fit <- function(formula, data, ..., ids = NULL, order = NULL, preserve 
   )
   progress <- progress_callback(control$progress, "Fitting")
   declaration <- if (!is.null(privacy)) encode_declaration(privacy, learnt)
-  fitted <- call_python("fit", encode_table(cohort), to_json(request), declaration, progress)
+  fitted <- call_python("fit", encode_study(cohort, tables), to_json(request), declaration, progress)
   new_model(fitted, control$device, control$progress)
 }
