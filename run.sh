@@ -11,6 +11,7 @@ Usage: ./run.sh COMMAND
   test           lint, check types, and run every test, example and vignette
   test quick     ruff, the layers, and some tests of every package and of R, within two minutes on two cores
   test python    the Python half alone; likewise: test r
+  test cran      R CMD check --as-cran, with no Python
   site           build the R package's web site, with the vignettes, in build/site
   setup          install only
   exec CMD ...   run CMD with the project's Python and R, such as: ./run.sh exec R
@@ -43,7 +44,7 @@ build_site() {
 case ${1:-} in
   demo) set_up; run_demo ;;
   test)
-    [[ ${2:-} =~ ^(quick|python|r|)$ ]] || { usage >&2; exit 2; }
+    [[ ${2:-} =~ ^(quick|python|r|cran|)$ ]] || { usage >&2; exit 2; }
     set_up; run_checks "${2:-both}" ;;
   site) set_up; build_site ;;
   setup) set_up ;;

@@ -43,7 +43,8 @@ check_r() {
   check_r_package
 }
 
-check_r_package() (
+# Enters a new folder, and builds the tarball there.
+build_r_package() {
   folder=$TOOLS/check
   rm -rf "$folder"
   mkdir -p "$folder"
@@ -54,17 +55,33 @@ check_r_package() (
   if grep '^[lh]' <<<"$contents"; then
     fail "The tarball holds links, so it would not install on Windows."
   fi
-
-  step "R CMD check, which runs the examples and the tests"
   # The check must work offline, so it looks at no repository and no time server.
   mkdir -p repository/src/contrib && touch repository/src/contrib/PACKAGES
   echo "options(repos = c(CRAN = 'file://$folder/repository'))" >profile.R
-  R_PROFILE_USER=$folder/profile.R _R_CHECK_SYSTEM_CLOCK_=false _R_CHECK_TESTS_NLINES_=0 \
-    R CMD check --no-manual --no-vignettes survdiff_*.tar.gz
+  export R_PROFILE_USER=$folder/profile.R _R_CHECK_SYSTEM_CLOCK_=false _R_CHECK_TESTS_NLINES_=0
+}
+
+check_tarball() {
+  R CMD check --no-manual "$@" survdiff_*.tar.gz
   # R CMD check itself fails on errors only.
   if grep -q '^Status:.*WARNING' survdiff.Rcheck/00check.log; then
     fail "R CMD check gave a warning."
   fi
+}
+
+check_r_package() (
+  Rscript -e 'stopifnot(survdiff::survdiff_available())' # or the examples and vignettes would be skipped
+  build_r_package
+  step "R CMD check, which runs the examples and the tests"
+  NOT_CRAN=true check_tarball --no-vignettes
+)
+
+check_cran() (
+  require_r "R CMD check"
+  unset RETICULATE_PYTHON
+  build_r_package
+  step "R CMD check as CRAN runs it, with no Python"
+  _R_CHECK_CRAN_INCOMING_REMOTE_=false check_tarball --as-cran
 )
 
 # Python's output shows as it comes, and R's after it. Both halves are background jobs, because bash ignores

@@ -11,7 +11,7 @@ new_copies <- function(copies, poolable, privacy = NULL) {
 #' @param ... Must be empty.
 #' @return A list of class `survdiff_fits` with one result for each copy. It records the patients per copy,
 #'   and a private model's noise, for [survdiff_pool()].
-#' @examples
+#' @examplesIf survdiff_available()
 #' library(survival)
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + karno, data = veteran, seed = 1)
 #' fits <- with(simulate(fit, nsim = 10, seed = 1), coxph(Surv(time, status) ~ trt + karno))

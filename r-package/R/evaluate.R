@@ -56,7 +56,7 @@
 #' * `linked`: for each linked table, its rows a patient, rates in 1,000 units of follow-up, values and
 #'   correlations, with their `gap`. `linked_rules` is as `rules`, for those tables.
 #' @seealso [plot.survdiff_evaluation()], and `vignette("releasing", package = "survdiff")`.
-#' @examples
+#' @examplesIf survdiff_available()
 #' library(survival)
 #' formula <- Surv(time, status) ~ age + sex
 #' held_out <- seq_len(nrow(lung)) %% 4 == 0

@@ -93,7 +93,7 @@
 #'
 #'   Faults in the data are errors of class `survdiff_data_error` and warnings of class
 #'   `survdiff_data_warning`.
-#' @examples
+#' @examplesIf survdiff_available()
 #' library(survival)
 #' fit <- survdiff_fit(Surv(time, status) ~ age + sex + ph.ecog, data = lung, seed = 1)
 #' fit

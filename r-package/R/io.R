@@ -10,7 +10,7 @@
 #' @param file The file's path. Saving replaces an existing file in one step.
 #' @param device Where the loaded model simulates, as in [survdiff_control()].
 #' @return `survdiff_save()` returns `file`, invisibly, and `survdiff_load()` a `survdiff_model`.
-#' @examples
+#' @examplesIf survdiff_available()
 #' fit <- survdiff_fit(
 #'   Surv(time, status) ~ ., data = survival::veteran,
 #'   seed = 1, control = survdiff_control(epochs = 50, calibrate = FALSE)

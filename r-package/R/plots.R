@@ -12,7 +12,7 @@ source_colours <- c(real = "#0072B2", synthetic = "#D55E00")
 #'   or more.
 #' @param ... Must be empty.
 #' @return A ggplot.
-#' @examples
+#' @examplesIf survdiff_available()
 #' library(survival)
 #'
 #' # Other real patients stand in for synthetic ones

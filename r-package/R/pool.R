@@ -32,7 +32,7 @@
 #'   likely the term is to lie within a standard error of the real cohort's, and a `reliability_reason`. Only
 #'   `coxph`, `survreg`, `glm` and `lm` fits of the copies' own rows have one; others are "not graded".
 #' @seealso [survdiff_contrast()] for `vcov()`, `confint()`, `anova()` and contrasts.
-#' @examples
+#' @examplesIf survdiff_available()
 #' library(survival)
 #' fit <- survdiff_fit(Surv(time, status) ~ age + sex, data = lung, seed = 1)
 #' copies <- simulate(fit, nsim = 20, seed = 1)

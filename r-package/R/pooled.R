@@ -23,7 +23,7 @@
 #' @return `survdiff_contrast()` gives a table like that of [survdiff_pool()], with a row for each contrast.
 #'   `anova()` gives a table of class `anova` with the columns `Df`, `Chisq` and `Pr(>Chi)`. `vcov()` and
 #'   `confint()` give matrices.
-#' @examples
+#' @examplesIf survdiff_available()
 #' library(survival)
 #' fit <- survdiff_fit(Surv(time, status) ~ celltype + karno, data = veteran, seed = 1)
 #' copies <- simulate(fit, nsim = 10, seed = 1)

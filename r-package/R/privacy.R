@@ -28,7 +28,7 @@
 #' @param levels A named list with each categorical column's possible values: text, numbers or logicals.
 #' @param digits A named list or vector with the decimals to which columns in `bounds` are rounded.
 #' @return A list of class `survdiff_privacy`, for the `privacy` argument of [survdiff_fit()].
-#' @examples
+#' @examplesIf survdiff_available()
 #' declared <- survdiff_privacy(
 #'   epsilon = 8, delta = 1e-5, n = 700,
 #'   bounds = list(rfstime = c(0, 3000), age = c(18, 90)),

@@ -20,7 +20,7 @@
 #' @param seed As in [simulate()][simulate.survdiff_model], which gives the same rows. It is not released.
 #' @return The custodian's evaluation, as from [survdiff_evaluate()].
 #' @seealso [survdiff_read_release()], and `vignette("releasing", package = "survdiff")`.
-#' @examples
+#' @examplesIf survdiff_available()
 #' library(survival)
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + karno + age, data = veteran, seed = 1)
 #' folder <- tempfile("veteran-")

@@ -9,7 +9,7 @@
 #' @param file Where to write the page. An existing file is replaced.
 #' @param open Whether to show the page, in RStudio's viewer or else in a browser.
 #' @return `file`, invisibly.
-#' @examples
+#' @examplesIf survdiff_available()
 #' # Any generator's output can be judged: here, a resample of the real rows
 #' real <- survival::veteran[c("time", "status", "karno")]
 #' resampled <- real[sample(nrow(real), replace = TRUE), ]

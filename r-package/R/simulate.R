@@ -18,7 +18,7 @@
 #'   [with()][with.survdiff_copies] maps over. As for any [stats::simulate()] method, the attribute
 #'   `"seed"` holds `seed`, or without one the value of `.Random.seed` before the call.
 #' @seealso [survdiff_pool()] for intervals that allow for synthesis.
-#' @examples
+#' @examplesIf survdiff_available()
 #' fit <- survdiff_fit(Surv(time, status) ~ ., data = survival::veteran, seed = 1)
 #' simulate(fit, n = 5, seed = 1)
 #'

@@ -10,9 +10,14 @@
 #' survdiff installs nothing into such a Python.
 #' To have the private one all the same, put `RETICULATE_PYTHON=managed` in `~/.Renviron` and restart R.
 #'
-#' @return A list of class `survdiff_sitrep` with `python` (its path), `version`, `chosen_by`, `packages`
-#'   (versions by name, NA where absent), `device`, and `problems`, which is empty when all is well.
-#' @examples
+#' @return `survdiff_available()` says whether code that needs Python can run, and guards the examples. In a
+#'   script it is `FALSE` unless Python has started or `RETICULATE_PYTHON` is set, so that a check of the
+#'   package downloads nothing.
+#'
+#'   `survdiff_sitrep()` gives a list of class `survdiff_sitrep` with `python` (its path), `version`,
+#'   `chosen_by`, `packages` (versions by name, NA where absent), `device`, and `problems`, which is empty when
+#'   all is well.
+#' @examplesIf survdiff_available()
 #' survdiff_sitrep()
 #' @export
 survdiff_sitrep <- function() {
@@ -27,6 +32,13 @@ survdiff_sitrep <- function() {
     }
   }
   structure(found, class = "survdiff_sitrep")
+}
+
+#' @rdname survdiff_sitrep
+#' @export
+survdiff_available <- function() {
+  is_wanted <- rlang::is_interactive() || reticulate::py_available() || nzchar(Sys.getenv("RETICULATE_PYTHON"))
+  is_wanted && length(survdiff_sitrep()$problems) == 0
 }
 
 python_problems <- function(found) {

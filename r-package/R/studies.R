@@ -15,7 +15,7 @@
 #' @param by In the long layout, the name of the column that tells the kind of row, such as the test.
 #' @return An object of class `survdiff_table`.
 #' @seealso `vignette("adam", package = "survdiff")`.
-#' @examples
+#' @examplesIf survdiff_available()
 #' library(survival)
 #' patients <- pbc[1:312, c("id", "time", "status", "age")]
 #' visits <- survdiff_table(pbcseq[c("id", "day", "bili")], time = "day")

@@ -23,7 +23,7 @@
 #'   `varying`, and a data frame of `transitions`, in which `from` is `NA` before any event.
 #' * With linked tables: their `key`, and in `tables` each one's `time`, `by`, `rows_a_patient`, `columns`,
 #'   `rules` and `findings`, and in `rare` what became of its rare labels.
-#' @examples
+#' @examplesIf survdiff_available()
 #' fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)
 #' summary(fit)
 #' plot(fit)

@@ -13,7 +13,7 @@
 #' @param copies The synthetic copies, of `n` rows each, that will be pooled.
 #' @return A data frame with a row named for each model: its `coefficients` for one cause, and `width`, as a
 #'   multiple of that from the real cohort.
-#' @examples
+#' @examplesIf survdiff_available()
 #' declared <- survdiff_privacy(
 #'   epsilon = 3, delta = 1e-5, n = 2000,
 #'   bounds = list(time = c(0, 3000), age = c(18, 90)), levels = list(status = 0:1, arm = c("A", "B"))

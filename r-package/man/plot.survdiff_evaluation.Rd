@@ -30,6 +30,7 @@ A ggplot.
 Plot real beside synthetic
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 
 # Other real patients stand in for synthetic ones
@@ -37,4 +38,5 @@ halves <- split(lung[c("time", "status", "age", "sex")], seq_len(nrow(lung)) \%\
 evaluation <- survdiff_evaluate(Surv(time, status) ~ age + sex, halves[[1]], halves[[2]])
 plot(evaluation)
 plot(evaluation, "hazard_ratios")
+\dontshow{\}) # examplesIf}
 }

@@ -45,11 +45,13 @@ with \code{patients}. For \code{nsim > 1}, a list of such copies, of class \code
 Simulate new patients
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 fit <- survdiff_fit(Surv(time, status) ~ ., data = survival::veteran, seed = 1)
 simulate(fit, n = 5, seed = 1)
 
 # A rare subgroup, followed for 90 days
 simulate(fit, n = 5, newdata = list(celltype = "large", prior = 10), censor_at = 90, seed = 1)
+\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{\link[=survdiff_pool]{survdiff_pool()}} for intervals that allow for synthesis.

@@ -40,7 +40,9 @@ many of the cohort's findings and rules were kept. \code{summary()} adds the col
 the rules. \code{plot()} shows the training losses. None of them starts Python.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 fit <- survdiff_fit(Surv(time, status) ~ trt + log(karno), data = survival::veteran, seed = 1)
 summary(fit)
 plot(fit)
+\dontshow{\}) # examplesIf}
 }

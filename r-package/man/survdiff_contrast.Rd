@@ -52,6 +52,7 @@ Tables of estimates give no covariances, and curves give only those between grou
 anything that combines several coefficients, since its noise is known for each alone.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 fit <- survdiff_fit(Surv(time, status) ~ celltype + karno, data = veteran, seed = 1)
 copies <- simulate(fit, nsim = 10, seed = 1)
@@ -59,4 +60,5 @@ pooled <- survdiff_pool(with(copies, coxph(Surv(time, status) ~ celltype + karno
 confint(pooled, level = 0.9)
 anova(pooled)
 survdiff_contrast(pooled, c(celltypeadeno = 1, celltypelarge = -1))
+\dontshow{\}) # examplesIf}
 }

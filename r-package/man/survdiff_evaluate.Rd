@@ -96,6 +96,7 @@ figure is beyond both chance and a practical threshold. The absence of warnings 
 can be identified.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 formula <- Surv(time, status) ~ age + sex
 held_out <- seq_len(nrow(lung)) \%\% 4 == 0
@@ -107,6 +108,7 @@ evaluation <- survdiff_evaluate(
 evaluation
 plot(evaluation, "hazard_ratios")
 survdiff_report(evaluation, tempfile(fileext = ".html"))
+\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{\link[=plot.survdiff_evaluation]{plot.survdiff_evaluation()}}, and \code{vignette("releasing", package = "survdiff")}.

@@ -153,6 +153,7 @@ other attributes are not kept.
 }
 
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 fit <- survdiff_fit(Surv(time, status) ~ age + sex + ph.ecog, data = lung, seed = 1)
 fit
@@ -164,4 +165,5 @@ fit <- survdiff_fit(
   preserve = list(crude = ~ sex, adjusted = ~ sex + splines::ns(age, 3))
 )
 summary(fit)
+\dontshow{\}) # examplesIf}
 }

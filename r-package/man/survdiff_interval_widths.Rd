@@ -29,9 +29,11 @@ of the budget. The forecast is for covariates that are about normal or balanced:
 level gets a wider interval.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 declared <- survdiff_privacy(
   epsilon = 3, delta = 1e-5, n = 2000,
   bounds = list(time = c(0, 3000), age = c(18, 90)), levels = list(status = 0:1, arm = c("A", "B"))
 )
 survdiff_interval_widths(declared, ~ arm + age, events = 600)
+\dontshow{\}) # examplesIf}
 }

@@ -70,6 +70,7 @@ The rule then holds only for a Cox model in \code{preserve}, and never holds for
 Pooling needs no Python, so a recipient of the copies can do it.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 fit <- survdiff_fit(Surv(time, status) ~ age + sex, data = lung, seed = 1)
 copies <- simulate(fit, nsim = 20, seed = 1)
@@ -79,6 +80,7 @@ tidy(pooled, exponentiate = TRUE)
 
 curves <- with(copies, survfit(Surv(time, status) ~ sex))
 survdiff_pool(curves, n_real = nrow(lung), times = 365, rmean = 365, quantiles = 0.5)
+\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{\link[=survdiff_contrast]{survdiff_contrast()}} for \code{vcov()}, \code{confint()}, \code{anova()} and contrasts.

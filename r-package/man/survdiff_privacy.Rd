@@ -45,6 +45,7 @@ not fix the privacy noise, so two fits differ. Columns that \code{newdata} fixes
 Each fit to the same patients spends the budget again.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 declared <- survdiff_privacy(
   epsilon = 8, delta = 1e-5, n = 700,
   bounds = list(rfstime = c(0, 3000), age = c(18, 90)),
@@ -53,4 +54,5 @@ declared <- survdiff_privacy(
 )
 fit <- survdiff_fit(Surv(rfstime, status) ~ age + hormon, data = survival::gbsg, privacy = declared)
 fit
+\dontshow{\}) # examplesIf}
 }

@@ -20,6 +20,7 @@ Verifies the folder's checksums, and reads its synthetic copies with their types
 runs no code from the folder.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 fit <- survdiff_fit(Surv(time, status) ~ trt + karno + age, data = veteran, seed = 1)
 folder <- tempfile("veteran-")
@@ -29,4 +30,5 @@ evaluation$answers$answer
 # The recipient needs only the folder
 copies <- survdiff_read_release(folder)
 survdiff_pool(with(copies, coxph(Surv(time, status) ~ trt + karno + age)))
+\dontshow{\}) # examplesIf}
 }

@@ -38,6 +38,7 @@ Nothing is written if real patients are copied, exactly or nearly, more often th
 other sign of disclosure is a warning. An interrupted call leaves no half release.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 fit <- survdiff_fit(Surv(time, status) ~ trt + karno + age, data = veteran, seed = 1)
 folder <- tempfile("veteran-")
@@ -47,6 +48,7 @@ evaluation$answers$answer
 # The recipient needs only the folder
 copies <- survdiff_read_release(folder)
 survdiff_pool(with(copies, coxph(Surv(time, status) ~ trt + karno + age)))
+\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{\link[=survdiff_read_release]{survdiff_read_release()}}, and \code{vignette("releasing", package = "survdiff")}.

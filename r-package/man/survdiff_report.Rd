@@ -28,9 +28,11 @@ It is a single HTML file that prints well and needs no network. It shows no real
 but its plots and figures derive from the real data. Writing it does not start Python.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 # Any generator's output can be judged: here, a resample of the real rows
 real <- survival::veteran[c("time", "status", "karno")]
 resampled <- real[sample(nrow(real), replace = TRUE), ]
 evaluation <- survdiff_evaluate(Surv(time, status) ~ karno, real, resampled)
 survdiff_report(evaluation, file.path(tempdir(), "veteran.html"))
+\dontshow{\}) # examplesIf}
 }

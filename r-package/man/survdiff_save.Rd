@@ -28,6 +28,7 @@ A model fitted in Python gives a plain data frame, with classes that follow its 
 without a zone are in UTC, and durations are in days.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 fit <- survdiff_fit(
   Surv(time, status) ~ ., data = survival::veteran,
   seed = 1, control = survdiff_control(epochs = 50, calibrate = FALSE)
@@ -36,4 +37,5 @@ file <- tempfile(fileext = ".survdiff")
 survdiff_save(fit, file)
 simulate(survdiff_load(file), n = 3, seed = 1)
 unlink(file)
+\dontshow{\}) # examplesIf}
 }

@@ -2,13 +2,21 @@
 % Please edit documentation in R/sitrep.R
 \name{survdiff_sitrep}
 \alias{survdiff_sitrep}
+\alias{survdiff_available}
 \title{Show the Python in use}
 \usage{
 survdiff_sitrep()
+
+survdiff_available()
 }
 \value{
-A list of class \code{survdiff_sitrep} with \code{python} (its path), \code{version}, \code{chosen_by}, \code{packages}
-(versions by name, NA where absent), \code{device}, and \code{problems}, which is empty when all is well.
+\code{survdiff_available()} says whether code that needs Python can run, and guards the examples. In a
+script it is \code{FALSE} unless Python has started or \code{RETICULATE_PYTHON} is set, so that a check of the
+package downloads nothing.
+
+\code{survdiff_sitrep()} gives a list of class \code{survdiff_sitrep} with \code{python} (its path), \code{version},
+\code{chosen_by}, \code{packages} (versions by name, NA where absent), \code{device}, and \code{problems}, which is empty when
+all is well.
 }
 \description{
 Starts Python, as the first fit would, and says which one it is, why it was chosen, which packages it has,
@@ -24,5 +32,7 @@ To have the private one all the same, put \code{RETICULATE_PYTHON=managed} in \v
 }
 
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 survdiff_sitrep()
+\dontshow{\}) # examplesIf}
 }

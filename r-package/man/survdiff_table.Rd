@@ -27,6 +27,7 @@ Labels that few patients have come back together under one label, which
 text if the list of them is itself confidential.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 patients <- pbc[1:312, c("id", "time", "status", "age")]
 visits <- survdiff_table(pbcseq[c("id", "day", "bili")], time = "day")
@@ -40,6 +41,7 @@ fit <- survdiff_fit(
 )
 lapply(simulate(fit, seed = 1), head)
 }
+\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{vignette("adam", package = "survdiff")}.

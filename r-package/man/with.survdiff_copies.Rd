@@ -23,8 +23,10 @@ and a private model's noise, for \code{\link[=survdiff_pool]{survdiff_pool()}}.
 Analyse each synthetic copy
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 fit <- survdiff_fit(Surv(time, status) ~ trt + karno, data = veteran, seed = 1)
 fits <- with(simulate(fit, nsim = 10, seed = 1), coxph(Surv(time, status) ~ trt + karno))
 survdiff_pool(fits, n_real = nrow(veteran))
+\dontshow{\}) # examplesIf}
 }

@@ -29,6 +29,7 @@ public <- alist(
   survdiff_save(object, file),
   survdiff_load(file, device = "auto"),
   survdiff_sitrep(),
+  survdiff_available(),
   survdiff_trial(
     fit, n, arm, ...,
     hazard_ratio = NULL, allocation = NULL, accrual = 0, follow_up = NULL, events = NULL, dropout = NULL,

@@ -1,6 +1,7 @@
 test_that("a complete Python is reported as ready, with its torch and device", {
   found <- survdiff_sitrep()
   expect_identical(found$problems, character())
+  expect_true(survdiff_available())
   expect_identical(found$packages[["torch"]], as.character(reticulate::import("torch")$`__version__`))
   expect_output(print(found), "Python: +3\\..*Device: +(cpu|cuda).*Ready")
 })
@@ -21,11 +22,13 @@ test_that("library() starts no Python, and one that cannot start is explained", 
     library(survdiff)
     list(
       started = reticulate::py_available(),
+      available = survdiff_available(),
       fit = tryCatch(survdiff_fit(Surv(time, status) ~ age, survival::lung), error = conditionMessage),
       sitrep = utils::capture.output(survdiff_sitrep())
     )
   }, env = c(callr::rcmd_safe_env(), RETICULATE_PYTHON = file.path(tempdir(), "no-python")))
   expect_false(said$started)
+  expect_false(said$available)
   expect_match(said$fit, "could not start.*survdiff_sitrep")
   expect_match(paste(said$sitrep, collapse = " "), "none could be started.*no-python.*Renviron")
 })
