@@ -27,8 +27,9 @@ STUDIES = {
     "linked": ("linked", "linked tables: PBC by tmerge, a trial in the ADaM layout, and scale; needs R"),
     "audit": ("audit", "a lower bound on ε from planted outliers, with and without the noise"),
     "leaks": ("leaks", "planted leaks that evaluate catches, and its false warnings"),
-    "scaling": ("scaling", "time and memory up to 1 million rows and 200 columns"),
-    "cores": ("cores", "large fits and a million rows on one core and on two; needs an idle machine"),
+    "speed": ("speed", "a fit and a million rows, beside version 0.1.0, CART and ARF"),
+    "scaling": ("scaling", "time and memory as the rows and columns grow"),
+    "cores": ("cores", "a large fit and a long draw on one core and on two; needs an idle machine"),
     "r": ("from_r", "simulate() in R against a draw in Python; run it under ./run.sh exec"),
     "host": ("host", "a draw's time outside torch, and TF32's rounding in training, both on the CPU"),
     "gpu": ("gpu", "fits and draws on a CUDA GPU, where there is one"),
@@ -48,9 +49,9 @@ def main() -> None:
         "--skip",
         nargs="+",
         default=[],
-        choices=[name for name in schedule.SEEDS if name != "default"],
+        choices=[*(name for name in schedule.SEEDS if name != "default"), "mst"],
         metavar="GENERATOR",
-        help="leave these out of peers, findings, cohorts, exposure and histories: %(choices)s",
+        help="leave these out of every study that has them: %(choices)s",
     )
     parser.add_argument(
         "--group", choices=schedule.PUBLIC_GROUPS, help="in cohorts and reliability, run this group only"

@@ -14,8 +14,8 @@ from survdiff import SurvDiff
 from survdiff.model import from_bytes
 
 MISSING_SHARE = 0.1
-FITS = ((9000, 48), (100_000, 20))
-ROWS = 1_000_000
+FITS = ((9000, 48),)
+ROWS = 200_000
 
 
 class Timed(NamedTuple):
@@ -24,10 +24,15 @@ class Timed(NamedTuple):
     result: bytes | int
 
 
-def _fit(rows: int, columns: int) -> Timed:
+def with_gaps(rows: int, columns: int) -> pd.DataFrame:
     real, rng = wide_cohort(rows, columns), np.random.default_rng(0)
     for name in real.columns[1:-2:2]:
         real[name] = real[name].mask(rng.random(rows) < MISSING_SHARE)
+    return real
+
+
+def _fit(rows: int, columns: int) -> Timed:
+    real = with_gaps(rows, columns)
     clock, cpu = time.perf_counter(), time.process_time()
     with warnings.catch_warnings(action="ignore"):
         model = SurvDiff(seed=0, device="cpu").fit(real, "time", "status")

@@ -118,9 +118,8 @@ def study(seeds: int | None) -> str:
     """Monte Carlo errors come from the spread over cohorts, since a cohort's figures are dependent."""
     columns = {}
     for generator, cohorts in COHORTS.items():
-        trials = pd.DataFrame(
-            run_jobs(pooling_trial, [(generator, seed) for seed in range(seeds or cohorts)])
-        )
+        count = cohorts if generator == "resampled" else seeds or cohorts
+        trials = pd.DataFrame(run_jobs(pooling_trial, [(generator, seed) for seed in range(count)]))
         figures = trials.mean().map("{:.1f}".format) + trials.sem().map(" ± {:.1f}".format)
         columns[f"{generator}, {len(trials)} cohorts"] = figures
     return markdown(pd.DataFrame(columns).rename_axis("%"))

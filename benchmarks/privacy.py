@@ -1,6 +1,6 @@
 """What differential privacy costs in quality and time, beside MST at the same budget."""
 
-from benchmarks import cells
+from benchmarks import cells, schedule
 from benchmarks.runner import markdown
 from benchmarks.scoring import measured, score
 
@@ -23,6 +23,8 @@ def study(seeds: int | None) -> str:
     for cohort in COHORTS:
         for epsilon in OURS:
             for label, (name, count) in rows_at(epsilon).items():
+                if not all(map(schedule.is_run, name.split("-"))):
+                    continue
                 runs = measured(score, [(name, cohort, seed) for seed in range(seeds or count)])
                 row = cells.measured_row(runs, FIGURES) | {"CPU s": f"{runs.fit_seconds.mean():.0f}"}
                 rows[f"{cohort.upper()}, ε = {epsilon}, {label}"] = row

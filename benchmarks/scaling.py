@@ -16,9 +16,9 @@ from benchmarks import cells
 from benchmarks.runner import cpu_seconds, markdown, run_jobs
 from survdiff import SurvDiff, evaluate
 
-FITS = ((100_000, 20), (1_000_000, 20), (5000, 20), (5000, 200))
+FITS = ((5000, 20), (100_000, 20), (2000, 200))
 SAMPLES = (100_000, 1_000_000)
-EVALUATIONS = (25_000, 100_000)
+EVALUATIONS = (25_000,)
 SCORED_ROWS = 20_000
 MEGABYTE = 1e6
 
