@@ -43,10 +43,8 @@ CHECKED_PATIENTS = 4000  # fresh ones, which give a correlation a standard error
 REFERENCE_TIMES = 64  # fresh patients for each real one, which give its estimates to an eighth of their error
 MOST_REFERENCE_PATIENTS = 20_000  # or as many as the study, since they take most of a small fit's time
 MOST_REFERENCE_ROWS = 1_000_000  # of a linked table, whose values are drawn several times over
-FEW_LOST, MOST_LOST = (
-    0.02,
-    0.5,
-)  # of a table's rows, to its rules: more would move its rates, or leave no table
+# Of a table's rows, to its rules: more would move its rates, or leave no table.
+FEW_LOST, MOST_LOST = 0.02, 0.5
 _ARM = re.compile(r"(^|[^a-z])(arm|rx|trt|treat|therapy|group)", re.IGNORECASE)
 
 

@@ -15,10 +15,8 @@ from survdiff.runtime.tensors import on_host, tensor
 from survdiff.survival.cox import Cox, fit_cox, relative_risk
 from survdiff.survival.risk_sets import RiskSets
 
-FEWEST_EVENTS, EVENTS_A_TERM = (
-    30,
-    15,
-)  # of a cause; with fewer, the coefficients would describe single patients
+# Of a cause; with fewer, the coefficients would describe single patients.
+FEWEST_EVENTS, EVENTS_A_TERM = 30, 15
 CLEAR, REFITTED = 3.0, 3  # z of a term's score, and how many of the clearest are fitted to choose one
 MOST_ALONE, MOST_TOGETHER, MOST_COVARIATES = 6, 4, 2  # terms; every calibrated figure adds exposure
 SHARES = (np.arange(200) + 0.5) / 200  # at which a margin is read

@@ -20,9 +20,8 @@ from survdiff.linked.rows import Rows
 from survdiff.linked.steps import Choice, Step, Stop
 from survdiff.linked.visit_features import visit_features
 
-MOST_REDRAWS = (
-    30  # of a row that breaks a rule, after which it is left out; enough where one draw in ten obeys
-)
+# Of a row that breaks a rule, after which it is left out; enough where one draw in ten obeys.
+MOST_REDRAWS = 30
 
 
 class Drawn(NamedTuple):

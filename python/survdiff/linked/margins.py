@@ -44,7 +44,8 @@ def learn_margin(
         values[::way][np.sort(np.unique(owner[::way], return_index=True)[1])[:SMALLEST_GROUP][-1]]
         for way in (1, -1)
     )
-    precision = learn_precision(*patients_by_value(values, owner))
+    distinct, patients = patients_by_value(values, owner)
+    precision = learn_precision(distinct, patients)
     total = np.cumsum(np.ones(len(values)) if weights is None else weights[order])
     count = min(len(values), MOST_VALUES)
     picked = values[np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1])]
@@ -53,6 +54,14 @@ def learn_margin(
         for tail, end, way in ((picked < low, low, 1), (picked > high, high, -1)):
             inner = picked[(picked >= low) & (picked <= high)][::way][: max(tail.sum(), SMALLEST_GROUP)]
             picked[tail] = rng.choice(inner, tail.sum()) if len(inner) else end
+        # A scale keeps a value that recurs, so one that recurs in a few patients alone is spread out.
+        place = np.searchsorted(distinct, picked)
+        recurs = np.bincount(place, minlength=len(distinct)) >= SMALLEST_GROUP
+        own = (recurs & (patients < SMALLEST_GROUP))[place]
+        below, above = (
+            distinct[(place[own] + way).clip(0, len(distinct) - 1)].clip(low, high) for way in (-1, 1)
+        )
+        picked[own] = precision.round(rng.uniform(below, above))
     else:
         picked[:] = np.quantile(picked, 0.5, method="lower")
     return Margin(learn_scale(picked, rng), precision)

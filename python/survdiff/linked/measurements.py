@@ -17,10 +17,8 @@ from survdiff.linked.visit_features import OF_TIME
 
 STAGES = (1, 2, 4)  # earlier visits from which the past is weighed anew
 FADING = 0.1  # of the span: the time scale on which the last value may lose its weight
-SIZES = (
-    0.3,
-    2.0,
-)  # of residuals, in scores; smaller ones would be blown up, and larger ones are extrapolated
+# Of residuals, in scores; smaller ones would be blown up, and larger ones are extrapolated.
+SIZES = (0.3, 2.0)
 OWN_PAST = 4  # features of a series' own past
 
 

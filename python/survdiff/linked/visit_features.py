@@ -6,12 +6,8 @@ from survdiff.cohort.cohort import Cohort
 from survdiff.linked.patients import Patients
 
 BENDS = (0.1, 0.3, 0.6)  # of the mean over time, in shares of the span
-NEARNESS = (
-    0.01,
-    0.03,
-    0.1,
-    0.3,
-)  # the time scales, in those shares, on which values change before the outcome
+# The time scales, in those shares, on which values change before the outcome.
+NEARNESS = (0.01, 0.03, 0.1, 0.3)
 OF_TIME = 2 * len(NEARNESS) + len(BENDS) + 7  # features of a visit that come before the patient's
 
 
