@@ -81,7 +81,7 @@ test_that("a model adds its own rows and what it holds", {
   fit <- suppressWarnings(suppressMessages(survdiff_fit(formula, cohort, seed = 1)))
   judged <- survdiff_evaluate(formula, cohort, simulate(fit, seed = 1), model = fit, keys = "time")
   expect_setequal(judged$revealed$column, c("status", "karno", "celltype"))
-  karno <- judged$analyses[judged$analyses$family == "model" & grepl("karno", judged$analyses$name), ]
+  karno <- subset(judged$model_analyses, family == "model" & grepl("karno", name))
   expect_lt(karno$synthetic_std_error, karno$real_std_error / 4)
   expect_identical(karno$verdict, "kept")
   expect_match(rawToChar(judged$html), paste0(Sys.Date(), ".*Preserved analyses.*karno.*The saved file"))
@@ -136,9 +136,12 @@ test_that("broken rules are counted, and the default terms leave out what follow
 test_that("the model supplies the status's reading and the endpoints, and all copies are judged", {
   data <- survival::mgus2[1:400, c("age", "sex", "ptime", "pstat", "futime", "death")]
   data$death <- 1 - data$death
-  fit <- survdiff_fit(Surv(futime, death == 0) ~ ., data, endpoints = ~ Surv(ptime, pstat), seed = 1)
+  expect_warning(
+    fit <- survdiff_fit(Surv(futime, death == 0) ~ ., data, endpoints = ~ Surv(ptime, pstat), seed = 1),
+    "1 as censored"
+  )
   copies <- simulate(fit, nsim = 2, seed = 1)
-  found <- survdiff_evaluate(Surv(futime, death) ~ ., data, copies, model = fit)
+  found <- suppressWarnings(survdiff_evaluate(Surv(futime, death) ~ ., data, copies, model = fit))
   expected <- survival::coxph(survival::Surv(futime, death == 0) ~ age + sex, rbind(copies[[1]], copies[[2]]))
   expect_equal(found$hazard_ratios$synthetic, unname(coef(expected)), tolerance = 1e-5)
   expect_equal(found$endpoints$synthetic_patients[1], 800)

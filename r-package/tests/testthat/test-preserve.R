@@ -32,7 +32,6 @@ test_that("a spline's arguments may come from the formula's environment", {
 })
 
 test_that("a column that `.` brought in and that cannot be estimated leaves the others preserved", {
-  local_small_reference()
   data <- veteran[c("time", "status", "karno")]
   # It orders the deaths perfectly, so its estimate is infinite.
   data$leaving <- rank(data$time)

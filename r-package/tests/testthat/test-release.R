@@ -46,7 +46,9 @@ test_that("a release carries a private model's noise, and counts patients in his
   for (kind in c("private", "visits")) {
     fit <- readRDS(test_path("models", sprintf("format-2-%s.rds", kind)))
     folder <- file.path(withr::local_tempdir(), "out")
-    suppressWarnings(survdiff_release(fit, simulate(fit, seed = 2), folder, nsim = 2, seed = 1))
+    real <- simulate(fit, seed = 2)
+    if (kind == "visits") real$id <- paste0("real-", real$id) # or the copies would hold real identifiers
+    suppressWarnings(survdiff_release(fit, real, folder, nsim = 2, seed = 1))
     copies <- survdiff_read_release(folder)
     drawn <- simulate(fit, nsim = 2, seed = 1)
     expect_equal(copies[[2]], as.data.frame(drawn[[2]]))

@@ -15,7 +15,7 @@ from survdiff.limits import SMALLEST_COHORT
 # Below these, a gap would not change what an analyst concludes.
 SMALLEST_RATE_GAP = 0.1  # as a share of the real rate
 SMALLEST_VALUE_GAP = 0.1  # in real standard deviations
-SMALLEST_CORRELATION_GAP = 0.1
+SMALLEST_CORRELATION_GAP = 0.1  # of a rank correlation
 STANDS_OUT = 0.05  # the usual level, for all of a study's correlations together
 MOST_CORRELATIONS = 200  # the strongest
 MOST_NAMED = 3  # figures in a warning; the table has the rest
