@@ -19,8 +19,8 @@ def received(r, monkeypatch):
     def run(code):
         arguments = []
 
-        def record(self, *given):
-            arguments.extend(given)
+        def record(self, frame, roles, terms, tables):
+            arguments.extend([frame, roles, terms])
             raise RuntimeError("recorded")
 
         monkeypatch.setattr(SurvDiff, "_fit", record)
