@@ -28,6 +28,9 @@ FIRST_SHARE = 0.6  # of the figures, chosen before the trial
 FIGURE_COST, MOVING_COST = 0.25, 0.2
 JUDGED_PER_PATIENT, MOST_JUDGED_VALUES = 64, 2**25  # reference patients; the second bounds time and memory
 COVARIANCE_ROWS = 6144  # several times the features
+# A long cohort has findings in cells of which the reference holds a handful of rows. No weights on those
+# can match them, and trying drags other estimates along. Every feature has a variance near 1.
+FEWEST_EFFECTIVE_ROWS, LEAST_VARIANCE = 10, 0.1
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,13 @@ def worth_matching(
         min(FIGURES_PER_PATIENT * patients, MOST_FIGURES),
     )
 
+    barred = _rests_on_few_rows(parts) & ~chosen
+    importance[barred] = 0
+
     def choose(weights: Tensor, count: float) -> None:
         sums = [part @ own for part, own in zip(parts, weights.float().split(parts[0].shape[1]), strict=True)]
         gaps = on_host(torch.stack(sums).double().sum(0) / weights.sum()) * np.sqrt(patients)
-        _extend(chosen, gaps, covariance, importance, patients / len(judged), round(count))
+        _extend(chosen, barred, gaps, covariance, importance, patients / len(judged), round(count))
 
     choose(judged.rows.new_ones(len(judged)), FIRST_SHARE * most)
     features = _Known(known, tensor(np.flatnonzero(chosen), device))
@@ -89,8 +95,20 @@ def worth_matching(
     return chosen[size - sum(target.features.size for target in offered) :]
 
 
+def _rests_on_few_rows(parts: list[Tensor]) -> np.ndarray:
+    """By Kish's effective number of the rows that make up each feature's variance."""
+    rows = sum(part.shape[1] for part in parts)
+    means = torch.stack([part.sum(1) for part in parts]).sum(0)[:, None] / rows
+    squares = ((part - means).square_() for part in parts)
+    second, fourth = on_host(
+        torch.stack([torch.stack([x.sum(1), x.square().sum(1)]) for x in squares]).sum(0)
+    )
+    return (second**2 < FEWEST_EFFECTIVE_ROWS * fourth) | (second < LEAST_VARIANCE * rows)
+
+
 def _extend(
     chosen: np.ndarray,
+    barred: np.ndarray,
     gaps: np.ndarray,
     covariance: np.ndarray,
     importance: np.ndarray,
@@ -116,7 +134,7 @@ def _extend(
         steps = gaps / variance
         # The noise in a measured gap hides a true one of about its size.
         gain = 2 * steps * towards - (steps**2 - noise / variance) * reach
-        gain -= FIGURE_COST + MOVING_COST * steps * gaps + np.where(chosen, np.inf, 0)
+        gain -= FIGURE_COST + MOVING_COST * steps * gaps + np.where(chosen | barred, np.inf, 0)
         if gain[best := int(gain.argmax())] <= 0:
             return
         column = (left[best] - pulls[:, best] @ pulls) / np.sqrt(variance[best])
