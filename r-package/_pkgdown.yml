@@ -27,7 +27,7 @@ reference:
   - title: Analyse several copies
     contents: [with.survdiff_copies, survdiff_pool, survdiff_contrast]
   - title: Plan a trial
-    contents: [survdiff_trial, survdiff_power]
+    contents: [survdiff_trial, survdiff_power, survdiff_sample_size]
   - title: Judge a synthetic cohort
     contents: [survdiff_evaluate, plot.survdiff_evaluation, survdiff_report]
   - title: Release a cohort

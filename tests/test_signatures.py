@@ -18,10 +18,15 @@ SIGNATURES = {
     "Table": "(frame, time=None, by=None)",
     "SurvDiff.sample": "(self, n=None, *, seed=None, given=None, censor_at=None)",
     "SurvDiff.trial": "(self, n, *, arm, hazard_ratio=None, allocation=None, accrual=0, follow_up=None, "
-    "events=None, dropout=None, eligible=None, seed=None)",
+    "events=None, dropout=None, eligible=None, seed=None, control=None, strata=None, endpoint=None)",
     "SurvDiff.power": "(self, n, *, arm, trials=1000, alpha=0.05, test='logrank', hazard_ratio=None, "
     "allocation=None, accrual=0, follow_up=None, events=None, dropout=None, eligible=None, adjust=None, "
-    "tau=None, seed=None)",
+    "tau=None, seed=None, control=None, strata=None, endpoint=None, looks=None, spending='obrien-fleming', "
+    "boundaries=None, futility=None, sides=2, margin=None)",
+    "SurvDiff.sample_size": "(self, power, *, arm, n=None, events=None, trials=4000, alpha=0.05, "
+    "test='logrank', hazard_ratio=None, allocation=None, accrual=0, follow_up=None, dropout=None, "
+    "eligible=None, adjust=None, tau=None, seed=None, control=None, strata=None, endpoint=None, looks=None, "
+    "spending='obrien-fleming', boundaries=None, futility=None, sides=2, margin=None)",
     "SurvDiff.describe": "(self)",
     "SurvDiff.save": "(self, path)",
     "SurvDiff.to_bytes": "(self)",

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -37,12 +37,11 @@ from survdiff.runtime.streams import random_stream
 from survdiff.sampling.censoring import read_horizon, rows_for
 from survdiff.sampling.given import read_given
 from survdiff.storage.models import Saved, read_model, write_model
-from survdiff.trials.protocol import Eligible, read_protocol
-from survdiff.trials.studies import estimate_power, run_trials
+from survdiff.trials.methods import TrialMethods
 from survdiff.wording import listing
 
 
-class SurvDiff:
+class SurvDiff(TrialMethods):
     """A diffusion model of a survival cohort.
 
     Parameters
@@ -297,105 +296,6 @@ class SurvDiff:
         ):
             table, cohort = fitted.draw(given, None, stream, report, Layout(copies=copies))
             return fitted.with_tables(table, cohort, given, None, stream), bases_by_copy(fitted, cohort)
-
-    def trial(
-        self,
-        n: int,
-        *,
-        arm: Hashable,
-        hazard_ratio: Any = None,
-        allocation: Any = None,
-        accrual: Any = 0,
-        follow_up: Any = None,
-        events: int | None = None,
-        dropout: float | None = None,
-        eligible: Eligible | None = None,
-        seed: int | None = None,
-    ) -> pd.DataFrame:
-        """A new randomised trial: the cohort's columns, and `enrolled`, the time since the trial opened.
-
-        Times are in the time column's units, or days for a column of durations. Nobody is followed for longer
-        than the cohort was. With several causes, any of them is the event.
-
-        Parameters
-        ----------
-        n : int
-            The patients to enrol. Those who had not enrolled by the trial's end are left out.
-        arm : column name
-            A column of the cohort, whose first level is the control. A new name gives a column of 0 and 1,
-            with the whole cohort as the control.
-        hazard_ratio : number, dict or list, optional
-            The crude ratio to the control. `{0: 1, 180: 0.6}` changes it 180 after randomisation, and a list
-            has one for each treated arm. None keeps the cohort's own adjusted effect.
-        allocation : list or dict, optional
-            One number for each arm, the control first. Equal by default.
-        accrual : number or dict
-            The length of uniform enrolment, or patients per unit of time from each start: `{0: 1, 180: 2}`.
-        follow_up, events : number, optional
-            The trial ends this long after the last enrolment, or at this many events, whichever is first.
-        dropout : number, optional
-            The hazard of dropping out. None keeps the cohort's censoring.
-        eligible : callable, optional
-            Takes a data frame of baseline columns, and says who may enrol.
-        seed : int, optional
-            With one seed, an earlier end is an interim look at the same patients.
-        """
-        fitted = self._fitted
-        protocol = read_protocol(
-            fitted.trial_schema, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout, eligible
-        )
-        with own_torch_state(fitted.source.settings.threads):
-            return run_trials(fitted, protocol, n, 1, self._stream_for(seed, "trial"))[0]
-
-    def power(
-        self,
-        n: int | Sequence[int],
-        *,
-        arm: Hashable,
-        trials: int = 1000,
-        alpha: float = 0.05,
-        test: str | Callable[[pd.DataFrame], Any] = "logrank",
-        hazard_ratio: Any = None,
-        allocation: Any = None,
-        accrual: Any = 0,
-        follow_up: Any = None,
-        events: int | None = None,
-        dropout: float | None = None,
-        eligible: Eligible | None = None,
-        adjust: str | Sequence[str] | None = None,
-        tau: Any = None,
-        seed: int | None = None,
-    ) -> pd.DataFrame:
-        """The share of significant results among many trials, each designed as in `trial`.
-
-        Parameters
-        ----------
-        n : int or list of int
-        trials : int
-            For each `n`.
-        alpha : float
-            The two-sided level. With more than two arms, the test is of any difference among them.
-        test : {"logrank", "cox", "rmst"} or callable
-            A callable takes one trial's data frame, and returns a p-value, or True for a significant result.
-        adjust : str or list of terms, optional
-            For "cox", the terms beside the arm: by default every baseline column.
-        tau : number, optional
-            For "rmst", where the means are restricted: by default the last time with every arm followed.
-
-        Returns
-        -------
-        pandas.DataFrame
-            For each `n`: the `power`, its `std_error` from simulation, and the mean `events` and `duration`.
-        """
-        fitted, stream = self._fitted, self._stream_for(seed, "power")
-        protocol = read_protocol(
-            fitted.trial_schema, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout, eligible
-        )
-        with (
-            own_torch_state(fitted.source.settings.threads),
-            reporting(self.progress, "Running trials", "trial") as report,
-        ):
-            return estimate_power(fitted, protocol, n, stream, report, trials, alpha, test, adjust, tau)
 
     def release(
         self,

@@ -59,6 +59,7 @@ subset_with_attributes <- function(x, i) {
 #' @export
 print.survdiff_copies <- function(x, ...) {
   writeLines(cli::pluralize("{length(x)} synthetic cop{?y/ies}. Use with() on all, or [[ to take one."))
+  print_control(x)
   if (length(x) > 0) {
     patients <- count_patients(x[[1]], attr(x, "histories")[["patient"]])
     writeLines(paste("The first, of", patients, ngettext(patients, "patient,", "patients,"), "begins:"))

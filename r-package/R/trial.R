@@ -9,22 +9,30 @@
 #'
 #' @param fit A model from [survdiff_fit()].
 #' @param n The patients to enrol.
-#' @param arm The name of a column of the cohort, whose first level is the control. A new name gives a column
-#'   of 0 and 1, with the whole cohort as the control.
+#' @param arm The name of a column of the cohort. A new name gives a column of 0 and 1, with the whole cohort
+#'   as the control.
 #' @param ... Must be empty.
 #' @param hazard_ratio The crude ratio of each treated arm to the control. For a ratio that changes, name the
 #'   time since randomisation at which each value starts: `c("0" = 1, "180" = 0.6)`. Several treated arms may
-#'   have one each, in a vector or a list. `NULL` keeps the cohort's own adjusted effect.
+#'   have one each, in a vector or a list. To state one for each endpoint, name their time columns:
+#'   `list(os = 0.8, pfs = 0.6)`. `NULL` keeps the cohort's own adjusted effect.
 #' @param allocation One number for each arm, the control first, as in `c(1, 2)`. Equal by default.
 #' @param accrual The length of uniform enrolment, or patients per unit of time, named by when each rate
 #'   starts: `c("0" = 0.5, "180" = 2)`. The last rate holds until the trial is full.
 #' @param follow_up,events The trial ends this long after the last enrolment, or at this many events,
 #'   whichever is first. With one seed, an earlier end is an interim look at the same patients.
-#' @param dropout The hazard of dropping out, per unit of time. `NULL` keeps the cohort's censoring.
+#' @param dropout The hazard of dropping out, per unit of time, or one for each arm as in `allocation`.
+#'   `NULL` keeps the cohort's censoring.
 #' @param eligible A one-sided formula in the baseline columns, such as `~ age >= 50 & nodes > 3`. A patient
 #'   for whom it is `NA` is not eligible.
 #' @param seed A whole number, or `NULL` to draw one from R's random numbers.
 #' @param nsim The number of trials.
+#' @param control The value of `arm` that is the control. By default the first level, with a warning where
+#'   only the alphabet makes it the first.
+#' @param strata Baseline groups, within which patients are randomised: `c("stage", "site")` or
+#'   `~ stage + site`.
+#' @param endpoint The time column of the outcome whose events are counted: by default the model's main one.
+#'   Once it is named, a single `hazard_ratio` holds for every endpoint.
 #' @return A data frame with the cohort's columns and `enrolled`, the time since the trial opened. Patients
 #'   who had not enrolled by the cut-off are left out. For `nsim > 1`, a list of them, which
 #'   [with()][with.survdiff_copies] maps over.
@@ -40,20 +48,30 @@
 #' @export
 survdiff_trial <- function(fit, n, arm, ..., hazard_ratio = NULL, allocation = NULL, accrual = 0,
                            follow_up = NULL, events = NULL, dropout = NULL, eligible = NULL, seed = NULL,
-                           nsim = 1) {
+                           nsim = 1, control = NULL, strata = NULL, endpoint = NULL) {
   check_no_dots(...)
   check_model(fit)
   check_count(n)
   check_count(nsim)
-  design <- read_design(fit$about, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout)
+  design <- read_design(
+    fit$about, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout, control, strata, endpoint
+  )
   request <- list(n = n, nsim = nsim, design = design, seed = resolve_seed(seed), device = fit$device)
   tables <- call_with_functions("trial", fit, request, list(eligibility(eligible, fit$about)))
   trials <- lapply(tables, decode_trial, fit$about)
-  if (nsim == 1) trials[[1]] else new_copies(trials, poolable = FALSE)
+  if (nsim == 1) {
+    return(trials[[1]])
+  }
+  structure(new_copies(trials, poolable = FALSE), control = tables[[1]]$control)
 }
 
-read_design <- function(about, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout) {
+read_design <- function(about, arm, hazard_ratio, allocation, accrual, follow_up, events, dropout, control,
+                        strata, endpoint) {
   check_string(arm)
+  if (!is.null(endpoint)) check_string(endpoint)
+  if (!is.null(control) && (!is.atomic(control) || length(control) != 1 || is.na(control))) {
+    stop_usage("{.arg control} must be one value of the column {.val {arm}}.")
+  }
   unit <- trial_unit(about)
   if (!is.null(about$annotations$rescaled_time)) {
     message(cli::format_inline(
@@ -63,9 +81,21 @@ read_design <- function(about, arm, hazard_ratio, allocation, accrual, follow_up
   }
   numbers <- list(
     hazard_ratio = hazard_ratio, allocation = allocation, accrual = in_units(accrual, unit),
-    follow_up = unname(in_units(follow_up, unit)), events = unname(events), dropout = unname(dropout)
+    follow_up = unname(in_units(follow_up, unit)), events = unname(events),
+    dropout = if (length(dropout) == 1) unname(dropout) else dropout
   )
-  c(list(arm = arm, unit = unit), Map(as_request, numbers, names(numbers)))
+  columns <- list(arm = arm, control = as.vector(control), strata = read_strata(strata), endpoint = endpoint)
+  c(columns, list(unit = unit), Map(as_request, numbers, names(numbers)))
+}
+
+read_strata <- function(strata) {
+  if (rlang::is_formula(strata, lhs = FALSE) && all(all.names(strata) %in% c("~", "+", all.vars(strata)))) {
+    strata <- all.vars(strata)
+  }
+  if (!is.null(strata) && (!is.character(strata) || anyNA(strata))) {
+    stop_usage("{.arg strata} must name columns as they are, such as {.code ~ stage + site}.")
+  }
+  as.list(unname(strata))
 }
 
 # The seconds in one unit of a difftime column, and NULL for a column of plain numbers.

@@ -28,6 +28,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "sample": models.sample,
     "trial": trials.trial,
     "power": trials.power,
+    "sample_size": trials.sample_size,
     "interval_widths": declarations.widths,
     "save": models.save,
     "load": models.open_file,

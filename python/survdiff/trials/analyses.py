@@ -1,4 +1,4 @@
-"""Two-sided tests of a difference between the arms. Each gives a p-value, or NaN where it has none."""
+"""Tests of a difference between the arms, one trial at a time. Each gives a z, or NaN where it has none."""
 
 import warnings
 from collections.abc import Callable
@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import qr
-from scipy.special import chdtrc
 
 from survdiff.cohort.formulas import read_terms
 from survdiff.errors import DataError, DataWarning
@@ -24,68 +24,59 @@ from survdiff.survival.design import (
 from survdiff.survival.risk_sets import RiskSets
 from survdiff.survival.terms import Factor, Term
 from survdiff.trials.conduct import Trial
-from survdiff.trials.population import Population
+from survdiff.trials.population import Population, strata_among
 from survdiff.trials.protocol import Protocol
+from survdiff.trials.scores import z_of_contrast
 from survdiff.wording import listing
 
 PATIENTS_A_COEFFICIENT = 5  # with fewer, many trials' Cox fits would separate
 RANKED_ROWS = 5000  # which show whether a column follows from the others
 
-Test = Callable[[Trial], float]
 
-
-def chi_square(contrast: np.ndarray, variance: np.ndarray) -> float:
-    sizes, axes = np.linalg.eigh(variance)
-    kept = sizes > 1e-10 * sizes.max(initial=0)
-    return (
-        float(chdtrc(kept.sum(), ((contrast @ axes)[kept] ** 2 / sizes[kept]).sum()))
-        if kept.any()
-        else np.nan
-    )
-
-
-def _counts(trial: Trial) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _counts(trial: Trial, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct times, and at each, by arm, the events and the patients at risk."""
-    times, slot = np.unique(trial.time, return_inverse=True)
-    arms = trial.arm.max() + 1
-    cell, size = slot * arms + trial.arm, len(times) * arms
-    events, exits = (np.bincount(cell, weights, size).reshape(-1, arms) for weights in (trial.event, None))
-    at_risk = exits[::-1].cumsum(0)[::-1]
-    return times, events[:, at_risk[0] > 0], at_risk[:, at_risk[0] > 0]
+    times, slot = np.unique(trial.time[rows], return_inverse=True)
+    labels, arm = np.unique(trial.arm, return_inverse=True)
+    cell, size = slot * len(labels) + arm[rows], len(times) * len(labels)
+    events, exits = (
+        np.bincount(cell, weights, size).reshape(-1, len(labels)) for weights in (trial.event[rows], None)
+    )
+    return times, events, exits[::-1].cumsum(0)[::-1]
 
 
-def log_rank(trial: Trial) -> float:
-    _, events, at_risk = _counts(trial)
-    deaths, total = events.sum(1), at_risk.sum(1)
-    shares = at_risk / total[:, None]
-    weights = deaths * (total - deaths) / np.maximum(total - 1, 1)
-    variance = np.diag(weights @ shares) - (shares.T * weights) @ shares
-    return chi_square((events.sum(0) - deaths @ shares)[1:], variance[1:, 1:])
-
-
-def restricted_means(trial: Trial, tau: float | None) -> float:
+def restricted_means(trial: Trial, tau: float | None, stratum: np.ndarray | None = None) -> float:
     """The areas under the Kaplan-Meier curves up to `tau`, with Greenwood's variance.
 
     By default `tau` is the last time at which every arm is followed. No curve is carried beyond its end.
+    Strata count by their size, and one that lacks an arm is left out.
     """
-    times, events, at_risk = _counts(trial)
-    survival = np.cumprod(1 - events / np.maximum(at_risk, 1), axis=0)
-    if tau is None:
-        tau = times[(at_risk > 0).all(1)][-1]
-    elif ((at_risk[times >= tau].sum(0) == 0) & (survival[-1] > 0)).any():
+    own = np.zeros(len(trial.arm)) if stratum is None else stratum[trial.patients]
+    strata = [counts for each in np.unique(own) if (counts := _counts(trial, own == each))[2][0].all()]
+    if not strata:
         return np.nan
-    widths = np.diff(np.minimum(times, tau), append=tau)
-    later = (survival * widths[:, None])[::-1].cumsum(0)[::-1]
-    variance = (later**2 * events / np.maximum(at_risk * (at_risk - events), 1)).sum(0)
-    return chi_square(later[0, 1:] - later[0, 0], np.diag(variance[1:]) + variance[0])
+    if tau is None:
+        tau = min(times[(at_risk > 0).all(1)][-1] for times, _, at_risk in strata)
+    means, variances = [], []
+    for times, events, at_risk in strata:
+        survival = np.cumprod(1 - events / np.maximum(at_risk, 1), axis=0)
+        if ((at_risk[times >= tau].sum(0) == 0) & (survival[-1] > 0)).any():
+            return np.nan
+        widths = np.diff(np.minimum(times, tau), append=tau) * at_risk[0].sum()
+        later = (survival * widths[:, None])[::-1].cumsum(0)[::-1]
+        means.append(later[0])
+        variances.append((later**2 * events / np.maximum(at_risk * (at_risk - events), 1)).sum(0))
+    mean, variance = np.sum(means, 0), np.sum(variances, 0)
+    return float(z_of_contrast(mean[1:] - mean[0], np.diag(variance[1:]) + variance[0]))
 
 
-def adjusted_cox(population: Population, protocol: Protocol, adjust: Any, n: int) -> Test:
+def adjusted_cox(
+    population: Population, protocol: Protocol, adjust: Any, n: int, margin: float
+) -> Callable[[Trial], float]:
     """Wald's test of the arm. A gap in a covariate gets an indicator, so that every patient is analysed."""
     values, terms = population.rows[0], _adjusting_terms(population, protocol, adjust)
-    x = _covariates([term for term in terms if not is_strata(term)], values, n // PATIENTS_A_COEFFICIENT)
-    keys = np.nan_to_num(values[:, strata_of(terms)], nan=np.inf)
-    strata = np.unique(keys, axis=0, return_inverse=True)[1].reshape(-1) if keys.size else None
+    strata = strata_among(values, [*strata_of(terms), *protocol.strata])
+    terms = [term for term in terms if not is_strata(term)]
+    x = _covariates(terms, values, strata, n // PATIENTS_A_COEFFICIENT)
 
     def test(trial: Trial) -> float:
         others = np.unique(trial.arm)[1:]
@@ -99,7 +90,7 @@ def adjusted_cox(population: Population, protocol: Protocol, adjust: Any, n: int
             variance = np.linalg.inv(fit.information + 1e-9 * np.eye(design.shape[1]))
         except np.linalg.LinAlgError:
             return np.nan
-        return chi_square(fit.coefficients[arms], variance[arms, arms])
+        return float(z_of_contrast(np.log(margin) - fit.coefficients[arms], variance[arms, arms]))
 
     return test
 
@@ -121,8 +112,8 @@ def _adjusting_terms(population: Population, protocol: Protocol, adjust: Any) ->
     return [term for term, own in zip(terms, columns, strict=True) if arm not in own]
 
 
-def _covariates(terms: list[Term], values: np.ndarray, most: int) -> np.ndarray:
-    """Scaled columns, none of which follows from the others."""
+def _covariates(terms: list[Term], values: np.ndarray, strata: np.ndarray | None, most: int) -> np.ndarray:
+    """Scaled columns, none of which follows from the others and the strata."""
     gaps = {j: np.isnan(values[:, j]) for j in columns_of(terms)}
     fills = {
         j: 0.0 if gap.all() else float(np.nanquantile(values[:, j], 0.5, method="lower"))
@@ -147,6 +138,8 @@ def _covariates(terms: list[Term], values: np.ndarray, most: int) -> np.ndarray:
     if not scaled:
         return np.empty((len(values), 0))
     matrix = np.column_stack(scaled)
-    triangle, order = qr(matrix[:RANKED_ROWS] - matrix[:RANKED_ROWS].mean(0), mode="r", pivoting=True)
+    some = pd.DataFrame(matrix[:RANKED_ROWS])
+    means = some.mean() if strata is None else some.groupby(strata[:RANKED_ROWS]).transform("mean")
+    triangle, order = qr((some - means).to_numpy(), mode="r", pivoting=True)
     sizes = np.abs(np.diag(triangle))
-    return matrix[:, order[: np.count_nonzero(sizes > 1e-6 * sizes[0])]]
+    return matrix[:, order[: np.count_nonzero(sizes > 1e-6 * np.sqrt(len(some)))]]

@@ -16,7 +16,8 @@ from survdiff.runtime.tensors import on_host
 from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import after_entry, breaks_any, mend
 from survdiff.sampling.rejection import draw_cohort
-from survdiff.trials.protocol import Arms, Eligible
+from survdiff.trials.arms import Arms
+from survdiff.trials.protocol import Eligible
 from survdiff.wording import listing
 
 SCREENED_ROWS = 10_000  # the first draw, which shows the columns' roles and the share who are eligible

@@ -4,13 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from survdiff.cohort.outcome import Outcome
+from survdiff.columns.codecs import MOST_CODES
+from survdiff.columns.precision import Precision
 from survdiff.errors import DataError, warn
-from survdiff.trials.latent import Latent, durations, follow_up_end, latent_times, treated
+from survdiff.trials.endpoints import Prognosis
+from survdiff.trials.latent import follow_up_end, observed
 from survdiff.trials.patients import Recruiter, Timing
 from survdiff.trials.protocol import Protocol
 from survdiff.wording import listing
 
 FEWEST_ROWS = 1000  # so that a small trial still gets a smooth control curve
+
+
+@dataclass(frozen=True)
+class Times:
+    """One outcome, by (arm, patient). Times count from randomisation, and are infinite where none comes."""
+
+    outcome: Outcome
+    event: np.ndarray
+    code: np.ndarray  # the status at the event
+    competing: np.ndarray  # when another outcome ends this one, as death does a time to relapse
 
 
 @dataclass(frozen=True)
@@ -20,48 +34,86 @@ class Population:
     recruiter: Recruiter
     timing: Timing
     rows: list[np.ndarray]  # by arm, the generated rows from which its times come
-    event: np.ndarray  # (arms, patients), as in `Latent`
-    code: np.ndarray
-    censoring: np.ndarray
+    stratum: np.ndarray | None
+    outcomes: list[Times]
+    tested: Times
+    censoring: np.ndarray  # the cohort's own, by (arm, patient)
     end: float  # of the cohort's follow-up
 
     @property
     def size(self) -> int:
-        return self.event.shape[1]
+        return self.censoring.shape[1]
+
+    @property
+    def precision(self) -> Precision:
+        return self.recruiter.schema.columns[self.tested.outcome.time].precision
 
 
-def draw_population(recruiter: Recruiter, protocol: Protocol, needed: int, wanted: int) -> Population:
-    source, arms, outcome = recruiter.fitted.source, protocol.arms, recruiter.schema.outcome
+def draw_population(
+    recruiter: Recruiter, protocol: Protocol, needed: int, wanted: int, *, within_strata: bool = False
+) -> Population:
+    """A stated ratio is the crude one, or with `within_strata` that in each stratum."""
+    source, arms, tested = recruiter.fitted.source, protocol.arms, protocol.tested
     values, timing, share = recruiter.recruit(arms, protocol.eligible, max(needed, FEWEST_ROWS), wanted)
-    if not outcome.cause_of(values).any():
+    _check_strata(recruiter, protocol, timing, values)
+    time, cause = observed(source, values, tested)
+    if not cause.any():
         raise DataError("No eligible patient has an event, so no trial could show an effect. Widen eligible.")
-    if len(outcome.causes) > 1:
-        status = recruiter.schema.frame.codecs[outcome.event]
+    if len(tested.causes) > 1:
+        status = recruiter.schema.frame.codecs[tested.event]
         warn(
-            f"Column {status.name!r} has the causes {listing(status.show(c[0]) for c in outcome.causes)}. "
+            f"Column {status.name!r} has the causes {listing(status.show(c[0]) for c in tested.causes)}. "
             "hazard_ratio, events and the built-in tests count any of them as the event."
         )
-    end = follow_up_end(durations(source, values), source.patients * share)
+    end, stratum = follow_up_end(time, source.patients * share), strata_among(values, protocol.strata)
+    group = stratum if within_strata and stratum is not None else np.zeros(len(values))
+    groups = [np.flatnonzero(group == each) for each in np.unique(group)]
 
-    def under(level: float) -> tuple[np.ndarray, Latent]:
+    def under(level: float) -> Prognosis:
         rows = recruiter.under(values, timing, arms, level)
-        return rows, latent_times(source, rows, timing.baseline, end, recruiter.stream)
+        return Prognosis.of(source, rows, protocol.outcomes, timing.baseline, end, recruiter.stream)
 
-    rows, control = under(arms.levels[0])
-    if protocol.ratios is None:
-        others = [
-            under(level) if part else (rows, control)
-            for level, part in zip(arms.levels[1:], protocol.allocation[1:], strict=True)
-        ]
-    else:
-        others = [(rows, treated(control, ratio)) for ratio in protocol.ratios]
-    times = [control, *(latent for _, latent in others)]
+    control = under(arms.levels[0])
+    prognoses, by_arm = [control], [control.times(None, groups)]
+    for number, level in enumerate(arms.levels[1:]):
+        ratios = protocol.ratios and {j: each[number] for j, each in protocol.ratios.items()}
+        prognoses.append(under(level) if ratios is None and protocol.allocation[number + 1] else control)
+        by_arm.append(prognoses[-1].times(ratios, groups))
+    outcomes = {
+        each.time: Times(each, *np.stack([times[each.time] for times in by_arm], axis=1))
+        for each in protocol.outcomes
+    }
     return Population(
         recruiter,
         timing,
-        [rows, *(own for own, _ in others)],
-        np.array([each.event for each in times]),
-        np.array([each.code for each in times]),
-        np.array([each.censoring for each in times]),
+        [each.rows for each in prognoses],
+        stratum,
+        list(outcomes.values()),
+        outcomes[tested.time],
+        np.array([each.censoring for each in prognoses]),
         end,
     )
+
+
+def strata_among(values: np.ndarray, columns: list[int]) -> np.ndarray | None:
+    """Each row's stratum, from 0. A gap is a level of its own."""
+    if not columns:
+        return None
+    keys = np.nan_to_num(values[:, columns], nan=np.inf)
+    return np.unique(keys, axis=0, return_inverse=True)[1].reshape(-1)
+
+
+def _check_strata(recruiter: Recruiter, protocol: Protocol, timing: Timing, values: np.ndarray) -> None:
+    schema = recruiter.schema
+    for j in protocol.strata:
+        name = schema.frame.codecs[j].name
+        if j not in timing.baseline:
+            raise DataError(
+                f"Column {name!r} is not known before randomisation, so it cannot be in strata. Choose among "
+                f"{listing(schema.frame.codecs[k].name for k in timing.baseline)}."
+            )
+        if schema.columns[j].scale is not None and len(np.unique(values[:, j])) > MOST_CODES:
+            raise DataError(
+                f"Column {name!r} is a measurement, and strata needs groups. Add a column of its groups to "
+                "the cohort before you fit, and name that."
+            )

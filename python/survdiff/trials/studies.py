@@ -1,8 +1,7 @@
 """Trials as tables, and the power of a test over many trials."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from numbers import Real
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,14 @@ from survdiff.cohort.checks import check_size
 from survdiff.errors import DataError, warn
 from survdiff.fitting.fitted import Fitted
 from survdiff.runtime.progress import Report
-from survdiff.trials.analyses import Test, adjusted_cox, log_rank, restricted_means
-from survdiff.trials.conduct import Trial, check_events, conduct, warn_of_ends
+from survdiff.trials.conduct import check_events, check_strata, enrol, look, warn_of_ends
 from survdiff.trials.patients import SCREENED_ROWS, Recruiter
-from survdiff.trials.population import Population, draw_population
-from survdiff.trials.protocol import Clock, Protocol, read_count, read_number
+from survdiff.trials.plan import Plan
+from survdiff.trials.population import draw_population
+from survdiff.trials.protocol import Protocol
+from survdiff.trials.quantities import as_list, read_count
+from survdiff.trials.simulation import TRIALS_IN_A_POPULATION, Runs, Simulation
 from survdiff.trials.tables import tables_of, warn_of_columns
-from survdiff.wording import argument, listing, literal
-
-TESTS = ("logrank", "cox", "rmst")
-# Trials for power enrol from one population. A stated ratio holds in it exactly, and its size sets only how
-# well the event rate is known. The cohort's own effect is as noisy as in one trial of that size.
-POPULATION_FOR_A_STATED_RATIO = 50_000
-POPULATION_FOR_THE_COHORTS_EFFECT = 300_000  # larger, so that this noise is small beside any trial's
-MOST_POPULATION_CELLS = 20_000_000  # bounds the memory of a wide table's population
-TRIALS_IN_A_POPULATION = 10  # at least, so that few patients enrol twice in one trial
-BATCH_ROWS = 20_000  # small trials are run together, since each call has a fixed cost
 
 
 def run_trials(
@@ -42,105 +33,103 @@ def run_trials(
         Recruiter(fitted, stream), protocol, n * count, max(n * count, SCREENED_ROWS)
     )
     check_events(population, protocol, n)
-    trials = [conduct(population, protocol, rows, rng) for rows in np.arange(n * count).reshape(count, n)]
-    outlasting, short = np.mean([(trial.outlasting / n, trial.short) for trial in trials], axis=0)
-    warn_of_ends(population, protocol, outlasting, short)
+    check_strata(population, n)
+    enrolment = enrol(population, protocol, np.arange(n * count).reshape(count, n), rng)
+    trials = look(population, protocol, enrolment, protocol.events)
+    warn_of_ends(population, protocol, trials.outlasting.mean(), trials.short.mean())
     warn_of_columns(population)
-    return tables_of(population, protocol, trials)
+    return tables_of(population, protocol, list(trials))
 
 
 def estimate_power(
     fitted: Fitted,
     protocol: Protocol,
+    plan: Plan,
     n: Any,
+    trials: Any,
     stream: np.random.Generator,
     report: Report,
-    trials: Any,
-    alpha: Any,
-    test: Any,
-    adjust: Any,
-    tau: Any,
 ) -> pd.DataFrame:
-    schema, trials = fitted.source.schema, read_count(trials, "trials")
-    sizes = [read_count(size, "n") for size in (n if pd.api.types.is_list_like(n) and len(n) else [n])]
-    _check_test(test, alpha, adjust, tau)
-    if tau is not None:
-        tau = Clock(schema.frame.codecs[schema.outcome.time], protocol.unit).length(tau, "tau")
+    trials, sizes = read_count(trials, "trials"), [read_count(size, "n") for size in as_list(n) or [n]]
+    check_looks(protocol, plan)
     for size in sizes:
-        check_size(size * TRIALS_IN_A_POPULATION, len(schema.columns))
+        check_size(size * TRIALS_IN_A_POPULATION, len(fitted.source.schema.columns))
         protocol.check_size(size)
 
-    most = POPULATION_FOR_THE_COHORTS_EFFECT if protocol.ratios is None else POPULATION_FOR_A_STATED_RATIO
-    wanted = min(max(sizes) * trials, most, MOST_POPULATION_CELLS // len(schema.columns))
-    wanted = max(wanted, SCREENED_ROWS, TRIALS_IN_A_POPULATION * max(sizes))
-    report(0, trials * len(sizes))
-    rng = np.random.default_rng(stream.integers(2**63))
-    population = draw_population(Recruiter(fitted, stream), protocol, max(sizes), wanted)
-    check_events(population, protocol, min(sizes))
-    if tau is not None and not 0 < tau <= population.end:
-        raise DataError(
-            f"tau must be above 0 and within the cohort's follow-up, which ends at about "
-            f"{population.end / protocol.unit:.4g}."
-        )
-    analysis: Test = partial(restricted_means, tau=tau) if test == "rmst" else log_rank
-    if test == "cox":
-        analysis = adjusted_cox(population, protocol, adjust, min(sizes))
-    if callable(test):
-        warn_of_columns(population)
-
-    results: list[tuple[float, ...]] = []
-    for size in sizes:
-        for batch in _batches(population, protocol, size, trials, rng):
-            tables = tables_of(population, protocol, batch, checked=not results) if callable(test) else []
-            for position, trial in enumerate(map(Trial.at_cut_off, batch)):
-                p = _own_p_value(test, tables[position]) if tables else analysis(trial)
-                results.append((p, trial.event.sum(), trial.duration, trial.outlasting / size, trial.short))
-                report(len(results), trials * len(sizes))
-    p_values, events, duration, outlasting, short = np.array(results).T.reshape(5, len(sizes), trials)
-    warn_of_ends(population, protocol, outlasting.mean(1).max(), short.mean(1).max())
-    if undecided := np.isnan(p_values).sum():
-        warn(
-            f"The test gave no p-value in {undecided} of {p_values.size} trials, which count as not "
-            "significant. Such a trial may have too few events, or end before tau."
-        )
-    power = (p_values < alpha).mean(1)
-    return pd.DataFrame(
-        {
-            "n": sizes,
-            "power": power,
-            "std_error": np.sqrt(power * (1 - power) / trials),
-            "events": events.mean(1),
-            "duration": duration.mean(1) / protocol.unit,
-        }
+    advance, is_plain = (
+        counting(report, trials * len(sizes)),
+        not plan.is_sequential and plan.stated_boundaries is None,
     )
+    simulation = Simulation(
+        fitted, protocol, plan, stream, max(sizes), max(sizes) * trials, takes_verdicts=is_plain
+    )
+    check_events(simulation.population, protocol, min(sizes))
+    check_strata(simulation.population, min(sizes))
+    return power_table(simulation, [simulation.run(size, protocol.events, trials, advance) for size in sizes])
 
 
-def _check_test(test: Any, alpha: Any, adjust: Any, tau: Any) -> None:
-    if not (callable(test) or (isinstance(test, str) and test in TESTS)):
-        raise DataError(f"test must be one of {listing(TESTS)}, or a function, not {literal(test)}.")
-    if read_number(alpha, "alpha") >= 1:
-        raise DataError(f"alpha must be between 0 and 1, such as 0.05, not {literal(alpha)}.")
-    for name, value, owner in (("adjust", adjust, "cox"), ("tau", tau, "rmst")):
-        if value is not None and test != owner:
-            raise DataError(f"{name} serves only {argument('test', owner)}. Set that, or leave {name} out.")
+def check_looks(protocol: Protocol, plan: Plan) -> None:
+    if plan.is_sequential and protocol.events is None:
+        raise DataError("looks are shares of the events at the final analysis. State those in events.")
+    plan.events_at(protocol.events)
 
 
-def _batches(
-    population: Population, protocol: Protocol, n: int, trials: int, rng: np.random.Generator
-) -> Iterator[list[Trial]]:
-    size = max(BATCH_ROWS // n, 1)
-    for start in range(0, trials, size):
-        enrolments = rng.integers(population.size, size=(min(size, trials - start), n))
-        yield [conduct(population, protocol, patients, rng) for patients in enrolments]
+def counting(report: Report, total: int) -> Callable[[int], None]:
+    done = 0
+
+    def advance(trials: int) -> None:
+        nonlocal done
+        done += trials
+        report(done, total)
+
+    advance(0)
+    return advance
 
 
-def _own_p_value(test: Callable[[pd.DataFrame], Any], table: pd.DataFrame) -> float:
-    """A verdict of significant counts as a p-value of 0."""
-    answer = test(table)
-    if isinstance(answer, bool | np.bool_):
-        return float(not answer)
-    if not isinstance(answer, Real) or answer < 0 or float(answer) > 1:
-        raise DataError(
-            f"test must give one p-value, or whether the trial is significant, not {literal(answer):.60}."
+def stops(runs: Runs, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+    """The look at which each trial ends, and whether it is then significant."""
+    significant = (runs.z if plan.sides == 1 else np.abs(runs.z)) > runs.boundaries[:, None]
+    ends = significant | (runs.z < plan.futility[:, None])
+    ends[-1] = True
+    last = ends.argmax(0)
+    return last, significant[last, np.arange(len(last))]
+
+
+def power_table(simulation: Simulation, results: list[Runs]) -> pd.DataFrame:
+    """The control stands in the header, so that it is always printed and every column stays a number."""
+    protocol, plan = replace(simulation.protocol, events=results[0].planned_events), simulation.plan
+    rows, faults = [], []
+    for runs in results:
+        last, significant = stops(runs, plan)
+        ended, power = (last, np.arange(len(last))), significant.mean()
+        row = {
+            "n": runs.n,
+            "power": power,
+            "std_error": np.sqrt(power * (1 - power) / len(last)),
+            "events": runs.events[ended].mean(),
+            "duration": runs.duration[ended].mean() / protocol.unit,
+        }
+        if plan.is_sequential:
+            row |= {"patients": runs.patients[ended].mean(), "max_events": runs.planned_events}
+            for k, count in enumerate(plan.events_at(runs.planned_events)):
+                row |= {
+                    f"events_{k + 1}": count,
+                    f"duration_{k + 1}": runs.duration[k].mean() / protocol.unit,
+                    f"patients_{k + 1}": runs.patients[k].mean(),
+                    f"boundary_{k + 1}": runs.boundaries[k],
+                    f"efficacy_{k + 1}": np.mean((last == k) & significant),
+                    f"futility_{k + 1}": np.mean((last == k) & ~significant),
+                }
+            del row[f"futility_{len(plan.looks)}"]
+        rows.append(row)
+        faults.append(
+            (runs.outlasting[ended].mean(), runs.short[ended].mean(), np.isnan(runs.z[ended]).sum())
         )
-    return float(answer)
+    outlasting, short, undecided = np.array(faults).T
+    warn_of_ends(simulation.population, protocol, outlasting.max(), short.max())
+    if undecided.any():
+        warn(
+            f"The test gave no p-value in {undecided.sum():.0f} of {len(last) * len(rows)} trials, which "
+            "count as not significant. Such a trial may have too few events, or end before tau."
+        )
+    return pd.DataFrame(rows).rename_axis(columns=f"control: {protocol.arms.control}")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort.endpoints import apparent_endpoints, endpoint_columns
+from survdiff.cohort.outcome import Outcome
 from survdiff.encoding.schema import Schema
 from survdiff.errors import warn
 from survdiff.sampling.censoring import censored
@@ -11,9 +12,10 @@ from survdiff.sampling.checking import AFTER_CUT, warn_of_unkept
 from survdiff.sampling.giving_way import give_way
 from survdiff.sampling.keeping import carry_changes, first_after
 from survdiff.sampling.required import check_trial
+from survdiff.trials.arms import ENROLLED
 from survdiff.trials.conduct import Trial
 from survdiff.trials.population import Population
-from survdiff.trials.protocol import ENROLLED, Protocol
+from survdiff.trials.protocol import Protocol
 
 COHORT_ENROLLED = "enrolled_in_cohort"  # the new name of a cohort's own column `enrolled`
 
@@ -39,12 +41,11 @@ def tables_of(
     patients, arm = (np.concatenate([getattr(each, name) for each in trials]) for name in ("patients", "arm"))
     values, tables = _uncut_rows(population, protocol, patients, arm), []
     finished: list[np.ndarray] = []
-    for trial, rows in zip(
+    for seen, rows in zip(
         trials, np.split(values, np.cumsum([len(t.arm) for t in trials])[:-1]), strict=True
     ):
-        seen = trial.at_cut_off()
-        rows = rows[: len(seen.arm)]
-        rows, _ = censored(schema, rows, _on_cohort_clock(schema, rows, seen.horizon), *_roles(population))
+        horizon = _on_cohort_clock(schema, protocol.tested, rows, seen.horizon)
+        rows, _ = censored(schema, rows, horizon, *_roles(population))
         check_trial(schema.rules.required, rows)
         table = schema.frame.restore(rows).rename(columns={ENROLLED: COHORT_ENROLLED})
         if arms.column is None:
@@ -73,21 +74,27 @@ def _uncut_rows(
 ) -> np.ndarray:
     """Each patient's row, followed up to the event, or else for as long as the cohort was."""
     recruiter, timing, schema = population.recruiter, population.timing, population.recruiter.schema
-    outcome, drawn = schema.outcome, np.empty((len(patients), len(schema.columns)), order="F")
+    drawn = np.empty((len(patients), len(schema.columns)), order="F")
     for number, rows in enumerate(population.rows):
         drawn[arm == number] = rows[patients[arm == number]]
 
-    event, values = population.event[arm, patients], drawn.copy("F")
+    values = drawn.copy("F")
     leaving = population.censoring[arm, patients] if protocol.dropout is None else np.inf
-    time = np.minimum(np.minimum(event, leaving), population.end)
-    values[:, outcome.time] = _on_cohort_clock(schema, values, time)
-    as_drawn = (values[:, outcome.time] == drawn[:, outcome.time]) & (outcome.cause_of(drawn) == 0)
-    censored_code = np.where(as_drawn, drawn[:, outcome.event], outcome.censored[0])
-    values[:, outcome.event] = np.where(event <= time, population.code[arm, patients], censored_code)
+    for times in population.outcomes:
+        outcome, event = times.outcome, times.event[arm, patients]
+        time = np.minimum(
+            np.minimum(event, times.competing[arm, patients]), np.minimum(leaving, population.end)
+        )
+        values[:, outcome.time] = _on_cohort_clock(schema, outcome, values, time)
+        as_drawn = values[:, outcome.time] == drawn[:, outcome.time]
+        as_drawn &= np.isin(drawn[:, outcome.event], outcome.censored)
+        censored_code = np.where(as_drawn, drawn[:, outcome.event], outcome.censored[0])
+        values[:, outcome.event] = np.where(event <= time, times.code[arm, patients], censored_code)
 
-    changed = (values[:, outcome.columns] != drawn[:, outcome.columns]).any(1)
-    if timing.later and changed.any():
-        values[changed] = recruiter.with_later_redrawn(values[changed], timing.later)
+    timed = [j for times in population.outcomes for j in times.outcome.columns]
+    changed, later = (values[:, timed] != drawn[:, timed]).any(1), [j for j in timing.later if j not in timed]
+    if later and changed.any():
+        values[changed] = recruiter.with_later_redrawn(values[changed], later)
     if protocol.ratios is not None and timing.treatment:
         # The arm comes last, so that nothing of the cohort's own effect reaches a further endpoint.
         before = values.copy("F")
@@ -99,13 +106,13 @@ def _uncut_rows(
                 ]
             else:
                 values[own] = level
-        carry_changes(schema, before, values, {*timing.baseline, *timing.treatment, *outcome.columns})
+        carry_changes(schema, before, values, {*timing.baseline, *timing.treatment, *timed})
     give_way(schema, drawn, values, *_roles(population))
     return values
 
 
-def _on_cohort_clock(schema: Schema, values: np.ndarray, time: np.ndarray) -> np.ndarray:
+def _on_cohort_clock(schema: Schema, outcome: Outcome, values: np.ndarray, time: np.ndarray) -> np.ndarray:
     """With delayed entry, patients are randomised as they enter."""
-    entry, j = schema.outcome.entry_of(values), schema.outcome.time
+    entry, j = outcome.entry_of(values), outcome.time
     time = schema.columns[j].precision.round(time if entry is None else entry + time)
     return time if entry is None else np.maximum(time, first_after(schema, j, entry))

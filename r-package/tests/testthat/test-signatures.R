@@ -32,12 +32,21 @@ public <- alist(
   survdiff_trial(
     fit, n, arm, ...,
     hazard_ratio = NULL, allocation = NULL, accrual = 0, follow_up = NULL, events = NULL, dropout = NULL,
-    eligible = NULL, seed = NULL, nsim = 1
+    eligible = NULL, seed = NULL, nsim = 1, control = NULL, strata = NULL, endpoint = NULL
   ),
   survdiff_power(
     fit, n, arm, ...,
     trials = 1000, alpha = 0.05, test = "logrank", hazard_ratio = NULL, allocation = NULL, accrual = 0,
-    follow_up = NULL, events = NULL, dropout = NULL, eligible = NULL, adjust = NULL, tau = NULL, seed = NULL
+    follow_up = NULL, events = NULL, dropout = NULL, eligible = NULL, adjust = NULL, tau = NULL, seed = NULL,
+    control = NULL, strata = NULL, endpoint = NULL, looks = NULL, spending = "obrien-fleming",
+    boundaries = NULL, futility = NULL, sides = 2, margin = NULL
+  ),
+  survdiff_sample_size(
+    fit, power, arm, ...,
+    n = NULL, events = NULL, trials = 4000, alpha = 0.05, test = "logrank", hazard_ratio = NULL,
+    allocation = NULL, accrual = 0, follow_up = NULL, dropout = NULL, eligible = NULL, adjust = NULL,
+    tau = NULL, seed = NULL, control = NULL, strata = NULL, endpoint = NULL, looks = NULL,
+    spending = "obrien-fleming", boundaries = NULL, futility = NULL, sides = 2, margin = NULL
   ),
   simulate.survdiff_model(object, nsim = 1, seed = NULL, ..., n = NULL, newdata = NULL, censor_at = NULL),
   survdiff_release(fit, data, path, nsim = 5, ..., keys = NULL, seed = NULL),

@@ -1,0 +1,50 @@
+#' @export
+print.survdiff_power <- function(x, ..., digits = 3) {
+  print_control(x)
+  table <- as.data.frame(x)
+  looks <- sum(grepl("^boundary_[0-9]+$", names(table)))
+  of_a_look <- looks > 0 & grepl("^(events|duration|patients|boundary|efficacy|futility)_[0-9]+$", names(table))
+  print(table[!of_a_look], ..., digits = digits)
+  for (found in intersect(c("n", "max_events"), sub("_low$", "", grep("_low$", names(table), value = TRUE)))) {
+    writeLines(paste0(
+      "\nThe answer is ", found, ", with its 95% interval from simulation. The power is that of fresh trials."
+    ))
+  }
+  for (row in seq_len(if (looks > 0) nrow(table) else 0)) {
+    writeLines(paste0(
+      "\n", if (nrow(table) > 1) paste0("Row ", rownames(table)[[row]], ". "),
+      "Each look, with its boundary for z and the chances of stopping there:"
+    ))
+    print(by_look(unlist(table[row, of_a_look, drop = FALSE])), digits = digits, row.names = FALSE)
+  }
+  invisible(x)
+}
+
+by_look <- function(values) {
+  quantity <- sub("_[0-9]+$", "", names(values))
+  look <- as.integer(sub(".*_", "", names(values)))
+  table <- tapply(values, list(look, factor(quantity, unique(quantity))), identity)
+  data.frame(look = rownames(table), table)
+}
+
+control_line <- function(x) {
+  if (!is.null(attr(x, "control"))) paste("Control:", paste(attr(x, "control"), collapse = "; "))
+}
+
+print_control <- function(x) {
+  writeLines(as.character(control_line(x)))
+}
+
+# The method for data frames would keep only the first result's control.
+#' @export
+rbind.survdiff_power <- function(...) {
+  structure(rbind.data.frame(...), control = unique(unlist(lapply(list(...), attr, "control"))))
+}
+
+# And it would drop the control with any column.
+#' @export
+`[.survdiff_power` <- function(x, ...) {
+  part <- NextMethod()
+  if (is.data.frame(part)) attr(part, "control") <- attr(x, "control")
+  part
+}
