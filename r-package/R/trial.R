@@ -82,7 +82,7 @@ read_design <- function(about, arm, hazard_ratio, allocation, accrual, follow_up
   numbers <- list(
     hazard_ratio = hazard_ratio, allocation = allocation, accrual = in_units(accrual, unit),
     follow_up = unname(in_units(follow_up, unit)), events = unname(events),
-    dropout = if (length(dropout) == 1) unname(dropout) else dropout
+    dropout = dropout
   )
   columns <- list(arm = arm, control = as.vector(control), strata = read_strata(strata), endpoint = endpoint)
   c(columns, list(unit = unit), Map(as_request, numbers, names(numbers)))

@@ -22,7 +22,16 @@ survdiff_power(
   eligible = NULL,
   adjust = NULL,
   tau = NULL,
-  seed = NULL
+  seed = NULL,
+  control = NULL,
+  strata = NULL,
+  endpoint = NULL,
+  looks = NULL,
+  spending = "obrien-fleming",
+  boundaries = NULL,
+  futility = NULL,
+  sides = 2,
+  margin = NULL
 )
 
 \method{plot}{survdiff_power}(x, ...)
@@ -32,22 +41,25 @@ survdiff_power(
 
 \item{n}{One or more numbers of patients.}
 
-\item{arm}{The name of a column of the cohort, whose first level is the control. A new name gives a column
-of 0 and 1, with the whole cohort as the control.}
+\item{arm}{The name of a column of the cohort. A new name gives a column of 0 and 1, with the whole cohort
+as the control.}
 
 \item{...}{Must be empty.}
 
 \item{trials}{The trials for each \code{n}.}
 
-\item{alpha}{The two-sided level. With more than two arms, the test is of any difference among them.}
+\item{alpha}{The whole level, over all looks and both \code{sides}. With more than two arms, the test is of any
+difference among them.}
 
 \item{test}{\code{"logrank"}; \code{"cox"}, Wald's test in the adjusted Cox model; \code{"rmst"}, the difference in
-restricted mean survival; or a function of one trial's data frame that returns a p-value, or \code{TRUE} for a
-significant result.}
+restricted mean survival; \code{"fh(0, 1)"}, the log-rank test with Fleming and Harrington's weights for any
+rho and gamma; or \code{"maxcombo"}. Each is stratified by \code{strata}, and tests \code{endpoint}. Or a function of
+one trial's data frame that returns a p-value on \code{sides} sides, or \code{TRUE} for a significant result.}
 
 \item{hazard_ratio}{The crude ratio of each treated arm to the control. For a ratio that changes, name the
 time since randomisation at which each value starts: \code{c("0" = 1, "180" = 0.6)}. Several treated arms may
-have one each, in a vector or a list. \code{NULL} keeps the cohort's own adjusted effect.}
+have one each, in a vector or a list. To state one for each endpoint, name their time columns:
+\code{list(os = 0.8, pfs = 0.6)}. \code{NULL} keeps the cohort's own adjusted effect.}
 
 \item{allocation}{One number for each arm, the control first, as in \code{c(1, 2)}. Equal by default.}
 
@@ -57,7 +69,8 @@ starts: \code{c("0" = 0.5, "180" = 2)}. The last rate holds until the trial is f
 \item{follow_up, events}{The trial ends this long after the last enrolment, or at this many events,
 whichever is first. With one seed, an earlier end is an interim look at the same patients.}
 
-\item{dropout}{The hazard of dropping out, per unit of time. \code{NULL} keeps the cohort's censoring.}
+\item{dropout}{The hazard of dropping out, per unit of time, or one for each arm as in \code{allocation}.
+\code{NULL} keeps the cohort's censoring.}
 
 \item{eligible}{A one-sided formula in the baseline columns, such as \code{~ age >= 50 & nodes > 3}. A patient
 for whom it is \code{NA} is not eligible.}
@@ -70,11 +83,38 @@ every arm of that trial is followed.}
 
 \item{seed}{A whole number, or \code{NULL} to draw one from R's random numbers.}
 
+\item{control}{The value of \code{arm} that is the control. By default the first level, with a warning where
+only the alphabet makes it the first.}
+
+\item{strata}{Baseline groups, within which patients are randomised: \code{c("stage", "site")} or
+\code{~ stage + site}.}
+
+\item{endpoint}{The time column of the outcome whose events are counted: by default the model's main one.
+Once it is named, a single \code{hazard_ratio} holds for every endpoint.}
+
+\item{looks}{The shares of \code{events} at which the trial is analysed, ending with 1: \code{c(0.5, 0.75, 1)}.}
+
+\item{spending}{The Lan-DeMets function that spends \code{alpha} over the looks: \code{"obrien-fleming"} or
+\code{"pocock"}.}
+
+\item{boundaries}{In place of \code{spending}: for each look, the z above which the trial stops for efficacy.}
+
+\item{futility}{For each look before the last, the z below which the trial stops, or \code{-Inf}. z is above 0
+where it favours the treated arm. Futility is not binding, so it lowers no boundary.}
+
+\item{sides}{1 or 2. A one-sided test is for a lower hazard than the control's.}
+
+\item{margin}{For non-inferiority, the hazard ratio to rule out, such as 1.3. It needs \code{sides = 1}. With
+\code{strata}, it and \code{hazard_ratio} are then ratios within a stratum.}
+
 \item{x}{The result of \code{survdiff_power()}.}
 }
 \value{
 A data frame of class \code{survdiff_power}, with a row for each \code{n}: the \code{power}, its \code{std_error}, and
-the mean \code{events} and \code{duration} of a trial. \code{plot()} gives a ggplot of the power with 95\% intervals.
+the mean \code{events} and \code{duration} of a trial. With looks, it also has the mean \code{patients}, the planned
+\code{max_events}, and for look 1, 2, ...: \code{events_1}, \code{duration_1}, \code{patients_1}, \code{boundary_1}, and the
+chances of stopping there, \code{efficacy_1} and \code{futility_1}. These print as a table of their own, and the
+heading names the control. \code{plot()} gives a ggplot of the power with 95\% intervals.
 }
 \description{
 Runs many trials as \code{\link[=survdiff_trial]{survdiff_trial()}} does, and counts those with a significant result.
@@ -91,7 +131,13 @@ power <- survdiff_power(
 )
 power
 plot(power)
+
+survdiff_power(
+  fit, 400, "drug",
+  hazard_ratio = 0.7, accrual = 360, events = 300, strata = ~celltype,
+  sides = 1, alpha = 0.025, looks = c(0.5, 1), futility = 0, trials = 200, seed = 1
+)
 }
 \seealso{
-\code{vignette("planning")}.
+\code{\link[=survdiff_sample_size]{survdiff_sample_size()}}, and \code{vignette("planning")}.
 }

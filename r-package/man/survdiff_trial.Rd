@@ -17,7 +17,10 @@ survdiff_trial(
   dropout = NULL,
   eligible = NULL,
   seed = NULL,
-  nsim = 1
+  nsim = 1,
+  control = NULL,
+  strata = NULL,
+  endpoint = NULL
 )
 }
 \arguments{
@@ -25,14 +28,15 @@ survdiff_trial(
 
 \item{n}{The patients to enrol.}
 
-\item{arm}{The name of a column of the cohort, whose first level is the control. A new name gives a column
-of 0 and 1, with the whole cohort as the control.}
+\item{arm}{The name of a column of the cohort. A new name gives a column of 0 and 1, with the whole cohort
+as the control.}
 
 \item{...}{Must be empty.}
 
 \item{hazard_ratio}{The crude ratio of each treated arm to the control. For a ratio that changes, name the
 time since randomisation at which each value starts: \code{c("0" = 1, "180" = 0.6)}. Several treated arms may
-have one each, in a vector or a list. \code{NULL} keeps the cohort's own adjusted effect.}
+have one each, in a vector or a list. To state one for each endpoint, name their time columns:
+\code{list(os = 0.8, pfs = 0.6)}. \code{NULL} keeps the cohort's own adjusted effect.}
 
 \item{allocation}{One number for each arm, the control first, as in \code{c(1, 2)}. Equal by default.}
 
@@ -42,7 +46,8 @@ starts: \code{c("0" = 0.5, "180" = 2)}. The last rate holds until the trial is f
 \item{follow_up, events}{The trial ends this long after the last enrolment, or at this many events,
 whichever is first. With one seed, an earlier end is an interim look at the same patients.}
 
-\item{dropout}{The hazard of dropping out, per unit of time. \code{NULL} keeps the cohort's censoring.}
+\item{dropout}{The hazard of dropping out, per unit of time, or one for each arm as in \code{allocation}.
+\code{NULL} keeps the cohort's censoring.}
 
 \item{eligible}{A one-sided formula in the baseline columns, such as \code{~ age >= 50 & nodes > 3}. A patient
 for whom it is \code{NA} is not eligible.}
@@ -50,6 +55,15 @@ for whom it is \code{NA} is not eligible.}
 \item{seed}{A whole number, or \code{NULL} to draw one from R's random numbers.}
 
 \item{nsim}{The number of trials.}
+
+\item{control}{The value of \code{arm} that is the control. By default the first level, with a warning where
+only the alphabet makes it the first.}
+
+\item{strata}{Baseline groups, within which patients are randomised: \code{c("stage", "site")} or
+\code{~ stage + site}.}
+
+\item{endpoint}{The time column of the outcome whose events are counted: by default the model's main one.
+Once it is named, a single \code{hazard_ratio} holds for every endpoint.}
 }
 \value{
 A data frame with the cohort's columns and \code{enrolled}, the time since the trial opened. Patients

@@ -8,8 +8,9 @@ from survdiff import SurvDiff
 
 @pytest.fixture(autouse=True)
 def small_populations(monkeypatch):
-    for name in ("patients.SCREENED_ROWS", "studies.SCREENED_ROWS", "studies.POPULATION_FOR_A_STATED_RATIO"):
-        monkeypatch.setattr(f"survdiff.trials.{name}", 2000)
+    for module in ("patients", "studies", "simulation"):
+        monkeypatch.setattr(f"survdiff.trials.{module}.SCREENED_ROWS", 2000)
+    monkeypatch.setattr("survdiff.trials.simulation.POPULATION_FOR_A_STATED_RATIO", 2000)
 
 
 @pytest.fixture(scope="package")

@@ -1,28 +1,15 @@
 import numpy as np
-import pandas as pd
 import pytest
 from lifelines import CoxPHFitter
-from lifelines.statistics import multivariate_logrank_test
 from scipy.stats import norm
 
 from survdiff import DataError
-from survdiff.trials.analyses import log_rank, restricted_means
+from survdiff.trials.analyses import restricted_means
 from survdiff.trials.conduct import Trial
 
 
 def as_trial(time, event, arm):
-    return Trial(np.arange(len(arm)), arm, np.zeros(len(arm)), time, event, time, np.inf, 0, False)
-
-
-@pytest.mark.quick
-def test_the_log_rank_test_is_lifelines_with_ties_and_three_arms(trial):
-    time, event, arm = (
-        np.ceil(trial.time.to_numpy()),
-        trial.status.to_numpy() == 1,
-        pd.factorize(trial.stage)[0],
-    )
-    wanted = multivariate_logrank_test(time, arm, event).p_value
-    assert log_rank(as_trial(time, event, arm)) == pytest.approx(wanted, rel=1e-8)
+    return Trial(np.arange(len(arm)), arm, np.zeros(len(arm)), time, event, time)
 
 
 @pytest.mark.quick
@@ -30,7 +17,17 @@ def test_restricted_means_without_censoring_are_plain_means(trial):
     time, arm = trial.time.to_numpy(), trial.arm.to_numpy()
     groups = [time[arm == each].clip(max=10) for each in (0, 1)]
     z = (groups[1].mean() - groups[0].mean()) / np.sqrt(sum(group.var() / len(group) for group in groups))
-    assert restricted_means(as_trial(time, time > 0, arm), 10) == pytest.approx(2 * norm.sf(abs(z)), rel=1e-8)
+    assert restricted_means(as_trial(time, time > 0, arm), 10) == pytest.approx(z, rel=1e-8)
+
+
+@pytest.mark.quick
+def test_stratified_restricted_means_weigh_each_stratum_by_its_size(trial):
+    cells = trial.time.clip(upper=10).groupby([trial.subgroup, trial.arm])
+    sizes, variances = trial.subgroup.value_counts(), cells.var(ddof=0) / cells.size()
+    benefit = cells.mean().unstack().diff(axis=1)[1]
+    z = (sizes * benefit).sum() / np.sqrt((sizes**2 * variances.unstack().sum(axis=1)).sum())
+    time, arm, stratum = (trial[name].to_numpy() for name in ("time", "arm", "subgroup"))
+    assert restricted_means(as_trial(time, time > 0, arm), 10, stratum) == pytest.approx(z, rel=1e-8)
 
 
 def test_restricted_means_are_not_carried_beyond_follow_up(trial):
@@ -53,8 +50,10 @@ def test_a_ratio_of_one_leaves_nothing_of_the_cohorts_effect(model, test, trials
     assert power.power[0] == pytest.approx(0.05, abs=3 * np.sqrt(0.05 * 0.95 / trials))
 
 
-def test_the_cox_test_decides_as_lifelines_does_on_the_same_trials(model):
-    design, p_values = {"arm": "arm", "hazard_ratio": 0.8, "follow_up": 20, "trials": 5, "seed": 1}, []
+@pytest.mark.parametrize(("adjust", "strata"), [("age + strata(stage)", None), ("age + stage", "stage")])
+def test_the_cox_test_decides_as_lifelines_does_on_the_same_trials(model, adjust, strata):
+    design = {"arm": "arm", "hazard_ratio": 0.8, "follow_up": 20, "strata": strata, "trials": 5, "seed": 1}
+    p_values = []
 
     def own(table):
         fitted = CoxPHFitter().fit(table, "time", "status", formula="arm + age", strata="stage")
@@ -62,12 +61,9 @@ def test_the_cox_test_decides_as_lifelines_does_on_the_same_trials(model):
         return p_values[-1]
 
     assert model.power(200, test=own, alpha=0.5, **design).power[0] == np.mean(np.array(p_values) < 0.5)
-    for margin, wanted in ((0.999, 0.4), (1.001, 0.6)):
-        alpha = np.median(p_values) * margin
-        assert (
-            model.power(200, test="cox", adjust="age + strata(stage)", alpha=alpha, **design).power[0]
-            == wanted
-        )
+    for factor, wanted in ((0.999, 0.4), (1.001, 0.6)):
+        alpha = np.median(p_values) * factor
+        assert model.power(200, test="cox", adjust=adjust, alpha=alpha, **design).power[0] == wanted
 
 
 @pytest.mark.parametrize(

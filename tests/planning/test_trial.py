@@ -1,3 +1,4 @@
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -131,6 +132,35 @@ def test_blocks_keep_the_arms_balanced_throughout():
     assert len(np.unique(arm[:1002].reshape(-1, 6), axis=0)) == 15
 
 
+def test_each_stratum_is_balanced_throughout(model):
+    trial = model.trial(600, arm="new", hazard_ratio=0.7, accrual=9, strata=["stage", "subgroup"], seed=1)
+    lead = (2 * trial.new - 1).groupby([trial.stage, trial.subgroup]).cumsum()
+    assert set(lead) == {-2, -1, 0, 1, 2}
+
+
+def test_dropout_differs_by_arm(model):
+    trial = model.trial(6000, arm="new", hazard_ratio=1, follow_up=15, dropout={1: 0.1, 0: 0.02}, seed=1)
+    left = ((trial.status == 0) & (trial.time < 15)).groupby(trial.new).sum()
+    rates = left / trial.time.groupby(trial.new).sum()
+    assert (np.abs(np.log(rates / [0.02, 0.1])) < 3 / np.sqrt(left)).all()
+
+
+@pytest.mark.parametrize("kind", [object, "category"])
+def test_the_alphabet_does_not_choose_the_control_in_silence(trial, kind):
+    cohort = trial[["time", "status"]].assign(arm=trial.arm.map({0: "Placebo", 1: "Drug"}).astype(kind))
+    model = survdiff.SurvDiff(seed=1, calibrate=False, steps=60, sampling_steps=3).fit(
+        cohort, "time", "status"
+    )
+    design = {"arm": "arm", "hazard_ratio": 0.5, "allocation": [1, 2], "follow_up": 20, "seed": 1}
+    with pytest.warns(DataWarning, match="'Drug' is taken as the control"):
+        assert "control: arm = Drug" in repr(model.power(90, trials=2, **design))
+    with warnings.catch_warnings(action="error"):
+        assert "control: arm = Placebo" in repr(model.power(90, trials=2, control="placebo", **design))
+        named = model.trial(3000, control="Placebo", **design).eval("drug = arm == 'Drug'")
+    assert named.drug.sum() == 2000
+    assert log_ratio(named, "drug") == pytest.approx(np.log(0.5), abs=3 * std_error(named))
+
+
 def test_nobody_is_followed_for_longer_than_the_cohort_without_a_warning(model, trial):
     with pytest.warns(DataWarning, match="follow-up ends at about .* Nothing is extrapolated"):
         long = model.trial(500, arm="new", hazard_ratio=0.5, follow_up=500, dropout=0, seed=1)
@@ -166,6 +196,14 @@ def test_every_kind_of_model_runs_a_trial(name):
         ({"hazard_ratio": [1, 0.7]}, "2 values for 1 treated arms"),
         ({"allocation": 2}, "one number for each of the arms 0, 1"),
         ({"accrual": {0: 5, 10: 0}}, "stops after 50 patients"),
+        ({"control": "placebo"}, "the arms in 'arm' are 0, 1"),
+        ({"arm": "new", "hazard_ratio": 0.7, "control": "placebo"}, "a new one, of 0 for the control"),
+        ({"strata": ["arm"]}, "is the arm"),
+        ({"strata": ["stage", "site"]}, "'site', which is no column"),
+        ({"strata": "age"}, "is a measurement"),
+        ({"strata": "status"}, "not known before randomisation"),
+        ({"dropout": [0.1]}, "one for each of the arms 0, 1"),
+        ({"endpoint": "status"}, "must be the time column"),
         ({"follow_up": 0}, "nobody is followed"),
         ({"eligible": lambda d: d.age > 500}, "Only 0 of"),
         ({"eligible": lambda d: d["time"] > 5}, "known before randomisation"),

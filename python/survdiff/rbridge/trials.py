@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from survdiff.errors import warn
 from survdiff.fitting.fitted import Fitted
 from survdiff.model import from_bytes
 from survdiff.rbridge.tables import Table, frame_to_r
@@ -75,7 +76,13 @@ def _read(payload: bytes, request: dict[str, Any], eligible: Callback) -> tuple[
     design |= {name: _with_times(design[name]) for name in ("hazard_ratio", "accrual")}
     if eligible is not None:
         design["eligible"] = lambda table: np.atleast_1d(_ask(eligible, table))
-    return fitted, read_protocol(schema, **design)
+    name = None
+    if isinstance(design["dropout"], dict) and len(design["dropout"]) == 1:
+        name, design["dropout"] = design["dropout"].popitem()  # R leaves names on numbers that it works out
+    protocol = read_protocol(schema, **design)
+    if name in map(str, protocol.arms.labels):
+        warn(f"dropout names only {name!r}, and is used for every arm. To let them differ, name each arm.")
+    return fitted, protocol
 
 
 def _ask(callback: Callable[[Table], Any], table: pd.DataFrame) -> Any:

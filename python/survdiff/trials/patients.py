@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survdiff.cohort.endpoints import endpoints_of
+from survdiff.columns.codecs import MOST_CODES
 from survdiff.encoding.schema import Schema
 from survdiff.errors import DataError, warn
 from survdiff.fitting.fitted import Fitted
@@ -17,7 +18,7 @@ from survdiff.sampling.given import Given
 from survdiff.sampling.keeping import after_entry, breaks_any, mend
 from survdiff.sampling.rejection import draw_cohort
 from survdiff.trials.arms import Arms
-from survdiff.trials.protocol import Eligible
+from survdiff.trials.protocol import Eligible, Protocol
 from survdiff.wording import listing
 
 SCREENED_ROWS = 10_000  # the first draw, which shows the columns' roles and the share who are eligible
@@ -51,12 +52,11 @@ class Recruiter:
         acceptance = None if tilt is None else tilt.acceptance
         return draw_cohort(self.fitted.source, given, self.stream, acceptance=acceptance).patients
 
-    def recruit(
-        self, arms: Arms, eligible: Eligible | None, needed: int, wanted: int
-    ) -> tuple[np.ndarray, Timing, float]:
+    def recruit(self, protocol: Protocol, needed: int, wanted: int) -> tuple[np.ndarray, Timing, float]:
         """From `needed` to `wanted` rows, the timing of their columns, and the share who are eligible."""
         first = self.draw(SCREENED_ROWS)
-        timing = self._timing(arms, first)
+        timing, eligible = self._timing(protocol.arms, first), protocol.eligible
+        _check_strata(self.schema, protocol.strata, timing, first)
         parts = [self._eligible(first, timing, eligible)]
         found, screened = len(parts[0]), len(first)
         if found < FEWEST_ELIGIBLE or needed * screened / found > MOST_ROWS:
@@ -133,6 +133,21 @@ class Recruiter:
         if np.shape(answer) != (len(values),) or pd.api.types.infer_dtype(answer) != "boolean":
             raise DataError("eligible must give one logical value for each patient.")
         return values[pd.array(answer, "boolean").fillna(False).to_numpy(bool)]
+
+
+def _check_strata(schema: Schema, strata: list[int], timing: Timing, values: np.ndarray) -> None:
+    for j in strata:
+        name = schema.frame.codecs[j].name
+        if j not in timing.baseline:
+            raise DataError(
+                f"Column {name!r} is not known before randomisation, so it cannot be in strata. Choose among "
+                f"{listing(schema.frame.codecs[k].name for k in timing.baseline)}."
+            )
+        if schema.columns[j].scale is not None and len(np.unique(values[:, j])) > MOST_CODES:
+            raise DataError(
+                f"Column {name!r} is a measurement, and strata needs groups. Add a column of its groups to "
+                "the cohort before you fit, and name that."
+            )
 
 
 def _with_endpoints_in_order(schema: Schema, values: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from survdiff.cohort.outcome import Outcome
-from survdiff.columns.codecs import MOST_CODES
 from survdiff.columns.precision import Precision
 from survdiff.errors import DataError, warn
 from survdiff.trials.endpoints import Prognosis
@@ -54,8 +53,7 @@ def draw_population(
 ) -> Population:
     """A stated ratio is the crude one, or with `within_strata` that in each stratum."""
     source, arms, tested = recruiter.fitted.source, protocol.arms, protocol.tested
-    values, timing, share = recruiter.recruit(arms, protocol.eligible, max(needed, FEWEST_ROWS), wanted)
-    _check_strata(recruiter, protocol, timing, values)
+    values, timing, share = recruiter.recruit(protocol, max(needed, FEWEST_ROWS), wanted)
     time, cause = observed(source, values, tested)
     if not cause.any():
         raise DataError("No eligible patient has an event, so no trial could show an effect. Widen eligible.")
@@ -73,10 +71,10 @@ def draw_population(
         rows = recruiter.under(values, timing, arms, level)
         return Prognosis.of(source, rows, protocol.outcomes, timing.baseline, end, recruiter.stream)
 
-    control = under(arms.levels[0])
+    control, stated = under(arms.levels[0]), protocol.ratios
     prognoses, by_arm = [control], [control.times(None, groups)]
     for number, level in enumerate(arms.levels[1:]):
-        ratios = protocol.ratios and {j: each[number] for j, each in protocol.ratios.items()}
+        ratios = None if stated is None else {j: each[number] for j, each in stated.items()}
         prognoses.append(under(level) if ratios is None and protocol.allocation[number + 1] else control)
         by_arm.append(prognoses[-1].times(ratios, groups))
     outcomes = {
@@ -101,19 +99,3 @@ def strata_among(values: np.ndarray, columns: list[int]) -> np.ndarray | None:
         return None
     keys = np.nan_to_num(values[:, columns], nan=np.inf)
     return np.unique(keys, axis=0, return_inverse=True)[1].reshape(-1)
-
-
-def _check_strata(recruiter: Recruiter, protocol: Protocol, timing: Timing, values: np.ndarray) -> None:
-    schema = recruiter.schema
-    for j in protocol.strata:
-        name = schema.frame.codecs[j].name
-        if j not in timing.baseline:
-            raise DataError(
-                f"Column {name!r} is not known before randomisation, so it cannot be in strata. Choose among "
-                f"{listing(schema.frame.codecs[k].name for k in timing.baseline)}."
-            )
-        if schema.columns[j].scale is not None and len(np.unique(values[:, j])) > MOST_CODES:
-            raise DataError(
-                f"Column {name!r} is a measurement, and strata needs groups. Add a column of its groups to "
-                "the cohort before you fit, and name that."
-            )

@@ -93,8 +93,8 @@ class Simulation:
                 results.append((information, z, *facts))
             batches.append(np.array(results))
             advance(len(patients))
-        information, *facts = np.concatenate(batches, axis=2).swapaxes(0, 1)
-        return Runs(n, events, self.plan.boundaries(information.mean(1)), *facts)
+        by_fact = np.concatenate(batches, axis=2).swapaxes(0, 1)
+        return Runs(n, events, self.plan.boundaries(by_fact[0].mean(1)), *by_fact[1:])
 
     def events_by_the_end(self, n: int, trials: int) -> float:
         """The mean events of a trial that waits for no number of them."""
