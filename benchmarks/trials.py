@@ -175,9 +175,10 @@ def endpoints(patients: int) -> dict[str, dict[str, str]]:
         own, real = (
             KaplanMeierFitter().fit(each[time], each[status]).predict(range(40)) for each in (control, cohort)
         )
+        ratio = cox.hazard_ratios_["arm"]
         rows[time] = {
             "stated": f"{ratios[time]}",
-            "estimated": f"{cox.hazard_ratios_['arm']:.3f} ± {(cox.hazard_ratios_ * cox.standard_errors_)['arm']:.3f}",
+            "estimated": f"{ratio:.3f} ± {ratio * cox.standard_errors_['arm']:.3f}",
             "control curve's gap": f"{(own - real).abs().max():.3f}",
         }
     truth = illness_and_death(patients, 1e4)[["os", "pfs"]].clip(upper=40)

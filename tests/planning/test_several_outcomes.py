@@ -47,12 +47,13 @@ def test_each_endpoint_has_its_stated_ratio_and_the_models_curve(fitted):
     assert trial.failed[(trial.died == 1) & (trial["first"] == trial.os)].mean().round() == counts_death
 
 
+@pytest.mark.filterwarnings("error:The hazard ratio stated")
 def test_the_named_endpoint_is_counted_and_tested(fitted):
     design = {"arm": "new", "hazard_ratio": {"os": 1, "first": 0.65}, "accrual": 9, "events": 150, "seed": 1}
     for time, wanted in (("os", 0.05), ("first", norm.cdf(-np.log(0.65) * np.sqrt(150) / 2 - 1.96))):
         assert fitted[0].trial(400, endpoint=time, **design)[OUTCOMES[time]].sum() == 150
-        power = fitted[0].power(400, endpoint=time, **design).iloc[0]
-        assert power.power == pytest.approx(wanted, abs=3 * power.std_error)
+        power = fitted[0].power(400, endpoint=time, trials=2000, **design).power[0]
+        assert power == pytest.approx(wanted, abs=3 * np.sqrt(wanted * (1 - wanted) / 2000))
 
 
 def test_ratios_that_are_incomplete_or_cannot_both_hold_say_so(fitted):

@@ -17,6 +17,7 @@ from survdiff.trials.latent import Latent, latent_times, observed, treated
 from survdiff.trials.quantities import Steps
 from survdiff.wording import listing
 
+UNNOTICED_SURPLUS = 0.005  # of an arm; half a point of its curve is worth no change in who comes first
 MOST_SURPLUS = 0.02  # of an arm, with an event that its stated ratio does not allow: two points of its curve
 
 
@@ -89,6 +90,8 @@ class Prognosis:
         # Whoever met the later event first, such as a death without progression, is the last to be dealt one.
         as_drawn = np.min([self.latents[each.by].event for each in self.bounds[j]], axis=0)
         rank = np.where(latent.event < as_drawn, latent.event, np.inf)
+        # If the later events alone then exceed the stated hazard, those who meet them soonest move forward.
+        keys = [rank, np.minimum(rank, bound) + bound, bound]
         event, surplus = np.empty(len(rank)), 0.0
         for rows in groups:
             own = time[rows]
@@ -96,8 +99,11 @@ class Prognosis:
             hazards = events / (len(own) - np.searchsorted(np.sort(own), moments))
             if ratio is not None:
                 hazards = 1 - (1 - hazards) ** ratio.rates[np.searchsorted(ratio.starts[1:], moments)]
-            order = np.lexsort((latent.frailty[rows], rank[rows]))
-            event[rows], most = deal_events(order, bound[rows], counts[rows], moments, hazards)
+            for key in [rank] if ratio is None else keys:
+                order = np.lexsort((latent.frailty[rows], rank[rows], key[rows]))
+                event[rows], most = deal_events(order, bound[rows], counts[rows], moments, hazards)
+                if most <= UNNOTICED_SURPLUS * len(rows):
+                    break
             surplus += most / len(rank)
         if ratio is not None and surplus > MOST_SURPLUS:
             codecs = self.source.schema.frame.codecs

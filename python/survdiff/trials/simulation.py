@@ -129,7 +129,7 @@ class Simulation:
         )
 
     def _own_test(self, test: Callable[[pd.DataFrame], Any], trials: Trials) -> tuple[np.ndarray, np.ndarray]:
-        tables = tables_of(self.population, self.protocol, list(trials), checked=not self._is_checked)
+        tables = tables_of(self.population, self.protocol, trials, checked=not self._is_checked)
         self._is_checked = True
         p_values = np.array([self._p_value(test(table)) for table in tables])
         return z_of_p(p_values, self.plan.sides), trials.event.sum(1)

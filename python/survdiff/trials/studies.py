@@ -38,7 +38,7 @@ def run_trials(
     trials = look(population, protocol, enrolment, protocol.events)
     warn_of_ends(population, protocol, trials.outlasting.mean(), trials.short.mean())
     warn_of_columns(population)
-    return tables_of(population, protocol, list(trials))
+    return tables_of(population, protocol, trials)
 
 
 def estimate_power(

@@ -13,7 +13,7 @@ from survdiff.sampling.giving_way import give_way
 from survdiff.sampling.keeping import carry_changes, first_after
 from survdiff.sampling.required import check_trial
 from survdiff.trials.arms import ENROLLED
-from survdiff.trials.conduct import Trial
+from survdiff.trials.conduct import Trials
 from survdiff.trials.population import Population
 from survdiff.trials.protocol import Protocol
 
@@ -34,16 +34,14 @@ def warn_of_columns(population: Population) -> None:
 
 
 def tables_of(
-    population: Population, protocol: Protocol, trials: list[Trial], *, checked: bool = True
+    population: Population, protocol: Protocol, trials: Trials, *, checked: bool = True
 ) -> list[pd.DataFrame]:
     """Rows are drawn in full and then cut, so that an interim look agrees with the final one."""
     schema, arms = population.recruiter.schema, protocol.arms
-    patients, arm = (np.concatenate([getattr(each, name) for each in trials]) for name in ("patients", "arm"))
-    values, tables = _uncut_rows(population, protocol, patients, arm), []
-    finished: list[np.ndarray] = []
-    for seen, rows in zip(
-        trials, np.split(values, np.cumsum([len(t.arm) for t in trials])[:-1]), strict=True
-    ):
+    patients, tables, finished = trials.enrolment.patients, [], []
+    values = _uncut_rows(population, protocol, patients.ravel(), trials.enrolment.arm.ravel())
+    for seen, rows in zip(trials, np.split(values, len(patients)), strict=True):
+        rows = rows[: len(seen.arm)]
         horizon = _on_cohort_clock(schema, protocol.tested, rows, seen.horizon)
         rows, _ = censored(schema, rows, horizon, *_roles(population))
         check_trial(schema.rules.required, rows)
