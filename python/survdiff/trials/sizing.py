@@ -30,9 +30,7 @@ FIRST_PATIENTS = 800  # a usual phase III trial, from which the pilots halve or 
 FEWEST_PATIENTS, FEWEST_EVENTS = 20, 10  # below which the tests' normal approximation is not to be trusted
 MOST_PATIENTS = 50_000  # bounds the time of a search for an effect that is hardly there
 PILOT_SHARE, FEWEST_PILOT_TRIALS = 0.1, 200  # which place the size to within about 7%
-SEARCH_SHARE = (
-    2  # times `trials`, for the run that settles the size: all runs then cost under four of power's
-)
+SEARCH_SHARE = 2  # times `trials`, to settle the size; with the rest, that stays under four calls of power
 LARGEST_SHORTFALL = 10.0  # stands for that of a trial without a p-value
 CLEARLY = 3.5  # standard errors, beyond which a miss is not the simulation's chance
 
