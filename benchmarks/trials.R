@@ -1,4 +1,5 @@
-# `rpact`: rpact's figures for each design in a JSON file. `survdiff`: survival's statistics for a CSV file.
+# `rpact` and `simulated`: rpact's figures for each design in a JSON file, by its formulas or its simulation.
+# `survdiff`: survival's statistics for a CSV file.
 arguments <- commandArgs(trailingOnly = TRUE)
 
 beside_rpact <- function(design) {
@@ -26,9 +27,33 @@ beside_rpact <- function(design) {
   )
 }
 
-if (arguments[[1]] == "rpact") {
+# rpact simulates one side alone. The other's share of the power is negligible here.
+simulated <- function(design) {
+  boundaries <- rpact::getDesignGroupSequential(
+    kMax = length(design$looks), alpha = design$alpha / design$sides, informationRates = design$looks,
+    typeOfDesign = if (length(design$looks) == 1) "OF" else "asOF"
+  )
+  at <- function(events) {
+    rpact::getSimulationSurvival(
+      boundaries,
+      lambda2 = design$hazard, hazardRatio = design$hazard_ratio, directionUpper = design$hazard_ratio > 1,
+      maxNumberOfSubjects = design$n, accrualTime = c(0, design$accrual),
+      plannedEvents = round(events * design$looks),
+      allocation1 = design$allocation[[2]], allocation2 = design$allocation[[1]],
+      dropoutRate1 = -expm1(-design$dropout[[2]]), dropoutRate2 = -expm1(-design$dropout[[1]]),
+      dropoutTime = 1, maxNumberOfIterations = design$trials, seed = 1
+    )
+  }
+  formulas <- beside_rpact(design)
+  list(
+    formula = c(formulas$efficacy, formulas$power)[[1]], simulated = at(design$events)$rejectPerStage[[1]],
+    power = at(ceiling(formulas$size))$overallReject
+  )
+}
+
+if (arguments[[1]] != "survdiff") {
   designs <- jsonlite::fromJSON(arguments[[2]], simplifyDataFrame = FALSE)
-  cat(jsonlite::toJSON(lapply(designs, beside_rpact), digits = NA))
+  cat(jsonlite::toJSON(lapply(designs, if (arguments[[1]] == "rpact") beside_rpact else simulated), digits = NA))
 } else {
   library(survival)
   rows <- read.csv(arguments[[2]])

@@ -58,6 +58,11 @@ DESIGNS = {
     "two looks, at 0.6": {"n": 300, "events": 120, "hazard_ratio": 0.6, "looks": [0.5, 1]},
     "two looks, two treated to one": {"n": 550, "events": 280, "allocation": [1, 2], "looks": [0.5, 1]},
 }
+FURTHEST = [
+    "the same, at a ratio of 1.4",
+    "two looks, at 0.8, dropout by arm",
+    "two looks, two treated to one",
+]
 STRATA = {"strata": ["er_positive", "radiotherapy"]}
 AT_THE_MARGIN = {"hazard_ratio": 1.3, "margin": 1.3}
 NULL_DESIGNS = {
@@ -101,12 +106,15 @@ def metabric_model() -> survdiff.SurvDiff:
     return survdiff.SurvDiff(seed=1).fit(survdiff.datasets.load("metabric"), "time", "status")
 
 
+def from_rpact(task: str, designs: list[dict[str, Any]], **more: Any) -> Any:
+    cohort = exponential_cohort()
+    more["hazard"] = cohort.status.sum() / cohort.time.sum()
+    return from_r(task, json.dumps([each | more for each in designs]), os.environ.get("RPACT_RSCRIPT"))
+
+
 def beside_rpact(trials: int) -> dict[str, dict[str, str]]:
-    cohort, designs, rows = exponential_cohort(), [USUAL | each for each in DESIGNS.values()], {}
-    hazard = {"hazard": cohort.status.sum() / cohort.time.sum()}
-    answers = from_r(
-        "rpact", json.dumps([each | hazard for each in designs]), os.environ.get("RPACT_RSCRIPT")
-    )
+    designs, rows = [USUAL | each for each in DESIGNS.values()], {}
+    answers = from_rpact("rpact", designs)
     for seed, (name, design, theirs) in enumerate(zip(DESIGNS, designs, answers, strict=True)):
         own = exponential_model().power(arm="arm", trials=trials, seed=seed, **design).iloc[0]
         found = (
@@ -126,6 +134,19 @@ def beside_rpact(trials: int) -> dict[str, dict[str, str]]:
             "their gap": f"{found.max_events / theirs['size'][0] - 1:+.1%}",
         }
     return rows
+
+
+def rpact_beside_itself(trials: int) -> dict[str, dict[str, str]]:
+    """Whether a gap lies in rpact's formulas: its own simulation then shows it too."""
+    answers = from_rpact("simulated", [USUAL | DESIGNS[name] for name in FURTHEST], trials=trials)
+    return {
+        name: {
+            "success at the first look, by formula": f"{each['formula'][0]:.1%}",
+            "simulated": f"{each['simulated'][0]:.1%}",
+            "simulated power at the formula's events for 80%": f"{each['power'][0]:.1%}",
+        }
+        for name, each in zip(FURTHEST, answers, strict=True)
+    }
 
 
 def levels(trials: int) -> dict[str, dict[str, str]]:
@@ -215,6 +236,7 @@ def study(seeds: int | None) -> str:
     trials = seeds or TRIALS
     tables = {
         "design; ours / rpact's": run_jobs(beside_rpact, [(trials,)])[0],
+        "rpact alone": run_jobs(rpact_beside_itself, [(2 * trials,)])[0],
         "METABRIC": run_jobs(levels, [(trials,)])[0],
         "beside survdiff": {"stratified, at rho 0, 0.5 and 1": run_jobs(beside_survdiff, [()])[0]},
         "endpoint": run_jobs(endpoints, [(2 * trials,)])[0],

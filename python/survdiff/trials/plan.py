@@ -62,6 +62,9 @@ class Plan:
             )
         return counts.tolist()
 
+    def significant(self, z: np.ndarray, boundary: np.ndarray) -> np.ndarray:
+        return (z if self.sides == 1 else np.abs(z)) > boundary
+
     def boundaries(self, information: np.ndarray | None = None) -> np.ndarray:
         """A weighted test's `information` at each look does not grow as its events do."""
         if self.stated_boundaries is not None:

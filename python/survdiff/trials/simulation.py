@@ -1,6 +1,6 @@
 """Many trials of one design, analysed at every look."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -30,7 +30,8 @@ MOST_POPULATION_CELLS = 20_000_000  # bounds the memory of a wide table's popula
 TRIALS_IN_A_POPULATION = 10  # at least, so that few patients enrol twice in one trial
 BATCH_ROWS = 20_000  # small trials are run together, since each call has a fixed cost
 
-Analysis = Callable[[Trials], tuple[np.ndarray, np.ndarray]]  # each trial's z, and its information
+# Each trial's z and its information. A slow test looks only at the trials that are marked as wanted.
+Analysis = Callable[[Trials, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Runs:
     n: int
     planned_events: int | None
     boundaries: np.ndarray  # for each look
-    z: np.ndarray  # NaN where the test gives none, or the look never comes
+    z: np.ndarray  # NaN where the test gives none, or was not asked
     events: np.ndarray
     patients: np.ndarray
     duration: np.ndarray
@@ -79,22 +80,35 @@ class Simulation:
         if callable(plan.test):
             warn_of_columns(self.population)
 
-    def run(self, n: int, events: int | None, trials: int, advance: Callable[[int], None]) -> Runs:
-        population, protocol, counts = self.population, self.protocol, self.plan.events_at(events)
+    def run(
+        self,
+        n: int,
+        events: int | None,
+        trials: int,
+        advance: Callable[[int], None],
+        *,
+        every_look: bool = False,
+    ) -> Runs:
+        """With `every_look`, a trial is analysed even after it has stopped."""
+        plan, boundaries = self.plan, self.plan.boundaries()
+        population, protocol, counts = self.population, self.protocol, plan.events_at(events)
         analysis, size, batches = self._analysis(n), max(BATCH_ROWS // n, 1), []
         for start in range(0, trials, size):
             patients = self._rng.integers(population.size, size=(min(size, trials - start), n))
             enrolment, results = enrol(population, protocol, patients, self._rng), []
-            for count in counts:
+            going = np.ones(len(patients), bool)
+            for count, boundary, futility in zip(counts, boundaries, plan.futility, strict=True):
                 seen = look(population, protocol, enrolment, count)
-                z, information = analysis(seen)
-                z = np.where(seen.reached | (count == events), z, np.nan)
+                comes = seen.reached | (count == events)
+                z, information = analysis(seen, comes & (going | every_look))
+                z = np.where(comes, z, np.nan)
+                going &= ~plan.significant(z, boundary) & ~(z < futility)
                 facts = seen.event.sum(1), seen.sizes, seen.duration, seen.outlasting, seen.short
                 results.append((information, z, *facts))
             batches.append(np.array(results))
             advance(len(patients))
         by_fact = np.concatenate(batches, axis=2).swapaxes(0, 1)
-        return Runs(n, events, self.plan.boundaries(by_fact[0].mean(1)), *by_fact[1:])
+        return Runs(n, events, plan.boundaries(by_fact[0].mean(1)), *by_fact[1:])
 
     def events_by_the_end(self, n: int, trials: int) -> float:
         """The mean events of a trial that waits for no number of them."""
@@ -113,9 +127,9 @@ class Simulation:
             test = partial(restricted_means, tau=plan.tau, stratum=population.stratum)
         else:
             return self._log_rank
-        return lambda trials: (np.array([test(trial) for trial in trials]), trials.event.sum(1))
+        return lambda trials, wanted: (_each(test, trials, wanted), trials.event.sum(1))
 
-    def _log_rank(self, trials: Trials) -> tuple[np.ndarray, np.ndarray]:
+    def _log_rank(self, trials: Trials, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         plan, strata, enrolment = self.plan, self.population.stratum, trials.enrolment
         arms, stratum = (
             np.flatnonzero(self.protocol.allocation),
@@ -128,10 +142,12 @@ class Simulation:
             else log_rank(times, plan.exponents, plan.margin)
         )
 
-    def _own_test(self, test: Callable[[pd.DataFrame], Any], trials: Trials) -> tuple[np.ndarray, np.ndarray]:
+    def _own_test(
+        self, test: Callable[[pd.DataFrame], Any], trials: Trials, wanted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         tables = tables_of(self.population, self.protocol, trials, checked=not self._is_checked)
         self._is_checked = True
-        p_values = np.array([self._p_value(test(table)) for table in tables])
+        p_values = _each(lambda table: self._p_value(test(table)), tables, wanted)
         return z_of_p(p_values, self.plan.sides), trials.event.sum(1)
 
     def _p_value(self, answer: Any) -> float:
@@ -148,3 +164,7 @@ class Simulation:
                 f"test must give one p-value, or whether the trial is significant, not {literal(answer):.60}."
             )
         return float(answer)
+
+
+def _each(test: Callable[[Any], float], trials: Iterable[Any], wanted: np.ndarray) -> np.ndarray:
+    return np.array([test(trial) if asked else np.nan for trial, asked in zip(trials, wanted, strict=True)])

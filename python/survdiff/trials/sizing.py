@@ -66,7 +66,7 @@ def find_sample_size(
     simulation = Simulation(fitted, protocol, plan, stream, n or FIRST_PATIENTS, math.inf)
 
     def run(size: int, count: int, advance: Callable[[int], None] = lambda _: advance(0)) -> Point:
-        runs = simulation.run(n or size, size if n else protocol.events, count, advance)
+        runs = simulation.run(n or size, size if n else protocol.events, count, advance, every_look=True)
         return _point(size, runs, plan, power)
 
     least, most = _range(simulation, n, pilot)

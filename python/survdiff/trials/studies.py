@@ -88,7 +88,7 @@ def counting(report: Report, total: int) -> Callable[[int], None]:
 
 def stops(runs: Runs, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
     """The look at which each trial ends, and whether it is then significant."""
-    significant = (runs.z if plan.sides == 1 else np.abs(runs.z)) > runs.boundaries[:, None]
+    significant = plan.significant(runs.z, runs.boundaries[:, None])
     ends = significant | (runs.z < plan.futility[:, None])
     ends[-1] = True
     last = ends.argmax(0)
