@@ -2,15 +2,15 @@
 print.survdiff_power <- function(x, ..., digits = 3) {
   print_control(x)
   table <- as.data.frame(x)
-  looks <- sum(grepl("^boundary_[0-9]+$", names(table)))
-  of_a_look <- looks > 0 & grepl("^(events|duration|patients|boundary|efficacy|futility)_[0-9]+$", names(table))
+  of_a_look <- grepl("^(events|duration|patients|boundary|efficacy|futility)_[0-9]+$", names(table)) &
+    all(c("n", "events_1", "boundary_1", "efficacy_1") %in% names(table))
   print(table[!of_a_look], ..., digits = digits)
-  for (found in intersect(c("n", "max_events"), sub("_low$", "", grep("_low$", names(table), value = TRUE)))) {
+  for (found in c("n", "max_events")[c("n_low", "max_events_low") %in% names(table)]) {
     writeLines(paste0(
       "\nThe answer is ", found, ", with its 95% interval from simulation. The power is that of fresh trials."
     ))
   }
-  for (row in seq_len(if (looks > 0) nrow(table) else 0)) {
+  for (row in seq_len(if (any(of_a_look)) nrow(table) else 0)) {
     writeLines(paste0(
       "\n", if (nrow(table) > 1) paste0("Row ", rownames(table)[[row]], ". "),
       "Each look, with its boundary for z and the chances of stopping there:"
