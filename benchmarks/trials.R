@@ -53,7 +53,8 @@ simulated <- function(design) {
 
 if (arguments[[1]] != "survdiff") {
   designs <- jsonlite::fromJSON(arguments[[2]], simplifyDataFrame = FALSE)
-  cat(jsonlite::toJSON(lapply(designs, if (arguments[[1]] == "rpact") beside_rpact else simulated), digits = NA))
+  task <- if (arguments[[1]] == "rpact") beside_rpact else simulated
+  cat(jsonlite::toJSON(lapply(designs, task), digits = NA))
 } else {
   library(survival)
   rows <- read.csv(arguments[[2]])

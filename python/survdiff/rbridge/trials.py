@@ -80,7 +80,7 @@ def _read(payload: bytes, request: dict[str, Any], eligible: Callback) -> tuple[
     if isinstance(design["dropout"], dict) and len(design["dropout"]) == 1:
         name, design["dropout"] = design["dropout"].popitem()  # R leaves names on numbers that it works out
     protocol = read_protocol(schema, **design)
-    if name in map(str, protocol.arms.labels):
+    if name in [str(label) for label in protocol.arms.labels]:
         warn(f"dropout names only {name!r}, and is used for every arm. To let them differ, name each arm.")
     return fitted, protocol
 

@@ -87,5 +87,5 @@ test_that("the events for non-inferiority are Schoenfeld's", {
   )
   expect_equal(size$max_events, 4 * sum(qnorm(c(0.975, 0.8)))^2 / log(1.5)^2, tolerance = 3 / sqrt(2000))
   expect_output(print(size), "The answer is max_events")
-  expect_refusal(survdiff_sample_size(veteran_fit, 0.8, "trt", n = 9, control = "test", margin = 2), "sides = 1")
+  expect_refusal(survdiff_sample_size(veteran_fit, 0.8, "drug", hazard_ratio = 1, margin = 2), "sides = 1")
 })
