@@ -18,7 +18,6 @@ dependencies:
   - r-data.table
   - r-bit64
   - r-callr
-  - r-rpact
   - r-testthat
   - r-lintr
   - r-roxygen2

@@ -59,6 +59,7 @@ build_r_package() {
   mkdir -p repository/src/contrib && touch repository/src/contrib/PACKAGES
   echo "options(repos = c(CRAN = 'file://$folder/repository'))" >profile.R
   export R_PROFILE_USER=$folder/profile.R _R_CHECK_SYSTEM_CLOCK_=false _R_CHECK_TESTS_NLINES_=0
+  export _R_CHECK_FORCE_SUGGESTS_=false
 }
 
 check_tarball() {

@@ -37,7 +37,10 @@ install_r() {
     "$1" env create --yes --quiet --prefix "$TOOLS/r" --file environment.yml
   else
     "$1" create --yes --quiet --prefix "$TOOLS/r" --file environment.yml
-  fi
+  fi || return
+  # conda-forge need not have it for every processor, and one chunk of a vignette is all that uses it.
+  "$1" install --yes --quiet --prefix "$TOOLS/r" --override-channels --channel conda-forge r-rpact ||
+    echo "rpact could not be installed, so the planning vignette leaves out its comparison." >&2
 }
 
 set_up_r() {

@@ -34,7 +34,7 @@
 #'   chances of stopping there, `efficacy_1` and `futility_1`. These print as a table of their own, and the
 #'   heading names the control. `plot()` gives a ggplot of the power with 95% intervals.
 #' @seealso [survdiff_sample_size()], and `vignette("planning")`.
-#' @examples
+#' @examplesIf survdiff_available()
 #' fit <- survdiff_fit(Surv(time, status) ~ karno + celltype, data = survival::veteran, seed = 1)
 #' power <- survdiff_power(
 #'   fit, c(150, 300), "drug",

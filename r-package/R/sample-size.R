@@ -13,7 +13,7 @@
 #' @return One row of [survdiff_power()]'s result. The answer is `max_events` or `n`. Its 95% interval is
 #'   `max_events_low` to `max_events_high`, or `n_low` to `n_high`.
 #' @seealso `vignette("planning")`.
-#' @examples
+#' @examplesIf survdiff_available()
 #' fit <- survdiff_fit(Surv(time, status) ~ karno + celltype, data = survival::veteran, seed = 1)
 #' survdiff_sample_size(fit, 0.8, "drug", n = 400, hazard_ratio = 0.7, accrual = 360, trials = 500, seed = 1)
 #' @export

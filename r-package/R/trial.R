@@ -37,7 +37,7 @@
 #'   who had not enrolled by the cut-off are left out. For `nsim > 1`, a list of them, which
 #'   [with()][with.survdiff_copies] maps over.
 #' @seealso [survdiff_power()], and `vignette("planning")`.
-#' @examples
+#' @examplesIf survdiff_available()
 #' library(survival)
 #' fit <- survdiff_fit(Surv(time, status) ~ karno + celltype, data = veteran, seed = 1)
 #' trial <- survdiff_trial(

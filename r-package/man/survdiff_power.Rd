@@ -124,6 +124,7 @@ The power takes the fitted model as the truth. Its standard error is that of the
 leaves out the uncertainty in the cohort's own event rate and effects.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 fit <- survdiff_fit(Surv(time, status) ~ karno + celltype, data = survival::veteran, seed = 1)
 power <- survdiff_power(
   fit, c(150, 300), "drug",
@@ -137,6 +138,7 @@ survdiff_power(
   hazard_ratio = 0.7, accrual = 360, events = 300, strata = ~celltype,
   sides = 1, alpha = 0.025, looks = c(0.5, 1), futility = 0, trials = 200, seed = 1
 )
+\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{\link[=survdiff_sample_size]{survdiff_sample_size()}}, and \code{vignette("planning")}.

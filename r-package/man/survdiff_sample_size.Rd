@@ -120,8 +120,10 @@ The interval is that of the simulation alone. Four times the \code{trials} halve
 from fresh trials of the size that was found, so it differs from the goal by about its \code{std_error}.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 fit <- survdiff_fit(Surv(time, status) ~ karno + celltype, data = survival::veteran, seed = 1)
 survdiff_sample_size(fit, 0.8, "drug", n = 400, hazard_ratio = 0.7, accrual = 360, trials = 500, seed = 1)
+\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{vignette("planning")}.

@@ -80,6 +80,7 @@ With several causes, any of them is the event. With delayed entry, patients are 
 Columns that tell of the outcome, such as a relapse or an end date, are drawn given the new outcome.
 }
 \examples{
+\dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 library(survival)
 fit <- survdiff_fit(Surv(time, status) ~ karno + celltype, data = veteran, seed = 1)
 trial <- survdiff_trial(
@@ -87,6 +88,7 @@ trial <- survdiff_trial(
   hazard_ratio = 0.7, accrual = 180, events = 200, eligible = ~ karno >= 40, seed = 1
 )
 coxph(Surv(time, status) ~ drug, data = trial)
+\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{\link[=survdiff_power]{survdiff_power()}}, and \code{vignette("planning")}.
