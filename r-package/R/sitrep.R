@@ -15,8 +15,8 @@
 #'   package downloads nothing.
 #'
 #'   `survdiff_sitrep()` gives a list of class `survdiff_sitrep` with `python` (its path), `version`,
-#'   `chosen_by`, `packages` (versions by name, NA where absent), `device`, and `problems`, which is empty when
-#'   all is well.
+#'   `chosen_by`, `packages` (versions by name, NA where absent), `device`, and `problems`, which is empty
+#'   when all is well.
 #' @examplesIf survdiff_available()
 #' survdiff_sitrep()
 #' @export
@@ -37,8 +37,8 @@ survdiff_sitrep <- function() {
 #' @rdname survdiff_sitrep
 #' @export
 survdiff_available <- function() {
-  is_wanted <- rlang::is_interactive() || reticulate::py_available() || nzchar(Sys.getenv("RETICULATE_PYTHON"))
-  is_wanted && length(survdiff_sitrep()$problems) == 0
+  is_chosen <- reticulate::py_available() || nzchar(Sys.getenv("RETICULATE_PYTHON"))
+  (is_chosen || rlang::is_interactive()) && length(survdiff_sitrep()$problems) == 0
 }
 
 python_problems <- function(found) {

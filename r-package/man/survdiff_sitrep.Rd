@@ -15,8 +15,8 @@ script it is \code{FALSE} unless Python has started or \code{RETICULATE_PYTHON} 
 package downloads nothing.
 
 \code{survdiff_sitrep()} gives a list of class \code{survdiff_sitrep} with \code{python} (its path), \code{version},
-\code{chosen_by}, \code{packages} (versions by name, NA where absent), \code{device}, and \code{problems}, which is empty when
-all is well.
+\code{chosen_by}, \code{packages} (versions by name, NA where absent), \code{device}, and \code{problems}, which is empty
+when all is well.
 }
 \description{
 Starts Python, as the first fit would, and says which one it is, why it was chosen, which packages it has,
