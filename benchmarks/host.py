@@ -1,12 +1,12 @@
 """What a CPU can show of the GPU's path: the time that stays on the host, and what TF32 does to training."""
 
-import cProfile
-import pstats
+import time
 from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import cells
@@ -45,16 +45,24 @@ def rounding_gaps(preset: str) -> list[float]:
     return (rounded / full - 1).abs().max(axis=1).tolist()
 
 
+class Stopwatch(TorchFunctionMode):
+    """Adds up the CPU time within torch's functions and operators. Its own cost counts as outside them."""
+
+    seconds = 0.0
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        start = time.thread_time()
+        result = function(*args, **(kwargs or {}))
+        self.seconds += time.thread_time() - start
+        return result
+
+
 def outside_torch(name: str) -> float:
-    """The share of a long draw's time that is not spent in torch's own functions or operators."""
-    model, profile = (
-        SurvDiff(device="cpu", seed=0).fit(datasets.load(name), "time", "status"),
-        cProfile.Profile(),
-    )
-    with own_torch_state(1), torch.profiler.profile() as kernels:
-        profile.runcall(model.sample, ROWS, seed=0)
-    inside = sum(event.self_cpu_time_total for event in kernels.key_averages()) / 1e6
-    return 1 - inside / pstats.Stats(profile).total_tt
+    model = SurvDiff(device="cpu", seed=0).fit(datasets.load(name), "time", "status")
+    start = time.thread_time()
+    with own_torch_state(1), Stopwatch() as inside:
+        model.sample(ROWS, seed=0)
+    return 1 - inside.seconds / (time.thread_time() - start)
 
 
 def study(seeds: int | None) -> str:
