@@ -1,5 +1,7 @@
 """Drawn clusters, by every route."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from economies import few_resamples, small_reference, small_transport
 from helpers import quick_fit
 from survdiff import DataError, DataWarning, SurvDiff
 from survdiff.clusters.frailty import fit_frailty
+from survdiff.clusters.learning import TUNING_PATIENTS
 from survdiff.model import from_bytes
 from survdiff.survival.follow_up import FollowUp
 
@@ -33,7 +36,8 @@ def real():
 @pytest.fixture(scope="module")
 def fitted(real):
     model = SurvDiff(seed=1, steps=200, sampling_steps=5, findings=False)
-    return model.fit(real, "time", "status", cluster="site", preserve="arm + age + urban + cluster(site)")
+    with mock.patch("survdiff.clusters.learning.TUNING_PATIENTS", TUNING_PATIENTS):
+        return model.fit(real, "time", "status", cluster="site", preserve="arm + age + urban + cluster(site)")
 
 
 def spread(table):

@@ -45,8 +45,8 @@ def test_it_is_kept_with_findings_and_less_so_without(cohort, fits, formula, ter
 
 def test_the_description_lists_them(fits):
     findings = fits[0][0].describe()["findings"]
-    kept = findings["kept"]
-    # A square of the recorded values leans on the tails, where weights cannot mend so blind a generator.
-    assert "curve in marker" in kept + findings["not_kept"]
-    assert [name for name in kept if name.startswith("interaction of arm") and "subgroup" in name]
+    # Whether each is called kept is measured on fresh rows, and tested with the claims.
+    listed = findings["kept"] + findings["not_kept"]
+    assert "curve in marker" in listed
+    assert [name for name in listed if name.startswith("interaction of arm") and "subgroup" in name]
     assert fits[1][0].describe()["findings"] == {"kept": [], "not_kept": [], "unexamined": 0}

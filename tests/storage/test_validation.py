@@ -53,7 +53,10 @@ def test_the_unchanged_parts_open(parts):
 @pytest.mark.parametrize("value", [..., [[["text"]]]], ids=["missing", "wrong type"])
 def test_every_key_is_checked(parts, value):
     stored, tensors = parts
-    paths = list(key_paths(stored))
+    # Gaps are kept by name, so one fewer is another valid model.
+    paths = [
+        p for p in key_paths(stored) if value is not ... or p[-2:-1] not in (("gaps",), ("finding_gaps",))
+    ]
     assert len(paths) > 80
     for path in paths:
         with pytest.raises(ModelFileError):

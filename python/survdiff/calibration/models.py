@@ -11,7 +11,7 @@ from survdiff.cohort.views import View
 from survdiff.columns.codecs import Codec
 from survdiff.errors import warn
 from survdiff.survival.design import columns_of, complete_cases, with_knots
-from survdiff.survival.estimates import CONSTANT, HARMLESS, estimate
+from survdiff.survival.estimates import HARMLESS, estimate
 from survdiff.survival.terms import Factor, Model, Term
 from survdiff.wording import listing
 
@@ -49,9 +49,6 @@ def model_diagnostics(
     reasons = asked.unpreserved({label: f"{gap:g} standard errors off" for label, gap in gaps.items()})
     by_reason: dict[str, list[str]] = {}
     for label, reason in reasons.items():
-        # A constant such as a study's name has no effect to preserve, and nobody asked for it by name.
-        if model.implied and reason.startswith(CONSTANT):
-            continue
         if label not in model.replaced and (label in asked.reasons or gaps.get(label, np.inf) > warned_from):
             by_reason.setdefault(reason, []).append(label)
     if by_reason:
