@@ -27,4 +27,5 @@ dependencies:
   - r-remotes
   - r-pkgbuild
   - pandoc
+  - qpdf # R CMD check --as-cran asks for it
   - libjemalloc # for the test of R under another allocator

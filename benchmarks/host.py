@@ -3,6 +3,7 @@
 import time
 from contextlib import nullcontext
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor
@@ -13,6 +14,8 @@ from benchmarks import cells
 from benchmarks.runner import markdown, run_jobs
 from survdiff import SurvDiff, datasets
 from survdiff.runtime.torch_state import own_torch_state
+from survdiff.sampling.plan import SamplingPlan
+from survdiff.sampling.source import PatientSource
 
 ROWS, STEPS = 1_000_000, 8
 DROPPED_BITS = 13  # of a float's 23, which leaves TF32's ten
@@ -57,10 +60,14 @@ class Stopwatch(TorchFunctionMode):
         return result
 
 
-def outside_torch(name: str) -> float:
+def outside_torch(name: str, chunk_rows: int) -> float:
     model = SurvDiff(device="cpu", seed=0).fit(datasets.load(name), "time", "status")
     start = time.thread_time()
-    with own_torch_state(1), Stopwatch() as inside:
+    with (
+        own_torch_state(1),
+        mock.patch.object(PatientSource, "chunk_rows", chunk_rows),
+        Stopwatch() as inside,
+    ):
         model.sample(ROWS, seed=0)
     return 1 - inside.seconds / (time.thread_time() - start)
 
@@ -72,6 +79,8 @@ def study(seeds: int | None) -> str:
         preset: {f"step {step}": f"{gap:.2%}" for step, gap in enumerate(own, start=1)}
         for preset, own in zip(presets, gaps, strict=True)
     }
-    (share,) = run_jobs(outside_torch, [("metabric",)])
+    sizes = (SamplingPlan.cpu_chunk_rows, SamplingPlan.gpu_chunk_rows)
+    small, large = run_jobs(outside_torch, [("metabric", size) for size in sizes])
     table = markdown(cells.table(rounding, "TF32 against full precision"))
-    return f"{table}\n\nOf a million METABRIC rows, {share:.0%} of the time is outside torch."
+    shares = f"{small:.0%} in a CPU's chunks, and {large:.0%} in a GPU's"
+    return f"{table}\n\nThe time outside torch, for a million METABRIC rows, is {shares}."

@@ -15,7 +15,10 @@
 #' @seealso `vignette("planning")`.
 #' @examplesIf survdiff_available()
 #' fit <- survdiff_fit(Surv(time, status) ~ karno + celltype, data = survival::veteran, seed = 1)
-#' survdiff_sample_size(fit, 0.8, "drug", n = 400, hazard_ratio = 0.7, accrual = 360, trials = 500, seed = 1)
+#' survdiff_sample_size(
+#'   fit, 0.8, "drug",
+#'   n = 400, hazard_ratio = 0.7, accrual = 360, trials = 500, seed = 1
+#' )
 #' @export
 survdiff_sample_size <- function(fit, power, arm, ..., n = NULL, events = NULL, trials = 4000, alpha = 0.05,
                                  test = "logrank", hazard_ratio = NULL, allocation = NULL, accrual = 0,

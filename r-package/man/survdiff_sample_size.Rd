@@ -122,7 +122,10 @@ from fresh trials of the size that was found, so it differs from the goal by abo
 \examples{
 \dontshow{if (survdiff_available()) withAutoprint(\{ # examplesIf}
 fit <- survdiff_fit(Surv(time, status) ~ karno + celltype, data = survival::veteran, seed = 1)
-survdiff_sample_size(fit, 0.8, "drug", n = 400, hazard_ratio = 0.7, accrual = 360, trials = 500, seed = 1)
+survdiff_sample_size(
+  fit, 0.8, "drug",
+  n = 400, hazard_ratio = 0.7, accrual = 360, trials = 500, seed = 1
+)
 \dontshow{\}) # examplesIf}
 }
 \seealso{

@@ -69,7 +69,6 @@ def test_patients_stay_independent_draws(trial, model):
         (lambda t: 1, "does not vary"),
     ],
 )
-@pytest.mark.usefixtures("economical")
 def test_one_bad_term_falls_back_alone(cohort, column, reason):
     table = cohort[["arm", "age", "time", "status"]].assign(bad=column)
     with pytest.warns(DataWarning, match=f"'bad' \\([^)]*{reason}"):
